@@ -1,0 +1,30 @@
+"""The errors that armbench reports in one line, without a traceback."""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+
+
+class ArmbenchError(Exception):
+    """Something went wrong that the user can act on; the message says what."""
+
+    exit_status = 1
+
+
+class UsageError(ArmbenchError, ValueError):
+    """A bad option, a file that cannot be read, or a target that is not there."""
+
+    exit_status = 2
+
+
+class UnsupportedError(UsageError):
+    """A valid model or option that this format, runtime or machine cannot take."""
+
+
+def require(module: str, package: str, purpose: str) -> ModuleType:
+    """Import an optional module, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UnsupportedError(f"{purpose} needs {module} ({error}). Install it with: pip install {package}") from None

@@ -1,0 +1,1 @@
+"""The result record, its store, and every view of it."""

@@ -1,0 +1,243 @@
+"""The result record. Times are seconds, and what is unknown is None, never zero.
+
+Stored results must open in every later release: add fields with defaults, and raise SCHEMA for any other change.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+
+SCHEMA = 1
+
+Interval = tuple[float, float]
+
+
+class Record(msgspec.Struct):
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.json.decode(msgspec.json.encode(self))
+
+    def to_json(self) -> str:
+        return msgspec.json.format(msgspec.json.encode(self), indent=2).decode()
+
+
+class Notice(Record):
+    """A reason to doubt a result, and what to do about it."""
+
+    code: str
+    message: str
+    remedy: str
+
+
+class ModelInfo(Record, kw_only=True):
+    """What was run. `parameters` counts every stored value; `macs` counts multiply-adds per sample."""
+
+    name: str
+    type: str | None = None
+    batch: int | None = None
+    weights: Literal["file", "synthetic"] | None = None
+    parameters: int | None = None
+    macs: int | None = None
+    inputs: dict[str, list[int]] = {}
+    sha256: str | None = None
+    weights_sha256: str | None = None
+    artifact_sha256: str | None = None
+
+
+class Config(Record, kw_only=True):
+    """How it was run, as the runtime itself reported it where it can."""
+
+    runtime: str | None = None
+    runtime_version: str | None = None
+    threads: int | None = None
+    cpus: list[int] | None = None
+    target_requested: str | None = None
+    target: str | None = None
+    fallback: bool | None = None
+    kernels: str | None = None
+    precision: str | None = None
+    backends: list[str] | None = None
+    delegated_share: float | None = None
+    convolution_method: str | None = None
+    fast_math: bool | None = None
+    tf32: bool | None = None
+    engine_cache_warm: bool | None = None
+
+
+class Cores(Record, kw_only=True):
+    """The online cores of one kind."""
+
+    name: str
+    cpus: list[int]
+    governor: str | None = None
+    min_hz: int | None = None
+    max_hz: int | None = None
+
+
+class Device(Record, kw_only=True):
+    """A GPU, NPU or memory controller whose clock the kernel scales."""
+
+    name: str
+    governor: str | None = None
+    hz: int | None = None
+    max_hz: int | None = None
+
+
+class System(Record, kw_only=True):
+    """The machine that ran the model. `cores` lists the fastest kind first."""
+
+    arch: str | None = None
+    emulated: bool | None = None
+    bits: int | None = None
+    host: str | None = None
+    board: str | None = None
+    os: str | None = None
+    kernel: str | None = None
+    python: str | None = None
+    numpy: str | None = None
+    memory_bytes: int | None = None
+    cores: list[Cores] = []
+    features: list[str] = []
+    dot_product: bool | None = None
+    fp16: bool | None = None
+    devices: list[Device] = []
+    power_mode: str | None = None
+    jetson_release: str | None = None
+
+
+class Timing(Record, kw_only=True):
+    """The median of the processes' medians, and its interval for this sitting."""
+
+    median: float
+    ci95: Interval | None = None
+
+
+class Latency(Timing, kw_only=True):
+    """The percentiles pool all processes. `cpu` is the CPU time of one inference, over all threads."""
+
+    min: float | None = None
+    p90: float | None = None
+    p99: float | None = None
+    count: int | None = None
+    cpu: float | None = None
+
+
+class Process(Record, kw_only=True):
+    """One fresh worker. `samples_s` is in time order, and evenly thinned when there were many."""
+
+    import_s: float | None = None
+    setup_s: float | None = None
+    first_s: float | None = None
+    median_s: float | None = None
+    cpu_s: float | None = None
+    count: int | None = None
+    samples_s: list[float] = []
+    loaded_rss_bytes: int | None = None
+    peak_rss_bytes: int | None = None
+    major_faults: int | None = None
+
+
+class Check(Record, kw_only=True):
+    """`passed` is None when no independent reference could run the model."""
+
+    passed: bool | None = None
+    reference: str | None = None
+    max_error: float | None = None
+    tolerance: float | None = None
+    detail: str | None = None
+
+
+class Sensors(Record, kw_only=True):
+    """The board's state while inferences were timed. `other_load` is in cores."""
+
+    start_celsius: float | None = None
+    max_celsius: float | None = None
+    min_clock_hz: int | None = None
+    max_clock_hz: int | None = None
+    throttled: bool | None = None
+    under_voltage: bool | None = None
+    swapped_pages: int | None = None
+    other_load: float | None = None
+    watts: float | None = None
+    joules_per_inference: float | None = None
+    rails: list[str] = []
+
+
+class Moment(Record, kw_only=True):
+    """One timed block, `time_s` after the first began."""
+
+    time_s: float
+    latency_s: float
+    celsius: float | None = None
+    clock_hz: int | None = None
+
+
+class Pacing(Record, kw_only=True):
+    """Inferences started once a period. One misses its deadline when it ends after the next is due."""
+
+    period_s: float
+    count: int
+    missed: int
+
+
+class Accuracy(Record, kw_only=True):
+    count: int
+    top1: float
+    top5: float
+    top1_ci95: Interval
+    top5_ci95: Interval
+    dataset: str | None = None
+
+
+class LayerTime(Record, kw_only=True):
+    name: str
+    op: str
+    time_s: float
+    share: float
+    macs: int | None = None
+    gflops: float | None = None
+
+
+class Profile(Record, kw_only=True):
+    method: str
+    layers: list[LayerTime]
+
+
+class Prediction(Record, kw_only=True):
+    id: int
+    score: float
+    label: str | None = None
+
+
+class Result(Record, kw_only=True):
+    """One measurement: a timed `run`, an `eval` or a `profile`."""
+
+    schema: int
+    kind: Literal["run", "eval", "profile"] = "run"
+    status: Literal["ok", "wrong", "failed"]
+    error: str | None = None
+    failed_phase: str | None = None
+    procedure: Literal["warm", "once", "unknown"]
+    id: str | None = None
+    date: str | None = None
+    armbench: str | None = None
+    command: str | None = None
+    model: ModelInfo
+    config: Config
+    system: System
+    build_s: float | None = None
+    export_s: float | None = None
+    setup_s: Timing | None = None
+    first_s: Timing | None = None
+    test_s: Latency | None = None
+    peak_rss_bytes: int | None = None
+    check: Check | None = None
+    predictions: list[Prediction] | None = None
+    sensors: Sensors | None = None
+    pacing: Pacing | None = None
+    accuracy: Accuracy | None = None
+    profile: Profile | None = None
+    warnings: list[Notice] = []
+    timeline: list[Moment] = []
+    processes: list[Process] = []

@@ -1,0 +1,1 @@
+"""The built-in networks, each written as a user would write one."""

@@ -1,0 +1,28 @@
+import os
+
+import pytest
+from support import ROOT, missing
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_settings(tmp_path_factory):
+    """Keep the user's cache, config and CK variables out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ARMBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ARMBENCH_CONFIG", str(tmp_path_factory.mktemp("config") / "hosts.json"))
+        for name in [name for name in os.environ if name.startswith(("CK_", "XOPENME_"))]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        missing("the test data in ../shared/data")
+    return folder
