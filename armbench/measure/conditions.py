@@ -1,0 +1,148 @@
+"""What the sensors' readings say about a run. Readings are those of armbench.worker.sensors, in time order."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from operator import itemgetter
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from armbench.results.record import Notice, Sensors
+
+Reading = dict[str, Any]
+
+# A Raspberry Pi sets these while the condition holds, and the same bits 16 places up once it has happened.
+PI_UNDER_VOLTAGE = 0b0001
+PI_THROTTLED = 0b1110
+PI_HISTORY_SHIFT = 16
+
+MAX_PAUSE_S = 0.005  # Blocks this close together are one stretch of work.
+NEAR_S = 2.0
+MIN_LOAD_WINDOW_S = 0.5  # The kernel counts CPU time in ticks of 10 ms on each core.
+OTHER_LOAD_LIMIT = 0.5
+SWAPPED_PAGES_LIMIT = 256
+
+_time = itemgetter("time")
+
+
+class Span(NamedTuple):
+    """One timed block of `count` inferences, on the board's monotonic clock."""
+
+    start: float
+    end: float
+    count: int  # type: ignore[assignment]
+    cpu_s: float
+
+
+def summarise(readings: list[Reading], spans: list[Span], cpus: list[int], own_cpu_s: float) -> Sensors:
+    """`own_cpu_s` is the CPU time that armbench used on the board between the first reading and the last."""
+    inside = _inside(readings, spans)
+    clocks = [hz for reading in inside if (hz := _fastest(reading.get("clocks", {}), cpus))]
+    power = [reading["watts"] for reading in inside if "watts" in reading]
+    watts = fmean(sum(rails.values()) for rails in power) if power else None
+    inferences = sum(span.count for span in spans)
+    timed_s = sum(span.end - span.start for span in spans)
+    celsius, swapped, bits, alarms, capped, ceilings = (
+        _around(readings, spans, key)
+        for key in ("celsius", "swapped_pages", "throttle_bits", "under_voltage", "capped", "ceilings")
+    )
+    return Sensors(
+        start_celsius=celsius[0] if celsius else None,
+        max_celsius=max(celsius, default=None),
+        min_clock_hz=min(clocks, default=None),
+        max_clock_hz=max(clocks, default=None),
+        # A steady ceiling proves nothing: the firmware can throttle beneath it.
+        throttled=_ceiling_fell(ceilings, cpus) or max(_pi_flags(bits, PI_THROTTLED) + capped, default=None),
+        under_voltage=max(_pi_flags(bits, PI_UNDER_VOLTAGE) + alarms, default=None),
+        swapped_pages=swapped[-1] - swapped[0] if len(swapped) > 1 else None,
+        other_load=_other_load(readings, own_cpu_s),
+        watts=watts or None,
+        joules_per_inference=watts * timed_s / inferences if watts and inferences else None,
+        rails=list(power[0]) if watts else [],
+    )
+
+
+def notices(sensors: Sensors) -> list[Notice]:
+    found = []
+    if sensors.under_voltage:
+        message = "The supply voltage fell too low during the run, which slows the board down."
+        remedy = "Use the board's own power supply and a short, thick cable, and unplug USB devices."
+        found.append(Notice("under-voltage", message, remedy))
+    if sensors.throttled:
+        heat = "" if sensors.max_celsius is None else f", at up to {sensors.max_celsius:.0f} C"
+        remedy = "Fit a heatsink or a fan, or let the board cool first with --cooldown."
+        if sensors.under_voltage:
+            remedy = "Fix the power supply first: low voltage throttles even a cool board."
+        found.append(Notice("throttled", f"The CPU was throttled during the run{heat}.", remedy))
+    if (sensors.swapped_pages or 0) >= SWAPPED_PAGES_LIMIT:
+        message = f"The system swapped {sensors.swapped_pages:,} pages of memory during the run."
+        remedy = "Close other programs, or use a smaller --batch or --type int8."
+        found.append(Notice("swapping", message, remedy))
+    if (sensors.other_load or 0) >= OTHER_LOAD_LIMIT:
+        message = f"Other programs kept {sensors.other_load:.1f} cores busy during the run."
+        remedy = "Find them with `top` and stop them, or choose cores that they do not use with --cpus."
+        found.append(Notice("other-load", message, remedy))
+    return found
+
+
+def state_at(readings: list[Reading], time: float, cpus: list[int]) -> tuple[float | None, int | None]:
+    """The temperature and the clock that were read nearest to `time`, if within two seconds of it."""
+    near = readings[bisect_left(readings, time - NEAR_S, key=_time) : bisect_right(readings, time + NEAR_S, key=_time)]
+    near.sort(key=lambda reading: abs(reading["time"] - time))
+    return next(iter(_values(near, "celsius")), None), _fastest(next(iter(_values(near, "clocks")), {}), cpus)
+
+
+def _values(readings: Iterable[Reading], key: str) -> list[Any]:
+    return [reading[key] for reading in readings if key in reading]
+
+
+def _inside(readings: list[Reading], spans: list[Span]) -> list[Reading]:
+    """The readings that began and ended while inferences ran."""
+    starts: list[float] = []
+    ends: list[float] = []
+    for span in sorted(spans):
+        if ends and span.start - ends[-1] <= MAX_PAUSE_S:
+            ends[-1] = span.end
+        else:
+            starts.append(span.start)
+            ends.append(span.end)
+    return [r for r in readings if (begun := bisect_right(starts, r["time"])) and r["end"] <= ends[begun - 1]]
+
+
+def _around(readings: list[Reading], spans: list[Span], key: str) -> list[Any]:
+    """The values from the last before timing began to the first after it ended. With no spans, all of them."""
+    known = [reading for reading in readings if key in reading]
+    if spans:
+        first = bisect_right(known, min(span.start for span in spans), key=_time) - 1
+        last = bisect_left(known, max(span.end for span in spans), key=_time)
+        known = known[max(first, 0) : last + 1]
+    return _values(known, key)
+
+
+def _fastest(hz_by_core: dict[str, int], cpus: list[int]) -> int | None:
+    """With fewer threads than cores some cores idle, and the fastest is the one at work."""
+    return max((hz_by_core[str(cpu)] for cpu in cpus if str(cpu) in hz_by_core), default=None)
+
+
+def _pi_flags(masks: list[int], condition: int) -> list[bool]:
+    """For each mask, whether the condition holds or has arisen since the mask before. Older history is old news."""
+    before = masks[:1] + masks[:-1]
+    return [
+        bool((mask | (mask & ~old) >> PI_HISTORY_SHIFT) & condition) for old, mask in zip(before, masks, strict=True)
+    ]
+
+
+def _ceiling_fell(ceilings: list[dict[str, int]], cpus: list[int]) -> bool:
+    for cpu in cpus:
+        limits = _values(ceilings, str(cpu))
+        if limits != sorted(limits):
+            return True
+    return False
+
+
+def _other_load(readings: list[Reading], own_cpu_s: float) -> float | None:
+    known = [reading for reading in readings if "busy_s" in reading]
+    if not known or (elapsed := known[-1]["time"] - known[0]["time"]) < MIN_LOAD_WINDOW_S:
+        return None
+    return max(0.0, (known[-1]["busy_s"] - known[0]["busy_s"] - own_cpu_s) / elapsed)
