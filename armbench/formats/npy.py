@@ -1,0 +1,102 @@
+"""NumPy's files: weights that load lazily, ACL-style weight trees, and inputs and outputs. Never through pickle."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from tokenize import TokenError
+
+import numpy as np
+
+from armbench.errors import UsageError
+from armbench.files import PathLike, atomic_write, file_hash, reading
+from armbench.graph import ops
+from armbench.graph.graph import Graph
+
+
+def open_array(path: PathLike) -> np.ndarray:
+    """Map a .npy file, which checks its header and length but reads no values."""
+    with reading(path):
+        try:
+            array = np.lib.format.open_memmap(Path(path), mode="r")
+        except (ValueError, EOFError, OverflowError, TypeError, SyntaxError, TokenError) as error:
+            cause = "it is truncated" if "mmap length" in str(error) else f"it is not a plain .npy array ({error})"
+            raise UsageError(f"cannot read {path}: {cause}") from None
+    if array.dtype.kind not in "biuf":
+        raise UsageError(f"cannot read {path}: it holds {array.dtype}, not numbers")
+    return array
+
+
+def same_shape(a: ops.Shape, b: ops.Shape) -> bool:
+    """Leading axes of length 1 do not count, as in ACL."""
+    return (1,) * len(b) + tuple(a) == (1,) * len(a) + tuple(b)
+
+
+def weight(folder: PathLike, file: str, shape: ops.Shape, layer: str) -> ops.Constant:
+    """A weight in an ACL-style tree, or in a folder further down that tree."""
+
+    def checked() -> tuple[Path, np.ndarray]:
+        parts = PurePosixPath(file.lstrip("/")).parts
+        places = [Path(folder, *parts[i:]) for i in range(len(parts))] or [Path(folder)]
+        path = next((place for place in places if place.is_file()), places[0])
+        try:
+            array = open_array(path)
+        except UsageError as error:
+            raise UsageError(f"{error}; layer '{layer}' needs shape {shape}") from None
+        if not same_shape(array.shape, shape):
+            raise UsageError(f"{path} has shape {array.shape}, but layer '{layer}' needs {shape}")
+        if array.dtype.kind != "f":
+            raise UsageError(f"{path} holds {array.dtype}, but layer '{layer}' needs floats of shape {shape}")
+        return path, array
+
+    def load() -> np.ndarray:
+        return np.asarray(checked()[1], np.float32).reshape(shape)
+
+    return ops.Constant(shape, load, lambda: file_hash(checked()[0]), "file", file)
+
+
+def write_tree(graph: Graph, folder: PathLike) -> list[Path]:
+    """Save each weight as it is, unfolded, under the name that its model gave it."""
+    paths: list[Path] = []
+    for number, stored in enumerate(graph.weights.values()):
+        parts = [part for part in PurePosixPath(stored.file or f"weight{number}.npy").parts if part.strip("/.")]
+        path = Path(folder, *parts)
+        while path in paths:
+            path = path.with_stem(f"{path.stem}_{number}")
+        with atomic_write(path) as file:
+            np.save(file, np.ascontiguousarray(stored.load()))
+        paths.append(path)
+    return paths
+
+
+def is_archive(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".npz"
+
+
+def read_archive(path: PathLike) -> dict[str, np.ndarray]:
+    with reading(path):
+        try:
+            with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
+                arrays = {name: np.asarray(archive[name]) for name in archive}
+        except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+            raise UsageError(f"cannot read {path}: it is not a .npz file of plain arrays ({error})") from None
+    for name, array in arrays.items():
+        if array.dtype.kind not in "biuf":
+            raise UsageError(f"cannot read {path}: '{name}' holds {array.dtype}, not numbers")
+    return arrays
+
+
+def write_arrays(arrays: Mapping[str, np.ndarray], path: PathLike) -> None:
+    """A .npz by tensor name, or the only array as a .npy."""
+    with atomic_write(path) as file:
+        if not is_archive(path):
+            (array,) = arrays.values()
+            np.save(file, np.ascontiguousarray(array))
+            return
+        # np.savez takes the names as keywords, so it cannot save a tensor called "file".
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)

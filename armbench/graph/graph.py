@@ -1,0 +1,130 @@
+"""Nodes, and the graph that their outputs span."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armbench.graph import ops
+from armbench.graph.ops import Shape
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """An op applied to other nodes, standing for its one output. Making a node checks its shapes.
+
+    `layers` names the model's layers that it computes: several once rewrites have merged them. Only rewrites set
+    `activation`, which is applied to the op's output.
+    """
+
+    op: ops.Op
+    inputs: tuple[Node, ...] = ()
+    layers: tuple[str, ...] = ()
+    activation: ops.Unary | None = None
+    shape: Shape = field(init=False)
+
+    def __post_init__(self) -> None:
+        shape = self.op.output_shape(*(x.shape for x in self.inputs))
+        ops.expect(shape and min(shape) >= 1, f"gives an empty tensor, {shape}")
+        object.__setattr__(self, "shape", shape)
+
+    def __repr__(self) -> str:
+        return f"<{self.name} {self.op} {self.shape}>"
+
+    @property
+    def name(self) -> str:
+        return self.layers[0] if self.layers else type(self.op).__name__.lower()
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def macs(self) -> int:
+        """Convolution and dense multiply-adds, for the whole batch."""
+        match self.op:
+            case ops.Conv() | ops.Dense():
+                return self.size * math.prod(self.inputs[1].shape[1:])
+            case ops.Deconv():
+                return self.inputs[0].size * self.inputs[1].size // self.inputs[0].shape[1]
+        return 0
+
+
+def constant(values: ArrayLike) -> Node:
+    """A node for values that armbench worked out itself."""
+    array = np.atleast_1d(np.asarray(values, np.float32))
+    return Node(ops.Constant(array.shape, lambda: array, lambda: hashlib.sha256(array.tobytes()).hexdigest()))
+
+
+def scalar(value: float, like: Node) -> Node:
+    """One number, shaped to broadcast against `like`."""
+    return constant(np.full([1] * len(like.shape), value))
+
+
+def in_order(outputs: Iterable[Node]) -> list[Node]:
+    """The nodes that the outputs need, each after its inputs, and weights just before their first use."""
+    ordered: dict[Node, None] = {}
+    stack = list(outputs)[::-1]
+    while stack:
+        waiting = [x for x in stack[-1].inputs if x not in ordered]
+        if waiting:
+            stack.extend(reversed(waiting))
+        else:
+            ordered.setdefault(stack.pop())
+    return list(ordered)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A network. `multipliers` holds the learning-rate and decay factors of the weights that have any."""
+
+    name: str
+    inputs: Mapping[str, Node]
+    outputs: Mapping[str, Node]
+    multipliers: Mapping[Node, tuple[float, float]] = field(default_factory=dict)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return in_order([*self.inputs.values(), *self.outputs.values()])
+
+    @cached_property
+    def uses(self) -> Counter[Node]:
+        """How often each node is read, being an output included."""
+        return Counter([x for node in self.nodes for x in node.inputs] + list(self.outputs.values()))
+
+    @cached_property
+    def weights(self) -> dict[Node, ops.Constant]:
+        return {n: n.op for n in self.nodes if isinstance(n.op, ops.Constant) and n.op.origin != "derived"}
+
+    @property
+    def batch(self) -> int:
+        return next(iter(self.inputs.values())).shape[0]
+
+    @property
+    def parameters(self) -> int:
+        return sum(node.size for node in self.weights)
+
+    @property
+    def macs(self) -> int:
+        """Convolution and dense multiply-adds per sample."""
+        return sum(node.macs for node in self.nodes) // self.batch
+
+    @cached_property
+    def structure_hash(self) -> str:
+        """Identifies everything but the weights' values."""
+        index = {node: i for i, node in enumerate(self.nodes)}
+        derived = [n.op.fingerprint() for n in self.nodes if isinstance(n.op, ops.Constant) and n not in self.weights]
+        nodes = [(n.op, [index[x] for x in n.inputs], n.layers, n.activation) for n in self.nodes]
+        ends = [[(name, index[node]) for name, node in end.items()] for end in (self.inputs, self.outputs)]
+        return hashlib.sha256(repr((self.name, nodes, ends, derived)).encode()).hexdigest()
+
+    @cached_property
+    def weights_hash(self) -> str:
+        return hashlib.sha256(" ".join(weight.fingerprint() for weight in self.weights.values()).encode()).hexdigest()

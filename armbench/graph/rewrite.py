@@ -1,0 +1,133 @@
+"""Rewrites that every exporter shares. None of them loads a weight, and none copies a shared one."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from armbench.graph import ops
+from armbench.graph.graph import Graph, Node, constant, scalar
+from armbench.graph.reference import compute
+
+Rule = Callable[["Rewriter", Node], Node]
+
+
+class Rewriter:
+    """Rebuilds a graph node by node. A rule gets each node with its inputs already rewritten."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._shared = {weight for weight in graph.weights if graph.uses[weight] > 1}
+        self._uses: dict[Node, int] = {}
+        self._layers: tuple[str, ...] = ()
+
+    def apply(self, rule: Rule) -> Graph:
+        new: dict[Node, Node] = {}
+        for old in self._graph.nodes:
+            self._layers = old.layers
+            new[old] = rule(self, replace(old, inputs=tuple(new[x] for x in old.inputs))) if old.inputs else old
+            self._uses[new[old]] = self._uses.get(new[old], 0) + self._graph.uses[old]
+        return replace(self._graph, outputs={name: new[node] for name, node in self._graph.outputs.items()})
+
+    def used_once(self, node: Node) -> bool:
+        return self._uses.get(node, 1) == 1
+
+    def foldable(self, *nodes: Node) -> bool:
+        return all(isinstance(node.op, ops.Constant) and node not in self._shared for node in nodes)
+
+    def make(self, op: ops.Op, *inputs: Node, activation: ops.Unary | None = None) -> Node:
+        """A node of the layer being rewritten; a lazy constant where its inputs are."""
+        node = Node(op, inputs, self._layers, activation)
+        if not self.foldable(*inputs):
+            return node
+        sources = [x.op for x in inputs if isinstance(x.op, ops.Constant)]
+
+        def fingerprint() -> str:
+            return hashlib.sha256(repr((op, activation, [x.fingerprint() for x in sources])).encode()).hexdigest()
+
+        return Node(ops.Constant(node.shape, lambda: compute(node, *(x.load() for x in sources)), fingerprint))
+
+
+def rewrite(graph: Graph, *rules: Rule) -> Graph:
+    for rule in rules:
+        graph = Rewriter(graph).apply(rule)
+    return graph
+
+
+def optimise(graph: Graph) -> Graph:
+    """The graph as runtimes get it: without BatchNorm or Dropout, and with what can be merged merged."""
+    return rewrite(graph, _fold_constants, _expand_batch_norm, _skip_flatten, _fold_affine, _fuse_activation)
+
+
+def without_traces(graph: Graph) -> Graph:
+    return rewrite(graph, lambda _, node: node.inputs[0] if isinstance(node.op, ops.Trace) else node)
+
+
+def _fold_constants(rewriter: Rewriter, node: Node) -> Node:
+    if isinstance(node.op, ops.Trace):
+        return node
+    if isinstance(node.op, ops.Dropout):
+        return node.inputs[0]
+    return rewriter.make(node.op, *node.inputs, activation=node.activation)
+
+
+def _expand_batch_norm(rewriter: Rewriter, node: Node) -> Node:
+    if not isinstance(node.op, ops.BatchNorm):
+        return node
+    make = rewriter.make
+    x, mean, variance, gamma, beta = node.inputs
+    deviation = make(ops.Unary("sqrt"), make(ops.Binary("add"), variance, scalar(node.op.epsilon, variance)))
+    scale = make(ops.Binary("div"), gamma, deviation)
+    shift = make(ops.Binary("sub"), beta, make(ops.Binary("mul"), mean, scale))
+    per_channel = ops.Reshape(along_channels(x))
+    return make(ops.Binary("add"), make(ops.Binary("mul"), x, make(per_channel, scale)), make(per_channel, shift))
+
+
+def along_channels(x: Node) -> ops.Shape:
+    """The shape in which a vector broadcasts along the channels of `x`."""
+    return tuple(length if axis == 1 else 1 for axis, length in enumerate(x.shape))
+
+
+def _skip_flatten(rewriter: Rewriter, node: Node) -> Node:
+    """Dense flattens for itself, which lets an exporter reorder its columns and not the data."""
+    if not isinstance(node.op, ops.Dense):
+        return node
+    x = node.inputs[0]
+    while isinstance(x.op, ops.Reshape) and x.inputs[0].shape[0] == node.shape[0] and len(x.inputs[0].shape) > 1:
+        x = x.inputs[0]
+    return replace(node, inputs=(x, *node.inputs[1:]))
+
+
+def _fold_affine(rewriter: Rewriter, node: Node) -> Node:
+    """Fold a per-channel product or sum into the weights and bias before it."""
+    if node.op not in (ops.Binary("mul"), ops.Binary("add")) or node.activation:
+        return node
+    layer, operand = sorted(node.inputs, key=rewriter.foldable)
+    if not isinstance(layer.op, ops.Conv | ops.Deconv | ops.Dense) or layer.activation or not rewriter.used_once(layer):
+        return node
+    make, scaling = rewriter.make, node.op == ops.Binary("mul")
+    x, weights, *bias = layer.inputs
+    per_channel = operand.size == 1 or operand.shape == along_channels(layer)
+    if not per_channel or not rewriter.foldable(operand, *bias) or (scaling and not rewriter.foldable(weights)):
+        return node
+    if scaling:
+        per_output = ops.Reshape((operand.size, *[1] * (len(weights.shape) - 1)))
+        weights = make(node.op, weights, make(per_output, operand))
+    elif not bias:
+        bias = [constant([0] * layer.shape[1])]
+    bias = [make(node.op, vector, make(ops.Reshape((operand.size,)), operand)) for vector in bias]
+    return replace(layer, inputs=(x, weights, *bias), layers=_merged(layer, node))
+
+
+def _fuse_activation(rewriter: Rewriter, node: Node) -> Node:
+    x = node.inputs[0]
+    fusable = isinstance(x.op, ops.Conv | ops.Dense) or x.op in (ops.Binary("add"), ops.Binary("mul"))
+    for activation in (ops.RELU, ops.RELU6):
+        if node.op == activation and fusable and not x.activation and rewriter.used_once(x):
+            return replace(x, activation=activation, layers=_merged(x, node))
+    return node
+
+
+def _merged(first: Node, second: Node) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(first.layers + second.layers))

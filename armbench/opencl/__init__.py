@@ -1,0 +1,1 @@
+"""Kernels, and the planner that turns a graph into buffers and launches."""

@@ -1,0 +1,35 @@
+"""xopenme's timer file: timer 0 is setup, and so is `execution_time`; timer 1 is test."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from armbench.errors import UsageError
+from armbench.files import PathLike, atomic_write
+
+
+def location(path: PathLike | None = None) -> Path:
+    return Path(path or os.environ.get("XOPENME_TIME_FILE") or "tmp-ck-timer.json")
+
+
+def remove(path: Path) -> None:
+    """CK collects whatever file it finds, so an earlier run's must not outlive a run that fails."""
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot replace {path}: {error.strerror}") from None
+
+
+def write(path: Path, timers: Sequence[float], state: Sequence[str] = ()) -> None:
+    """`state` holds the JSON members of `run_time_state`; by default, the first two timers."""
+    clocks = {"execution_time": timers[0]} | {f"execution_time_kernel_{i}": time for i, time in enumerate(timers)}
+    outer = ",\n ".join(_members(clocks))
+    inner = ",\n  ".join(state or _members({"setup": timers[0], "test": timers[1]}))
+    with atomic_write(path) as file:
+        file.write(f'{{\n {outer},\n "run_time_state":{{\n  {inner}\n }}\n}}\n'.encode())
+
+
+def _members(seconds: Mapping[str, float]) -> list[str]:
+    return [f'"{key}":{value:.9f}' for key, value in seconds.items()]

@@ -1,0 +1,1 @@
+"""Training from CNTK recipes, on JAX."""
