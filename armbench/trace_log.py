@@ -81,6 +81,11 @@ class TraceLog:
         self.run += 1
         self._write(values, "")
 
+    def backward(self, gradient: np.ndarray) -> None:
+        """Log the input's gradient, on the same runs as its values."""
+        if self.settings.log_gradient_too:
+            self._write(gradient, "(gradient) ")
+
     def _write(self, values: np.ndarray, note: str) -> None:
         text = self._expand(self.format.prologue) if self.run == 1 else ""
         if self.settings.logs(self.run):

@@ -160,7 +160,7 @@ class ResizeLayer(Layer):
 
     def _build(self, b: Builder) -> Node:
         x = b.with_rank(4)
-        height, width = (np.float32(x.shape[2:]) * np.float32([self.height_scale, self.width_scale])).astype(int)
+        height, width = np.multiply(x.shape[2:], (self.height_scale, self.width_scale), dtype=np.float32)
         size = (int(height), int(width))
         if self.policy != InterpolationPolicy.BILINEAR:
             enlarges = size[0] >= x.shape[2] and size[1] >= x.shape[3]

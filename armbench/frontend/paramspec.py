@@ -9,6 +9,7 @@ import struct
 from typing import Any, BinaryIO
 
 from armbench.errors import UsageError
+from armbench.graph import weights
 from armbench.graph.weights import DimCheckMode, Param
 
 _FIELDS = struct.Struct("<idd")
@@ -27,14 +28,15 @@ class ParamSpec:
         self,
         *positional: Any,
         name: str = "",
-        share_mode: DimCheckMode = DimCheckMode.STRICT,
+        share_mode: weights.DimCheckMode = DimCheckMode.STRICT,
         lr_mult: float | None = None,
         decay_mult: float | None = None,
     ) -> None:
         if len(positional) == 1 and isinstance(positional[0], str):
             name = positional[0]
         elif len(positional) in (2, 3) and not isinstance(positional[0], str):
-            lr_mult, decay_mult, name = (*positional, name)[:3]
+            lr_mult, decay_mult = positional[:2]
+            name = positional[2] if len(positional) == 3 else name
         elif positional:
             raise UsageError("ParamSpec takes (name), (lr_mult, decay_mult, name) or keywords")
         self._param = Param(name or "", DimCheckMode(share_mode), lr_mult, decay_mult)
@@ -44,7 +46,7 @@ class ParamSpec:
         return self._param.name
 
     @property
-    def share_mode(self) -> DimCheckMode:
+    def share_mode(self) -> weights.DimCheckMode:
         return self._param.share_mode
 
     @property
