@@ -1,0 +1,84 @@
+"""What every dataset can do, whatever its format."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from armbench.errors import UsageError
+from armbench.images import Jitter
+from armbench.model import InputSpec
+
+Indices = Sequence[int] | np.ndarray
+
+VALUES_READ_AT_ONCE = 1 << 18
+MAX_CLASS = 2**31 - 1
+
+
+class Dataset(ABC):
+    """Samples that stay on disk until they are asked for. `labels` has each one's class, or is None."""
+
+    def __init__(self, path: Path, count: int, labels: np.ndarray | None) -> None:
+        if not count:
+            raise UsageError(f"{path} holds no samples")
+        self.path, self.labels, self._count = path, labels, count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def origin(self, index: int) -> str:
+        """Where a sample comes from, for messages."""
+        return f"{self.path}, sample {index}"
+
+    def load(self, indices: Indices, spec: InputSpec, jitter: Jitter | None = None) -> np.ndarray:
+        """These samples, preprocessed and in the input's layout. Threads may call it at once."""
+        shape = (len(indices), *spec.shape[1:])
+        return np.ascontiguousarray(self._read(indices, replace(spec, shape=shape), jitter)).reshape(shape)
+
+    def batches(self, spec: InputSpec, limit: int | None = None) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """The first `limit` samples, in order. The last batch repeats its last sample, but not that one's label."""
+        if len(spec.shape) < 2:
+            raise UsageError(f"an input of shape {spec.shape} has no batch axis, so {self.path} cannot feed it")
+        if limit is not None and limit < 1:
+            raise UsageError(f"the limit must be at least 1, not {limit}")
+        size, count = spec.shape[0], min(len(self), limit or len(self))
+        self._check_present(count)
+        step = size * max(VALUES_READ_AT_ONCE // math.prod(spec.shape), 1)
+        padded = math.ceil(count / size) * size
+
+        def read(start: int) -> np.ndarray:
+            return self.load(np.arange(start, min(start + step, padded)).clip(max=count - 1), spec)
+
+        with ThreadPoolExecutor(1) as reader:  # decodes the next samples while the model runs on these
+            coming = reader.submit(read, 0)
+            for start in range(0, count, step):
+                values = coming.result()
+                if start + step < count:
+                    coming = reader.submit(read, start + step)
+                for offset in range(0, len(values), size):
+                    span = slice(start + offset, min(start + offset + size, count))
+                    yield values[offset : offset + size], None if self.labels is None else self.labels[span]
+
+    @abstractmethod
+    def _read(self, indices: Indices, spec: InputSpec, jitter: Jitter | None) -> np.ndarray:
+        """The values for `spec`, whose batch is `indices`, in any shape."""
+
+    def _check_present(self, count: int) -> None:  # noqa: B027
+        """Name a missing file before a long run, not during it."""
+
+    def _as_pictures(self, spec: InputSpec, own_size: tuple[int, ...]) -> InputSpec:
+        """An input without a channel axis takes grey pictures: a flat one at their own size, or else square."""
+        size = spec.shape[1:]
+        if len(size) == 3:
+            return spec
+        if len(size) == 1:
+            size = own_size if math.prod(own_size) == size[0] else (math.isqrt(size[0]),) * 2
+        if len(size) != 2 or math.prod(size) != math.prod(spec.shape[1:]):
+            raise UsageError(f"{self.path} holds pictures, which do not fit an input of {spec.shape[1:]} per sample")
+        return replace(spec, shape=(spec.shape[0], *size, 1), channels_last=True)
