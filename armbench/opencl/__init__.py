@@ -1,1 +1,1 @@
-"""Kernels, and the planner that turns a graph into buffers and launches."""
+"""armbench's own OpenCL backend: kernels, and the planner that turns a graph into buffers and launches."""

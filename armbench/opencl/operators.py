@@ -1,0 +1,100 @@
+"""The launches of every op that has no weights."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from armbench.graph import ops
+from armbench.graph.ops import Shape
+from armbench.opencl.fusion import Activation, Layer
+from armbench.opencl.movement import elementwise, packed, padded, reshaped
+from armbench.opencl.plan import Plan
+from armbench.opencl.tensor import Tensor
+
+
+def lower(plan: Plan, layer: Layer, inputs: list[Tensor]) -> Tensor:
+    op, shape, x = layer.node.op, layer.node.shape, inputs[0]
+    match op:
+        case ops.Unary():
+            return elementwise(plan, Tensor.empty(shape, x.order), x, activation=Activation.of(op))
+        case ops.Binary(kind):
+            order = next((tensor.order for tensor in inputs if tensor.shape == shape), None)
+            return elementwise(plan, Tensor.empty(shape, order), x, inputs[1], kind, layer.activation)
+        case ops.Pool():
+            return _pool(plan, op, packed(plan, x), Tensor.empty(shape))
+        case ops.LocalResponseNorm():
+            return _local_response_norm(plan, op, packed(plan, x), Tensor.empty(shape))
+        case ops.Resize():
+            return _resize(plan, op, packed(plan, x), Tensor.empty(shape))
+        case ops.Softmax(axis):
+            return _along(plan, "softmax", {}, x, (axis,), shape)
+        case ops.Reduce(kind, axes):
+            return _along(plan, "reduce", {"OPERATION": f"reduce_{kind}"}, x, axes, shape)
+        case ops.Reshape():
+            return reshaped(plan, x, shape)
+        case ops.Transpose(axes):
+            return x.transposed(axes)
+        case ops.Slice(ranges):
+            return x.sliced(ranges)
+        case ops.Pad(pads, value):
+            return padded(plan, x, pads, value)
+    raise NotImplementedError(op)
+
+
+def window(x: Tensor, y: Tensor, kernel: Shape, strides: Shape, pads: ops.Pads) -> dict[str, int]:
+    """The arguments that place a sliding window."""
+    names = ("in_h", "in_w", "out_h", "out_w", "kernel_h", "kernel_w", "stride_y", "stride_x", "top", "left")
+    return dict(zip(names, (*x.shape[2:], *y.shape[2:], *kernel, *strides, pads[0][0], pads[1][0]), strict=True))
+
+
+def _pool(plan: Plan, op: ops.Pool, x: Tensor, y: Tensor) -> Tensor:
+    images, channels, out_h, out_w = y.shape
+    span = plan.device.span
+    plan.launch(
+        "pool",
+        (math.ceil(channels / span), out_w, images * out_h),
+        {"MEAN": int(op.kind == "mean")},
+        scales=plan.constant(1 / op.divisors(x.shape)) if op.kind == "mean" else None,
+        **{"x": x, "y": y, "channels": channels, "lines": images * out_h, "span": span},
+        **window(x, y, op.kernel, op.strides, op.pads),
+    )
+    return y
+
+
+def _local_response_norm(plan: Plan, op: ops.LocalResponseNorm, x: Tensor, y: Tensor) -> Tensor:
+    channels = x.shape[1]
+    pixels = x.size // channels
+    items = (math.ceil(channels / plan.device.width), pixels)
+    plan.launch("local_response_norm", items, {}, x=x, y=y, pixels=pixels, channels=channels, **vars(op))
+    return y
+
+
+def _resize(plan: Plan, op: ops.Resize, x: Tensor, y: Tensor) -> Tensor:
+    images, channels, out_h, out_w = y.shape
+    sample = op.nearest if op.mode == "nearest" else op.positions
+    down, across = (plan.constant(np.clip(sample(x.shape[i], y.shape[i]), 0, x.shape[i] - 1)) for i in (2, 3))
+    plan.launch(
+        "resize",
+        (math.ceil(channels / plan.device.width), out_w, images * out_h),
+        {},
+        **{"x": x, "y": y, "down": down, "across": across, "channels": channels, "lines": images * out_h},
+        **{"in_h": x.shape[2], "in_w": x.shape[3], "out_h": out_h, "out_w": out_w},
+    )
+    return y
+
+
+def _along(plan: Plan, kernel: str, defines: dict[str, str], x: Tensor, axes: Shape, shape: Shape) -> Tensor:
+    """Run a kernel that sees (outer, length, inner), with `axes` brought together in the middle."""
+    start = min((x.order.index(axis) for axis in axes if x.shape[axis] > 1), default=0)
+    parts = (
+        [axis for axis in x.order[:start] if axis not in axes],
+        [axis for axis in x.order if axis in axes],
+        [axis for axis in x.order[start:] if axis not in axes],
+    )
+    outer, length, inner = (math.prod(x.shape[axis] for axis in part) for part in parts)
+    order = tuple(axis for part in parts for axis in part)
+    y = Tensor.empty(shape, order)
+    plan.launch(kernel, (inner, outer), defines, x=packed(plan, x, order), y=y, outer=outer, length=length, inner=inner)
+    return y
