@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from support import ROOT, missing
+from support import ROOT, missing, prepared_python
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,3 +26,14 @@ def data():
     if not folder.is_dir():
         missing("the test data in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def lenet_data(data):
+    return str(data / "lenet")
+
+
+@pytest.fixture(scope="session")
+def arm_python():
+    """Emulated aarch64, with Arm NN 20.08."""
+    return prepared_python("arm-bookworm/python")

@@ -1,0 +1,71 @@
+"""Thin commands over the Python API."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from armbench import __version__
+from armbench.errors import ArmbenchError
+
+# Each is the function of that name in the module of that name, imported only when it is used.
+COMMANDS = (
+    "run",
+    "compare",
+    "sweep",
+    "report",
+    "eval",
+    "profile",
+    "trace",
+    "export",
+    "models",
+    "doctor",
+    "setup",
+    "mlperf",
+    "ck",
+    "train",
+    "cache",
+)
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return getattr(importlib.import_module(f"armbench.cli.{name}"), name) if name in COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="armbench")
+def commands() -> None:
+    """Benchmark neural-network inference on Arm boards. Start with: armbench run lenet --target neon"""
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(commands.main(arguments, "armbench", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        message, status = error.format_message(), error.exit_code
+    except ArmbenchError as error:
+        message, status = str(error), error.exit_status
+    except MemoryError:
+        message, status = "there is not enough memory to prepare this model; try a smaller --batch", 1
+    except (click.Abort, KeyboardInterrupt):
+        message, status = "interrupted", INTERRUPTED
+    if "--json" in arguments:
+        print(json.dumps({"status": "failed", "error": message}))
+    print(f"armbench: {message}", file=sys.stderr)
+    sys.exit(status)

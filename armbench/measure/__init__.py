@@ -1,0 +1,1 @@
+"""Starts workers, schedules rounds, checks outputs and computes statistics."""

@@ -62,7 +62,11 @@ class Config(Record, kw_only=True):
     convolution_method: str | None = None
     fast_math: bool | None = None
     tf32: bool | None = None
-    engine_cache_warm: bool | None = None
+    kernel_cache_warm: bool | None = None
+    device: str | None = None
+    device_type: str | None = None
+    layer_methods: dict[str, str] | None = None
+    tuned: bool | None = None
 
 
 class Cores(Record, kw_only=True):

@@ -1,0 +1,3 @@
+from armbench.cli import main
+
+main()

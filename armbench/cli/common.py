@@ -1,0 +1,96 @@
+"""What the commands share: their flags, made from armbench.options, and how they end."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import MISSING, Field, fields
+from typing import Any
+
+import click
+
+from armbench import options as o
+from armbench.errors import UsageError
+from armbench.results import store
+from armbench.results.record import Result
+
+PREPARING = (o.ModelOptions, o.RuntimeOptions, o.TypeOptions, o.MachineOptions)
+RUNNING = (*PREPARING, o.TimingOptions, o.InputOptions, o.PictureOptions, o.StoreOptions)
+
+
+class Flag(click.Option):
+    section = "Options"
+
+
+class Command(click.Command):
+    """Lists its many flags in sections."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, rows in self.sections(ctx):
+            with formatter.section(title):
+                formatter.write_dl(rows, col_max=28)
+
+    def sections(self, ctx: click.Context) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+        shown = [(getattr(p, "section", Flag.section), p.get_help_record(ctx)) for p in self.get_params(ctx)]
+        shown.sort(key=lambda entry: entry[0] != Flag.section)
+        for title, entries in itertools.groupby(shown, lambda entry: entry[0]):
+            yield title, [row for _, row in entries if row]
+
+
+def command(*groups: type, without: Collection[str] = (), repeated: Collection[str] = ()) -> Callable[..., Command]:
+    """Make a command with the flags of these groups of options, and --json."""
+
+    def decorate(function: Callable[..., Any]) -> Command:
+        made = click.command(cls=Command)(function)
+        made.params.append(Flag(["--json", "as_json"], is_flag=True, help="Print one JSON document and nothing else."))
+        for group in groups:
+            for option in fields(group):
+                if option.name not in without:
+                    made.params.append(flag := _flag(option, option.name in repeated))
+                    flag.section = str(group.__doc__)
+        return made
+
+    return decorate
+
+
+def _flag(option: Field[Any], repeated: bool) -> Flag:
+    about, name = option.metadata, o.flag(option.name)
+    if about["parse"] is bool:
+        both = f"{name}/{about['opposite']}" if "opposite" in about else name
+        return Flag([both, option.name], is_flag=True, default=None, help=about["help"])
+    default = "" if option.default in (None, MISSING) else f" Default: {option.default}."
+    names = [name, *([about["alias"]] if "alias" in about else []), option.name]
+    return Flag(names, metavar=about["metavar"], multiple=repeated or "pairs" in about, help=about["help"] + default)
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were typed, so that the others keep the defaults of Options."""
+    return {name: value for name, value in flags.items() if value is not None and value != ()}
+
+
+def with_ck_settings(model: str | None, flags: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Fill in from CK's variables whatever the command line leaves out."""
+    from armbench.frontend import get_batch_size, get_convolution_method
+
+    flags = given(flags)
+    if not (model := model or os.environ.get("CK_NETWORK")):
+        raise UsageError("name a model, as in `armbench run lenet`, or set CK_NETWORK")
+    if "batch" not in flags and os.environ.get("CK_BATCH_SIZE"):
+        flags["batch"] = get_batch_size()
+    if "convolution_method" not in flags and os.environ.get("CK_CONVOLUTION_METHOD"):
+        flags["convolution_method"] = get_convolution_method().value
+    return model, flags
+
+
+def finish(result: Result, as_json: bool, flags: dict[str, Any]) -> int:
+    """Show a stored result, and return the exit status that it calls for."""
+    if as_json:
+        print(result.to_json())
+    else:
+        from armbench.results import screen
+
+        screen.show(result)
+        path = store.path_of(result, flags.get("results") or store.DEFAULT_FOLDER)
+        screen.console().print(f"\nSaved {path}", style="dim", soft_wrap=True)
+    return 0 if result.status == "ok" else 1

@@ -1,0 +1,95 @@
+"""A machine and one Python on it: its facts, its sensors, and the files that it has been sent."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from armbench import progress
+from armbench.files import reading, text_hash
+from armbench.measure import hosts
+from armbench.measure.link import link_to
+from armbench.measure.runtimes import RUNTIMES
+from armbench.measure.worker import Worker
+from armbench.options import MachineOptions, anonymous
+from armbench.results.record import System
+
+TIMEOUT_S = 300.0
+CHUNK_BYTES = 4 << 20
+_MODULES = ["numpy", "mlperf_loadgen", *(module for runtime in RUNTIMES.values() for module in runtime.modules)]
+
+
+class Machine:
+    """Keeps a light worker on the machine, the monitor, for everything but inference."""
+
+    def __init__(self, options: MachineOptions) -> None:
+        self.host, self.timeout = options.host, options.timeout or TIMEOUT_S
+        default = hosts.remembered_command(self.host) or ["python3"] if self.host else [sys.executable]
+        self.python = [options.python] if options.python else default
+        self.link = link_to(self.host)
+        self._workers: list[Worker] = []
+        self.monitor = self.start_worker()
+        try:
+            facts = self.monitor.call("start", "monitor.survey", modules=_MODULES)
+        except BaseException:
+            self.close()
+            raise
+        self.modules: list[str] = facts["installed"]
+        self.allowed_cpus: list[int] = facts["allowed_cpus"]
+        self.system = msgspec.convert({**facts, "host": self.host and anonymous(self.host, self.host)}, System)
+
+    def __enter__(self) -> Machine:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End every worker that was started here."""
+        while self._workers:
+            self._workers.pop().close()
+
+    @property
+    def is_arm(self) -> bool:
+        return (self.system.arch or "").startswith(("arm", "aarch64"))
+
+    def has(self, runtime: str) -> bool:
+        return any(module in self.modules for module in RUNTIMES[runtime].modules)
+
+    def start_worker(self) -> Worker:
+        self._workers.append(Worker(self.link, self.python, self.timeout))
+        return self._workers[-1]
+
+    def readings(self) -> list[dict[str, Any]]:
+        return self.monitor.call("sensors", "monitor.readings")
+
+    def available_bytes(self) -> int | None:
+        return self.monitor.call("start", "monitor.available_bytes")
+
+    def place(self, files: Mapping[Path, str]) -> str:
+        """The path there of the first of these files, which are given with their hashes. Each is sent only once."""
+        first = next(iter(files))
+        if not self.host:
+            return str(first.absolute())
+        paths = {os.path.relpath(path, first.parent): path for path in files}
+        hashes = {name: files[path] for name, path in paths.items()}
+        folder, missing = self.monitor.call("transfer", "store.find", key=text_hash(hashes)[:32], hashes=hashes)
+        for name in missing:
+            self._send(paths[name], folder)
+            self.monitor.call("transfer", "store.commit", folder=folder, name=name, digest=hashes[name])
+        return f"{folder}/{first.name}"
+
+    def _send(self, path: Path, folder: str) -> None:
+        with (
+            reading(path),
+            open(path, "rb") as file,
+            progress.task(f"Sending {path.name} to {self.host}", path.stat().st_size) as update,
+        ):
+            while chunk := file.read(CHUNK_BYTES):
+                self.monitor.call("transfer", "store.append", folder=folder, data=chunk)
+                update(file.tell())

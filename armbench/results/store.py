@@ -1,0 +1,38 @@
+"""The store: a folder with one file for each result, so that stores merge by copying."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from armbench.errors import UsageError
+from armbench.files import PathLike, atomic_write
+from armbench.results.record import Result
+
+DEFAULT_FOLDER = "results"
+
+
+def make_ready(folder: PathLike) -> None:
+    """Find out before measuring, not after, that a result could not be kept."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot keep results in {folder}: {error.strerror}. Choose another with --results") from None
+    if not os.access(folder, os.W_OK):
+        raise UsageError(f"cannot keep results in {folder}: it is read-only. Choose another with --results")
+
+
+def path_of(result: Result, folder: PathLike) -> Path:
+    """The result's random id keeps its name apart from every other's."""
+    parts = (re.sub("[-:]", "", result.date or ""), result.model.name[:40], result.config.runtime, result.id)
+    return Path(folder, "-".join(re.sub(r"\W+", "_", part, flags=re.ASCII) for part in parts if part) + ".json")
+
+
+def save(result: Result, folder: PathLike) -> Path:
+    path = path_of(result, folder)
+    with atomic_write(path) as file:
+        file.write(f"{result.to_json()}\n".encode())
+        file.flush()
+        os.fsync(file.fileno())  # boards lose power
+    return path
