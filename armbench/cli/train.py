@@ -1,0 +1,23 @@
+"""`armbench train`."""
+
+from __future__ import annotations
+
+import click
+
+from armbench.errors import require
+
+
+@click.command()
+@click.argument("config")
+@click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
+def train(config: str, overrides: tuple[str, ...]) -> None:
+    """Run a training recipe in CNTK's configuration language.
+
+    A key inside a block is overridden like this: 'Train=[SGD=[maxEpochs=3]]'. The other commands take the file at
+    modelPath as MODEL.
+    """
+    for module in ("lark", "jax", "optax"):
+        require(module, "'armbench[train]'", "training")
+    from armbench.training.recipe import run_recipe
+
+    run_recipe(config.removeprefix("configFile="), overrides)
