@@ -111,6 +111,10 @@ def _output_power(node: Node, powers: list[float]) -> float:
             return 1 / 3
         case ops.Constant() | ops.Conv() | ops.Deconv() | ops.Dense() | ops.BatchNorm():
             return 1.0
+        case ops.Unary("clip", 0.0) if node.inputs[0].op == ops.Binary("add"):
+            # A residual sum is mostly positive already where its shortcut is.
+            terms = node.inputs[0].inputs
+            return powers[0] if any(isinstance(x.op, ops.Unary | ops.Pool) for x in terms) else powers[0] / 2
         case ops.Unary("clip", 0.0) | ops.Unary("leaky_relu" | "gelu" | "hard_swish" | "elu") | ops.Binary("prelu"):
             return powers[0] / 2
         case ops.Unary("logistic" | "tanh"):
