@@ -155,6 +155,9 @@ def _shortened(length: int, limit: int) -> tuple[int, list[str]]:
 
 
 def _prototype(node: Node) -> str:
+    def unshaped(x: Node) -> Node:
+        return x.inputs[0] if isinstance(x.op, ops.Reshape) and isinstance(x.inputs[0].op, ops.Constant) else x
+
     def shape(x: Node) -> str:
         dims = x.shape[::-1] if isinstance(x.op, ops.Constant) else (*x.shape[:0:-1], "*")
         return f"[{' x '.join(map(str, dims))}]"
@@ -163,6 +166,7 @@ def _prototype(node: Node) -> str:
         return Path(x.op.file).stem if isinstance(x.op, ops.Constant) and x.op.file else x.name
 
     kind = node.op.kind if isinstance(node.op, ops.Binary | ops.Unary) else type(node.op).__name__
-    call = f"{_CNTK_NAMES.get(kind, kind[0].upper() + kind[1:])} ({', '.join(map(name, node.inputs))})"
-    shapes = ", ".join(map(shape, node.inputs))
+    inputs = [*map(unshaped, node.inputs)]
+    call = f"{_CNTK_NAMES.get(kind, kind[0].upper() + kind[1:])} ({', '.join(map(name, inputs))})"
+    shapes = ", ".join(map(shape, inputs))
     return f"{node.name} = {call if node.inputs else 'InputValue()'} : {shapes} -> {shape(node)}"

@@ -156,7 +156,7 @@ class _Writer:
             case ops.Resize() as resize:
                 return self.resize(resize, shape, x)
             case ops.Trace(settings):
-                return add("Identity", x, doc_string=TRACE_PREFIX + json.dumps({"version": 1, **settings}))
+                return add("Identity", x, doc_string=TRACE_PREFIX + json.dumps({"version": 1, **settings}, default=int))
         raise NotImplementedError(node.op)
 
     def pool(self, op: ops.Pool, shape: ops.Shape, x: str) -> str:

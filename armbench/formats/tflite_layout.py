@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from armbench.graph import ops
 from armbench.graph.graph import Graph
 from armbench.graph.ops import Shape
+from armbench.graph.rewrite import without_traces
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ def _with_short_axes(long_axes: list[int], shape: Shape) -> Layout:
 
 def file_orders(graph: Graph) -> dict[str, Shape]:
     """For each input and output that the file holds as NHWC but the model declares as NCHW, its order in the file."""
+    graph = without_traces(graph)
     declared_nhwc = {node.inputs[0] for node in graph.nodes if node.op == ops.Transpose(ops.TO_NCHW)}
     declared_nhwc &= set(graph.inputs.values())
     declared_nhwc |= {node for node in graph.outputs.values() if node.op == ops.Transpose(ops.TO_NHWC)}

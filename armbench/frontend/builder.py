@@ -64,7 +64,7 @@ class Layer:
     name = ""
 
     def set_name(self: _Layer, name: str) -> _Layer:
-        self.name = name
+        self.name = str(name)
         return self
 
     def _build(self, b: Builder) -> Node | Tail:
@@ -121,12 +121,16 @@ class Builder:
         widened = self.reshape(tail.node, (1,) * (rank - len(tail.node.shape)) + tail.node.shape)
         return self.from_declared(widened, tail.layout).node
 
-    def weight(self, accessor: DummyAccessor | None, role: Role, shape: Shape, fan_in: float = 1) -> Node:
-        """A weight of `shape`, which is NCHW whatever the file's layout."""
-        if not isinstance(accessor, DummyAccessor):
-            raise UsageError(f"needs an accessor for its {role}, such as get_weights_accessor(...), not {accessor!r}")
+    def weight(
+        self, accessor: DummyAccessor, role: Role, shape: Shape, fan_in: float = 1, layout: DataLayout | None = None
+    ) -> Node:
+        """A weight of `shape`, which is NCHW whatever the source's. Random values fill `layout`, or the stream's."""
         weights, rank = self.network.weights, len(shape)
-        channels_last = isinstance(accessor, WeightsAccessor) and accessor.file_layout == DataLayout.NHWC and rank > 2
+        if isinstance(accessor, RandomAccessor):
+            source_layout = layout or self.tail.layout
+        else:
+            source_layout = accessor.file_layout if isinstance(accessor, WeightsAccessor) else DataLayout.NCHW
+        channels_last = source_layout == DataLayout.NHWC and rank > 2
         order = (*range(rank - 3), rank - 2, rank - 1, rank - 3) if channels_last else tuple(range(rank))
         on_disk = tuple(shape[axis] for axis in order)
         ops.expect(math.prod(shape) > 0 and min(shape) > 0, f"would have {role} of shape {shape}")
@@ -134,8 +138,8 @@ class Builder:
             case WeightsAccessor(path, file) if path:
                 source = stored_weight(path, file, on_disk, self.name)
             case RandomAccessor():
-                key = f"mt19937:{accessor.lower}:{accessor.upper}:{accessor.seed}:{shape}"
-                source = ops.Constant(shape, lambda: accessor._values(shape), lambda: key, "synthetic")
+                key = f"mt19937:{accessor.lower}:{accessor.upper}:{accessor.seed}:{on_disk}"
+                source = ops.Constant(on_disk, lambda: accessor._values(on_disk), lambda: key, "synthetic")
             case _:
                 x = self.previous.node if self.previous else None
                 source = weights.synthetic(role, on_disk, x, fan_in, getattr(accessor, "file", ""))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from armbench.frontend.accessors import DummyAccessor, InputAccessor, RandomAccessor, TopNAccessor
+from armbench.frontend.arguments import checked
 from armbench.frontend.builder import Builder, Layer, Tail
 from armbench.frontend.enums import DataLayout, DataType
 from armbench.frontend.infos import TensorDescriptor
@@ -26,8 +27,7 @@ class InputLayer(Layer):
     _stem = "input"
 
     def _build(self, b: Builder) -> Tail:
-        shape = tuple(self.desc.shape)[::-1]
-        ops.expect(1 <= len(shape) <= 4, f"needs one to four dimensions, not {tuple(self.desc.shape)}")
+        shape = _numpy_shape(self.desc)
         shape = (1, *shape) if len(shape) in (1, 3) else shape  # the batch was left out
         node, spec = b.op(ops.Input(shape)), InputSpec(shape, channels_last=self.desc.layout == DataLayout.NHWC)
         match accessor := self.accessor:
@@ -53,11 +53,17 @@ class ConstantLayer(Layer):
     _stem = "constant"
 
     def _build(self, b: Builder) -> Tail:
-        shape = tuple(self.desc.shape)[::-1]
-        if self.desc.layout != DataLayout.NHWC or len(shape) < 3:
-            return Tail(b.weight(self.accessor, "values", shape), self.desc.layout)
-        planes = b.weight(self.accessor, "values", (*shape[:-3], shape[-1], *shape[-3:-1]))
-        return Tail(b.reshape(planes, (1, *planes.shape)[-4:]), self.desc.layout)
+        shape, layout = _numpy_shape(self.desc), self.desc.layout
+        if layout != DataLayout.NHWC or len(shape) < 3:
+            return Tail(b.weight(self.accessor, "values", shape, layout=layout), layout)
+        planes = b.weight(self.accessor, "values", (*shape[:-3], shape[-1], *shape[-3:-1]), layout=layout)
+        return Tail(b.reshape(planes, (1, *planes.shape)[-4:]), layout)
+
+
+def _numpy_shape(desc: TensorDescriptor) -> ops.Shape:
+    ops.expect(1 <= len(desc.shape) <= 4, f"needs one to four dimensions, not {tuple(desc.shape)}")
+    ops.expect(desc.data_type != DataType.S32, "cannot hold integers: use F32, F16 or QASYMM8")
+    return tuple(map(int, reversed(desc.shape)))
 
 
 @dataclass
@@ -85,8 +91,8 @@ class TraceLayer(Layer):
     _stem = "trace"
 
     def __init__(self, say: str = "", *, format: TraceFormat | dict[str, Any] | None = None, **settings: Any) -> None:
-        format = format if isinstance(format, TraceFormat) else TraceFormat(**format or {})
-        self._settings = TraceSettings(say, format=format, **settings)
+        format = format if isinstance(format, TraceFormat) else checked(TraceFormat, **format or {})
+        self._settings = checked(TraceSettings, say=say, format=format, **settings)
 
     def _build(self, b: Builder) -> Node | Tail:
         axis = self._settings.time_axis

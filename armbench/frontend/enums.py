@@ -33,6 +33,7 @@ class DataType(Enum):
     F32 = "f32"
     F16 = "f16"
     QASYMM8 = QASYMM8_SIGNED = "int8"
+    S32 = U32 = "int32"  # only for ArgMinMaxLayer's indices
 
 
 class DataLayout(Enum):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -51,7 +52,7 @@ def permute_shape(shape: TensorShape, in_data_layout: DataLayout, out_data_layou
 
 @dataclass
 class TensorDescriptor:
-    shape: TensorShape
+    shape: Sequence[int]
     data_type: DataType = DataType.F32
     quant_info: QuantizationInfo | None = None
     layout: DataLayout = DataLayout.NCHW
@@ -83,6 +84,10 @@ def TensorInfo(shape: TensorShape, num_channels: int = 1, data_type: DataType = 
 class PadStrideInfo:
     """(stride_x, stride_y, pad_x, pad_y, round), or (stride_x, stride_y, left, right, top, bottom, round)."""
 
+    strides: ops.Pair
+    pads: ops.Pads
+    round: DimensionRoundingType
+
     def __init__(
         self,
         stride_x: int = 1,
@@ -96,19 +101,25 @@ class PadStrideInfo:
             rest, round = rest[:-1], rest[-1]
         if len(rest) not in (0, 2):
             raise UsageError("PadStrideInfo takes two paddings (x, y) or four (left, right, top, bottom)")
-        self.strides: ops.Pair = (stride_y, stride_x)
-        self.pads: ops.Pads = ((rest[0], rest[1]), (pad_x, pad_y)) if rest else ((pad_y, pad_y), (pad_x, pad_x))
+        self.strides = (stride_y, stride_x)
+        self.pads = ((rest[0], rest[1]), (pad_x, pad_y)) if rest else ((pad_y, pad_y), (pad_x, pad_x))
         self.round = round
 
-    def pads_for(self, x: ops.Shape, kernel: ops.Shape) -> ops.Pads:
+    def pads_for(self, x: ops.Shape, kernel: ops.Shape, keep_empty: bool = True) -> ops.Pads:
         """The declared padding, and any that rounding up adds."""
+        ops.expect(min(*self.pads[0], *self.pads[1]) >= 0, f"padding {self.pads} must not be negative")
         if self.round == DimensionRoundingType.FLOOR:
             return self.pads
-        return ops.pads_rounding_up(x[2:], kernel, self.strides, self.pads)
+        return ops.pads_rounding_up(x[2:], kernel, self.strides, self.pads, keep_empty)
 
 
 class PoolingLayerInfo:
     """(type, size, [data_layout], pad_stride_info, exclude_padding), or (type, [data_layout]) to pool globally."""
+
+    pool_type: enums.PoolingType
+    pool_size: tuple[int, int] | None
+    pad_stride_info: PadStrideInfo
+    exclude_padding: bool
 
     def __init__(self, pool_type: enums.PoolingType, *rest: Any, data_layout: Any = None, **named: Any) -> None:
         self.pool_type = pool_type

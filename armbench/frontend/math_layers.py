@@ -65,7 +65,7 @@ class PoolingLayer(Layer):
         x, info = b.with_rank(4), self.pool_info
         width, height = info.pool_size or x.shape[:1:-1]
         window, strides = info.pad_stride_info, info.pad_stride_info.strides
-        pads = window.pads_for(x.shape, (height, width))
+        pads = window.pads_for(x.shape, (height, width), keep_empty=False)
         if info.pool_type == PoolingType.MAX:
             return b.op(ops.Pool("max", (height, width), strides, pads), x)
         mean = ops.Pool("mean", (height, width), strides, pads, ops.NO_PADS if info.exclude_padding else window.pads)

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from armbench.errors import UsageError
 from armbench.frontend.builder import Builder, Layer, Tail
-from armbench.frontend.enums import BranchMergeMethod, DataLayoutDimension, EltwiseOperation
+from armbench.frontend.enums import BranchMergeMethod, DataLayout, DataLayoutDimension, EltwiseOperation
 from armbench.frontend.infos import ConcatLayerDescriptor
 from armbench.frontend.stream import StreamBase
 from armbench.graph import ops
@@ -19,21 +19,23 @@ class ConcatLayer(Layer):
     """(sub1, sub2, ...) joins channels; a ConcatLayerDescriptor before them chooses another axis."""
 
     _stem = "concat"
+    descriptor: ConcatLayerDescriptor
 
     def __init__(self, *arguments: ConcatLayerDescriptor | StreamBase) -> None:
         described = bool(arguments) and isinstance(arguments[0], ConcatLayerDescriptor)
-        self._axis = (cast(Any, arguments[0]) if described else ConcatLayerDescriptor()).axis
+        self.descriptor = cast(Any, arguments[0]) if described else ConcatLayerDescriptor()
         self._branches = arguments[described:]
 
     def _build(self, b: Builder) -> Tail:
-        tails = [tail for tail in _tails(b, self._branches) if not tail.is_output]
+        axis, tails = self.descriptor.axis, [tail for tail in _tails(b, self._branches) if not tail.is_output]
         ops.expect(tails, "has no branch to join")
         if len(tails) == 1:
             return tails[0]
         if all(len(tail.node.shape) == 2 for tail in tails):  # dense layers' outputs, which are joined side by side
-            across = self._axis in (DataLayoutDimension.CHANNEL, DataLayoutDimension.WIDTH)
+            fastest = DataLayoutDimension.CHANNEL if tails[0].layout == DataLayout.NHWC else DataLayoutDimension.WIDTH
+            across = axis in (DataLayoutDimension.CHANNEL, fastest)
             return Tail(b.op(ops.Concat(int(across)), *(tail.node for tail in tails)), tails[0].layout)
-        return Tail(b.op(ops.Concat(self._axis.value), *(b.with_rank(4, tail) for tail in tails)), tails[0].layout)
+        return Tail(b.op(ops.Concat(axis.value), *(b.with_rank(4, tail) for tail in tails)), tails[0].layout)
 
 
 @dataclass

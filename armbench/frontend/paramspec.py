@@ -9,11 +9,12 @@ import struct
 from typing import Any, BinaryIO
 
 from armbench.errors import UsageError
+from armbench.frontend.arguments import checked
 from armbench.graph import weights
 from armbench.graph.weights import DimCheckMode, Param
 
 _FIELDS = struct.Struct("<idd")
-_TOKEN = re.compile(r"""\#.*|(\w+)\s*:\s*("[^"\n]*"|'[^'\n]*'|[^\s{}#]*)|\w+\s*\{|([^\s{},;])""")
+_TOKEN = re.compile(r"""\#.*|(\w+)\s*:\s*("[^"\n]*"|'[^'\n]*'|(?:[^\s{}#,;"']|,\d)*)|\w+\s*\{|([^\s{},;])""")
 
 
 class ParamSpec:
@@ -39,7 +40,7 @@ class ParamSpec:
             name = positional[2] if len(positional) == 3 else name
         elif positional:
             raise UsageError("ParamSpec takes (name), (lr_mult, decay_mult, name) or keywords")
-        self._param = Param(name or "", DimCheckMode(share_mode), lr_mult, decay_mult)
+        self._param = checked(Param, name=name or "", share_mode=share_mode, lr_mult=lr_mult, decay_mult=decay_mult)
 
     @property
     def name(self) -> str:
@@ -82,7 +83,7 @@ class ParamSpec:
         for key, value, stray in _TOKEN.findall(text.removeprefix("\ufeff")):
             if stray:
                 raise UsageError(f"cannot read the ParamSpec {text.strip()[:80]!r}: expected 'key: value' lines")
-            values.setdefault(key.lower(), value[1:-1] if value[:1] in "\"'" else value.rstrip(",;"))
+            values.setdefault(key.lower(), value[1:-1] if value[:1] in "\"'" else value)
         mode = values.get("share_mode", "STRICT")
         if mode not in DimCheckMode.__members__:
             raise UsageError(f"a ParamSpec's share_mode is STRICT or PERMISSIVE, not '{mode}'")
@@ -113,7 +114,7 @@ class ParamSpec:
                     break
             name = file.read(length).decode()
             mode, lr_mult, decay_mult = _FIELDS.unpack(file.read(_FIELDS.size))
-            return cls(name=name, share_mode=mode, lr_mult=lr_mult, decay_mult=decay_mult)
+            return cls(name=name, share_mode=DimCheckMode(mode), lr_mult=lr_mult, decay_mult=decay_mult)
         except (ValueError, struct.error):
             raise UsageError("cannot read a binary ParamSpec: it is truncated or damaged") from None
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from armbench.errors import UsageError
+from armbench.frontend.arguments import check_arguments
 from armbench.frontend.builder import Builder, Layer, Network, Tail
 from armbench.frontend.enums import ConvolutionMethod, DepthwiseConvolutionMethod, FastMathHint, Target
 from armbench.frontend.infos import GraphConfig
@@ -50,6 +51,7 @@ class StreamBase:
     def _add(self, layer: Layer) -> None:
         builder = Builder(self._network, self._network.free_name(layer), self._tail, self._method.value)
         try:
+            check_arguments(layer)
             end = layer._build(builder)
         except UsageError as error:
             raise type(error)(f"layer '{builder.name}' ({type(layer).__name__}): {error}") from None

@@ -33,7 +33,7 @@ class Node:
     def __post_init__(self) -> None:
         shape = self.op.output_shape(*(x.shape for x in self.inputs))
         ops.expect(shape and min(shape) >= 1, f"gives an empty tensor, {shape}")
-        object.__setattr__(self, "shape", shape)
+        object.__setattr__(self, "shape", tuple(map(int, shape)))
 
     def __repr__(self) -> str:
         return f"<{self.name} {self.op} {self.shape}>"

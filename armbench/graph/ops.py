@@ -41,15 +41,15 @@ def window_counts(x: Shape, kernel: Shape, strides: Pair, pads: Pads, dilations:
     return counts
 
 
-def pads_rounding_up(size: Shape, kernel: Shape, strides: Pair, pads: Pads) -> Pads:
+def pads_rounding_up(size: Shape, kernel: Shape, strides: Pair, pads: Pads, keep_empty: bool = False) -> Pads:
     """The padding under which rounding down gives the windows of rounding up.
 
-    As in Caffe, a last window that would start past the data is dropped.
+    A last window that would start past the data is dropped, as in Caffe's pooling; ACL's convolutions keep it.
     """
     rounded = []
     for length, window, stride, (before, after) in zip(size, kernel, strides, pads, strict=True):
         last = -((window - length - before - after) // max(stride, 1)) * stride
-        if last >= length + before:
+        if last >= length + before and not keep_empty:
             last -= stride
         rounded.append((before, max(last + window - length - before, 0)))
     return tuple(rounded)
