@@ -1,0 +1,143 @@
+"""A result as one flat row, with the marks that must go wherever it is shown."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import msgspec
+
+from armbench.results.record import Check, Latency, Notice, Result, Sensors
+
+MARKS = {
+    "wrong": "the answer did not match the reference",
+    "failed": "the run did not finish",
+    "invalid": "LoadGen did not call the run valid",
+    "emulated": "timed under emulation, which says nothing of a real board",
+    "throttled": "the CPU was slowed during the run",
+    "under-voltage": "the power supply sagged during the run",
+    "fallback": "it did not run on the target that was asked for",
+    "cold": "one first run with no warm-up, not to be compared with warm timings",
+    "unchecked": "the answer was not independently checked",
+    "synthetic": "generated weights, so the outputs mean nothing",
+    "imported": "from another tool's file, which does not record a check or the board's state",
+    "unverified": "result not verified by MLCommons Association",
+}
+
+
+class Row(msgspec.Struct, kw_only=True):
+    """The columns of `report`'s CSV and JSON, in order."""
+
+    date: str | None
+    kind: str
+    status: str
+    marks: list[str]
+    model: str
+    type: str | None
+    batch: int | None
+    inputs: str | None
+    runtime: str | None
+    runtime_version: str | None
+    target: str | None
+    threads: int | None
+    cpus: str | None
+    options: str | None
+    host: str | None
+    board: str | None
+    arch: str | None
+    procedure: str
+    setup_s: float | None
+    first_s: float | None
+    test_s: float | None
+    test_low_s: float | None
+    test_high_s: float | None
+    p90_s: float | None
+    p99_s: float | None
+    peak_rss_bytes: int | None
+    max_celsius: float | None
+    joules_per_inference: float | None
+    top1: float | None = None
+    top1_low: float | None = None
+    top1_high: float | None = None
+    top5: float | None = None
+    dataset: str | None = None
+    dataset_count: int | None = None
+    error: str | None
+    warnings: list[Notice]
+    command: str | None
+    file: str
+
+    @property
+    def machine(self) -> str | None:
+        return self.host or self.board or self.arch
+
+
+def marks(result: Result) -> list[str]:
+    sensors, codes = result.sensors or Sensors(), {warning.code for warning in result.warnings}
+    has_answer_to_check = result.status == "ok" and "imported" not in codes and (result.check or result.kind == "run")
+    facts = {
+        result.status: True,
+        "emulated": result.system.emulated,
+        "throttled": sensors.throttled,
+        "under-voltage": sensors.under_voltage,
+        "fallback": result.config.fallback,
+        "cold": result.procedure == "once" and result.kind == "run",
+        "unchecked": has_answer_to_check and (result.check or Check()).passed is None,
+        "synthetic": result.model.weights == "synthetic",
+    }
+    return [mark for mark in MARKS if facts.get(mark) or mark in codes]
+
+
+def to_row(result: Result, path: Path) -> Row:
+    model, config, system = result.model, result.config, result.system
+    test: Latency | None = result.test_s
+    low, high = (test and test.ci95) or (None, None)
+    sensors = result.sensors or Sensors()
+    peaks = [process.peak_rss_bytes for process in result.processes if process.peak_rss_bytes]
+    return Row(
+        date=result.date,
+        kind=result.kind,
+        status=result.status,
+        marks=marks(result),
+        model=model.name,
+        type=model.type,
+        batch=model.batch,
+        inputs=" ".join("x".join(map(str, shape[1:] or shape)) for shape in model.inputs.values()) or None,
+        runtime=config.runtime,
+        runtime_version=config.runtime_version,
+        target=config.target,
+        threads=config.threads,
+        cpus=",".join(map(str, config.cpus or ())) or None,
+        options=_options(result),
+        host=system.host,
+        board=system.board,
+        arch=system.arch,
+        procedure=result.procedure,
+        setup_s=result.setup_s.median if result.setup_s else None,
+        first_s=result.first_s.median if result.first_s else None,
+        test_s=test.median if test else None,
+        test_low_s=low,
+        test_high_s=high,
+        p90_s=test.p90 if test else None,
+        p99_s=test.p99 if test else None,
+        peak_rss_bytes=result.peak_rss_bytes or max(peaks, default=None),
+        max_celsius=sensors.max_celsius,
+        joules_per_inference=sensors.joules_per_inference,
+        error=result.error,
+        warnings=result.warnings,
+        command=result.command,
+        file=str(path).encode(errors="replace").decode(),
+    )
+
+
+def _options(result: Result) -> str | None:
+    """The rarer settings that change a timing."""
+    config, pacing = result.config, result.pacing
+    options = (
+        config.convolution_method and config.convolution_method.lower(),
+        config.fast_math and "fast-math",
+        config.tf32 and "tf32",
+        config.tuned and "tuned",
+        config.device,
+        pacing and f"every {pacing.period_s * 1000:g} ms",
+    )
+    return ", ".join(option for option in options if isinstance(option, str) and option != "default") or None
