@@ -17,7 +17,7 @@ from armbench.images import Preprocessing
 class InputSpec:
     """One input, in the model's declared layout.
 
-    `dtype` is float32 for a quantised input too: the worker quantises. `default` gives the model's own choice of values.
+    `dtype` is float32 for a quantised input too: the worker quantises. `default` is the model's own source.
     """
 
     shape: Shape

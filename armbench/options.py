@@ -16,6 +16,7 @@ from armbench.values import choice, named, several, text, whole
 
 RUNTIMES = ("litert", "onnxruntime", "armnn", "opencl")
 TARGETS = ("neon", "cl", "cpu", "cuda", "tensorrt")
+DEFAULT_MARGIN = "2%"
 
 
 def _option(metavar: str, parse: values.Parser, help: str, default: Any = None, **more: Any) -> Any:
@@ -36,16 +37,21 @@ def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
+def parsed(name: str, parse: values.Parser, value: Any) -> Any:
+    try:
+        return None if value is None else parse(value)
+    except ValueError as wanted:
+        given = " ".join(map(str, value)) if isinstance(value, tuple) else value
+        raise UsageError(f"{flag(name)} must be {wanted}, not '{given}'") from None
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Parsed:
     def __post_init__(self) -> None:
         for option in fields(self):
-            if (value := getattr(self, option.name)) is not None:
-                try:
-                    object.__setattr__(self, option.name, option.metadata["parse"](value))
-                except ValueError as wanted:
-                    given = " ".join(value) if option.metadata.get("pairs") and isinstance(value, tuple) else value
-                    raise UsageError(f"{flag(option.name)} must be {wanted}, not '{given}'") from None
+            object.__setattr__(
+                self, option.name, parsed(option.name, option.metadata["parse"], getattr(self, option.name))
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,7 +195,7 @@ class Options(
             if all(getattr(self, name) for name in pair):
                 raise UsageError(f"{flag(pair[0])} and {flag(pair[1])} do not go together")
 
-    def for_trace(self) -> Options:
+    def untimed(self) -> Options:
         """Without the options that only say how to time."""
         return replace(self, **{option.name: option.default for option in fields(TimingOptions)})
 

@@ -1,4 +1,4 @@
-"""xopenme's clocks and timer file, which CK collects. The functions have xopenme's names, with or without its prefix."""
+"""xopenme's clocks and timer file, which CK collects. The names are xopenme's, with or without its prefix."""
 
 from __future__ import annotations
 

@@ -5,22 +5,22 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import MISSING, Field, fields
+from dataclasses import fields
 from typing import Any
 
 import click
 
 from armbench import options as o
 from armbench.errors import UsageError
+from armbench.flags import Flag, flag_for, given
 from armbench.results import store
 from armbench.results.record import Result
 
 PREPARING = (o.ModelOptions, o.RuntimeOptions, o.TypeOptions, o.MachineOptions)
 RUNNING = (*PREPARING, o.TimingOptions, o.InputOptions, o.PictureOptions, o.StoreOptions)
-
-
-class Flag(click.Option):
-    section = "Options"
+MARGIN = click.option(
+    "--margin", metavar="PERCENT", help=f"Smaller differences count as the same. Default: {o.DEFAULT_MARGIN}."
+)
 
 
 class Command(click.Command):
@@ -47,26 +47,11 @@ def command(*groups: type, without: Collection[str] = (), repeated: Collection[s
         for group in groups:
             for option in fields(group):
                 if option.name not in without:
-                    made.params.append(flag := _flag(option, option.name in repeated))
+                    made.params.append(flag := flag_for(option, option.name in repeated))
                     flag.section = str(group.__doc__)
         return made
 
     return decorate
-
-
-def _flag(option: Field[Any], repeated: bool) -> Flag:
-    about, name = option.metadata, o.flag(option.name)
-    if about["parse"] is bool:
-        both = f"{name}/{about['opposite']}" if "opposite" in about else name
-        return Flag([both, option.name], is_flag=True, default=None, help=about["help"])
-    default = "" if option.default in (None, MISSING) else f" Default: {option.default}."
-    names = [name, *([about["alias"]] if "alias" in about else []), option.name]
-    return Flag(names, metavar=about["metavar"], multiple=repeated or "pairs" in about, help=about["help"] + default)
-
-
-def given(flags: dict[str, Any]) -> dict[str, Any]:
-    """The flags that were typed, so that the others keep the defaults of Options."""
-    return {name: value for name, value in flags.items() if value is not None and value != ()}
 
 
 def with_ck_settings(model: str | None, flags: dict[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -66,7 +66,7 @@ def own_file(model: Model) -> Artifact:
 
 
 def build_artifact(
-    model: Model, format: str, type: str, options: TypeOptions, inputs: Callable[[], Arrays]
+    model: Model, format: str, type: str, options: TypeOptions, inputs: Callable[[], Arrays], for_arm: bool = True
 ) -> Artifact:
     """`format` is onnx or tflite. `inputs` gives the model's input, which is among those that calibrate int8."""
     file = model.file if model.file and model.file.format == format else None
@@ -86,7 +86,7 @@ def build_artifact(
 
     if type == "f16":
         return precision.half_onnx(floats)
-    return precision.int8(floats, format, model, options, inputs())
+    return precision.int8(floats, format, model, options, inputs(), for_arm)
 
 
 def _exported(graph: Graph, format: str, half: bool) -> Artifact:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from armbench.graph.reference import Arrays
+from armbench.results.record import Config
 
 MIN_CHANNEL_SIZE = 32  # fewer values say too little about a channel's scale
 
@@ -32,6 +33,10 @@ REDUCED_F32 = Criterion(1e-2, True, 1e-30, 1e-2)  # TF32 and fast maths keep abo
 F16 = Criterion(5e-2, True, 1e-4, 1e-5)
 INT8 = Criterion(0.25, True, 1e-30, 1e-6)
 INT8_PROBABILITY_FLOOR = 8 / 256  # for a softmax that is itself quantised
+
+
+def adapted(criterion: Criterion, config: Config) -> Criterion:
+    return REDUCED_F32 if criterion == F32 and (config.tf32 or config.fast_math) else criterion
 
 
 def worst_error(actual: Arrays, expected: Arrays, softmax: Collection[str], criterion: Criterion) -> tuple[float, str]:

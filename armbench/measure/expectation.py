@@ -38,8 +38,7 @@ class Expectation:
 
     def error(self, outputs: Arrays, config: Config) -> tuple[float, str, float]:
         """The worst error, its place, and the tolerance for it."""
-        reduced = self.criterion == check.F32 and (config.tf32 or config.fast_math)
-        criterion = check.REDUCED_F32 if reduced else self.criterion
+        criterion = check.adapted(self.criterion, config)
         return *check.worst_error(outputs, self.outputs or {}, self.softmax, criterion), criterion.tolerance
 
     def judge(self, answers: list[Arrays], config: Config) -> Check:

@@ -49,7 +49,12 @@ class Instance:
         imported = worker.call(f"import {runtime}", "inference.import_runtime", name=runtime)
         self.import_s, self.version = imported["seconds"], imported["version"]
         shapes = {name: x.shape for name, x in self._feeds.items()}
-        settings = {**settings, "shapes": shapes, "signature": artifact.signature, "key": artifact.hash[:32]}
+        self._settings = settings = {
+            **settings,
+            "shapes": shapes,
+            "signature": artifact.signature,
+            "key": artifact.hash[:32],
+        }
         self.setup_s: float = worker.call("setup", "inference.set_up", self._build_s, path=path, settings=settings)
         self.loaded_rss_bytes: int = self.memory()["peak_rss_bytes"]
 
@@ -57,6 +62,12 @@ class Instance:
         first = self.worker.call("first", "inference.run_once", self._build_s, inputs=self._feeds)
         self.first_s, self.first_outputs = first["seconds"], self._artifact.to_declared_layout(first["outputs"])
         return self
+
+    def replace_model(self, path: str, feeds: Arrays) -> None:
+        """Load and run another file in this process, for work in which the process does not matter."""
+        settings = {**self._settings, "shapes": {name: x.shape for name, x in feeds.items()}, "signature": None}
+        self.worker.call("setup", "inference.set_up", path=path, settings=settings)
+        self.worker.call("first", "inference.run_once", inputs=feeds)
 
     def __enter__(self) -> Instance:
         return self

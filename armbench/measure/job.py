@@ -43,7 +43,7 @@ class Job:
         model = source if isinstance(source, Model) else load_model(source, options)
         self.model, self.options = with_preprocessing(model, options), options
         self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else model.name
-        self._closing = ExitStack()
+        self.closing = ExitStack()
         self._paths: dict[str, str] = {}
         self._described = False
         self.result = Result(
@@ -71,7 +71,7 @@ class Job:
         return isinstance(error, WorkerFailure)
 
     def close(self) -> None:
-        self._closing.close()
+        self.closing.close()
 
     def fail(self, error: WorkerFailure) -> None:
         self.result.status, self.result.failed_phase = "failed", error.phase
@@ -102,9 +102,9 @@ class Job:
     @cached_property
     def backend(self) -> Backend:
         with progress.task(f"Connecting to {self.options.host}" if self.options.host else "Starting"):
-            machine = self._closing.enter_context(Machine(self.options))
+            machine = self.closing.enter_context(Machine(self.options))
             self.result.system = machine.system
-            backend = choose_backend(self.model, self.options, machine, self._closing)
+            backend = choose_backend(self.model, self.options, machine, self.closing)
         self.result.system = backend.machine.system
         self.result.config = Config(
             runtime=backend.runtime.name,
@@ -187,7 +187,7 @@ class Job:
         self.result.check = verdict = self.expectation.judge(answers, self.result.config)
         if verdict.passed is False:
             self.result.status = "wrong"
-            remedy = f"Find the first wrong layer with: {self.options.for_trace().command('trace', self.name)}"
+            remedy = f"Find the first wrong layer with: {self.options.untimed().command('trace', self.name)}"
             if self.backend.type == "int8":
                 remedy += " and leave it in floats with --keep-float"
             remedy = remedy if self.model.graph else "Try another --runtime, or another version of this one."
@@ -201,7 +201,9 @@ class Job:
             return build_plan(model, backend, self.options)
         # Arm NN narrows a float file to FP16 itself.
         kind = "f32" if (backend.runtime.name, backend.type) == ("armnn", "f16") else backend.type
-        return artifacts.build_artifact(model, backend.runtime.format, kind, self.options, lambda: self.inputs)
+        return artifacts.build_artifact(
+            model, backend.runtime.format, kind, self.options, lambda: self.inputs, backend.machine.is_arm
+        )
 
     def _place(self, artifact: Artifact) -> str:
         if artifact.hash not in self._paths:

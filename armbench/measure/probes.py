@@ -1,4 +1,4 @@
-"""Graphs with extra outputs, through which a runtime shows its inner values. They are never the ones that `run` times."""
+"""A graph with extra outputs, through which a runtime shows what TraceLayers log."""
 
 from __future__ import annotations
 

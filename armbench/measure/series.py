@@ -104,7 +104,9 @@ class Series:
         """For a series that stands alone. In a comparison, interleaving cancels drift."""
         job = self.job
         if change := statistics.drift([b.median for b in self._blocks] if job.options.sustain else self.medians):
-            message = f"Latency {'rose' if change > 0 else 'fell'} {abs(change):.0%} during the run, which the interval does not cover."
+            message = (
+                f"Latency {'rose' if change > 0 else 'fell'} {abs(change):.0%} during the run; no interval covers that."
+            )
             job.warn(Notice("drift", message, "Look for heat or other load with --sustain; `compare` cancels drift."))
         width = statistics.half_width(self.medians)
         if len(self.medians) > 1 and width > max(WIDE_INTERVAL, job.options.interval):

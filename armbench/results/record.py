@@ -227,6 +227,7 @@ class Result(Record, kw_only=True):
     date: str | None = None
     armbench: str | None = None
     command: str | None = None
+    sweep: str | None = None
     model: ModelInfo
     config: Config
     system: System

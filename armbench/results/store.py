@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from pathlib import Path
+
+import msgspec
 
 from armbench.errors import UsageError
 from armbench.files import PathLike, atomic_write
@@ -36,3 +39,13 @@ def save(result: Result, folder: PathLike) -> Path:
         file.flush()
         os.fsync(file.fileno())  # boards lose power
     return path
+
+
+def results_of_sweep(folder: PathLike, sweep: str) -> list[Result]:
+    """Oldest first. A damaged file counts as not measured; `report` names it."""
+    found = []
+    for path in sorted(Path(folder).glob("*.json")):
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            if sweep.encode() in (text := path.read_bytes()):
+                found.append(msgspec.json.decode(text, type=Result))
+    return found

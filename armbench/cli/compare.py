@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+import armbench
+from armbench.cli.common import MARGIN, RUNNING, command
+from armbench.flags import given
+from armbench.results.decisions_screen import show_comparison
+
+_GATE_STATUS = {"failed": 1, "inconclusive": 3}
+
+
+@command(*RUNNING, without=["sustain", "interval", "labels", "save_output", "timer_file"])
+@click.argument("candidates", nargs=-1, required=True, metavar="A B [C...]")
+@MARGIN
+@click.option("--fail-slower", metavar="PERCENT", help="A gate: exit 1 if one is slower by more, and 3 if unsure.")
+def compare(candidates: tuple[str, ...], as_json: bool, **flags: Any) -> int:
+    """Say whether each candidate is faster than the first, slower or the same.
+
+    Each is a quoted `run` line without the word run, or a result file. Options given here apply to every line.
+    """
+    report = armbench.compare(*candidates, **given(flags))
+    if as_json:
+        print(report.to_json())
+    else:
+        show_comparison(report)
+    return _GATE_STATUS.get(report.gate or "", 0) if report.status == "ok" else 1

@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+import armbench
+from armbench.cli.common import MARGIN, RUNNING, command
+from armbench.flags import given
+from armbench.results.decisions_screen import show_sweep
+
+
+@command(*RUNNING, without=["sustain", "labels", "save_output", "timer_file"], repeated=["cpus"])
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@click.option("--max-latency", metavar="TIME", help="A limit on the median, as 33ms, or on a tail, as p99:33ms.")
+@click.option("--max-memory", metavar="SIZE", help="A limit on the worker's peak memory, such as 200MB.")
+@click.option("--min-top1", metavar="SHARE", help="The least accuracy on --dataset, such as 95%.")
+@click.option("--dataset", metavar="PATH", help="Also measure each combination's accuracy on this.")
+@click.option("--limit", metavar="N", help="Score only the dataset's first N samples.")
+@click.option("--fresh", is_flag=True, help="Measure everything again, where the default is to resume.")
+@MARGIN
+def sweep(models: tuple[str, ...], as_json: bool, **flags: Any) -> int:
+    """Measure every combination, and name the best.
+
+    --runtime, --target, --type, --threads, --batch, --host, --python, --device, --convolution-method and --dim take
+    comma-separated values. Repeat --cpus and --shape, whose values hold commas themselves.
+    """
+    report = armbench.sweep(*models, **given(flags))
+    if as_json:
+        print(report.to_json())
+    else:
+        show_sweep(report)
+    return 0 if report.status == "ok" else 1

@@ -1,0 +1,179 @@
+"""FP16 and int8 artifacts, made from float ones by the runtimes' own tools."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import io
+import logging
+import re
+import shutil
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from armbench import cache, progress
+from armbench.accuracy.datasets import open_dataset
+from armbench.errors import ArmbenchError, UnsupportedError, UsageError, require
+from armbench.graph.graph import Graph
+from armbench.graph.reference import Arrays
+from armbench.graph.rewrite import optimise, without_traces
+from armbench.inputs import default_inputs
+from armbench.measure.artifacts import Artifact, arrays_hash
+from armbench.measure.expectation import ends_in_softmax
+from armbench.model import Model
+from armbench.options import TypeOptions
+
+CALIBRATION_SAMPLES = 128
+GENERATED_BATCHES = 8
+_LITERT_QUANTIZER = "litert-quantizer (it holds ai-edge-litert one release back)"
+_one_at_a_time = threading.Lock()  # the tools print, and silencing them is process-wide
+
+
+def calibration_inputs(model: Model, options: TypeOptions, given: Arrays) -> Iterator[Arrays]:
+    """Samples spread over --calibration, since datasets are often sorted by class; else generated ones."""
+    if not options.calibration:
+        yield given
+        yield from (default_inputs(model.inputs, seed) for seed in range(1, GENERATED_BATCHES))
+        return
+    dataset, (name, spec) = open_dataset(options.calibration, labelled=False), next(iter(model.inputs.items()))
+    batches = -(-min(len(dataset), CALIBRATION_SAMPLES) // model.batch)
+    for indices in np.linspace(0, len(dataset) - 1, batches * model.batch).round().astype(int).reshape(batches, -1):
+        yield {**given, name: dataset.load(indices, spec)}
+
+
+def half_onnx(floats: Artifact) -> Artifact:
+    def convert(path: Path) -> None:
+        import onnx
+        from onnxruntime.transformers.float16 import convert_float_to_float16
+        from onnxruntime.transformers.onnx_model import OnnxModel
+
+        # By default it would round every tiny weight up to FP16's smallest, and clip large ones at 10,000.
+        model = convert_float_to_float16(onnx.load(floats.path), 0, 65504, keep_io_types=True)
+        OnnxModel.graph_topological_sort(model.graph)
+        onnx.save(model, path)
+
+    return _converted(floats, "onnx", "f16", (), convert)
+
+
+def int8(floats: Artifact, format: str, model: Model, options: TypeOptions, inputs: Arrays, for_arm: bool) -> Artifact:
+    samples = [floats.to_file_layout(arrays) for arrays in calibration_inputs(model, options, inputs)]
+    kept = _kept_float(model, floats, format, options.keep_float or ())
+    key = (sorted(kept), [arrays_hash(arrays) for arrays in samples], for_arm or format == "tflite")
+    if format == "onnx":
+        return _converted(floats, format, "int8", key, lambda path: _int8_onnx(floats, path, samples, kept, for_arm))
+    return _converted(floats, format, "int8", key, lambda path: _int8_tflite(floats, path, samples, kept))
+
+
+def _converted(floats: Artifact, format: str, type: str, key: object, convert: Callable[[Path], None]) -> Artifact:
+    def make(folder: Path) -> list[Path]:
+        with _one_at_a_time, progress.task(f"Converting to {type}"), _silence():
+            try:
+                convert(folder / f"model.{format}")
+            except (ArmbenchError, OSError):
+                raise
+            except Exception as error:  # the tools raise whatever they meet
+                raise UnsupportedError(f"the {format} model cannot be made {type}: {str(error)[:500]}") from None
+        return [folder / f"model.{format}"]
+
+    return replace(floats, files=cache.cached((type, floats.hash, key), make))
+
+
+@contextlib.contextmanager
+def _silence() -> Iterator[None]:
+    logging.disable(logging.WARNING)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _kept_float(model: Model, floats: Artifact, format: str, patterns: tuple[str, ...]) -> set[str]:
+    """The layers that stay float, by the names in the artifact. A final softmax always does: in 256 steps, most of a
+    classifier's probabilities would be zero."""
+    if model.graph:
+        names, kept = _names_in_export(model.graph)
+    else:
+        from armbench.measure.steps import steps_in
+
+        names, kept = {step.layer: {step.layer} for step in steps_in(floats.path, format)}, set()
+    for pattern in patterns:
+        matches = [pattern] if pattern in names else fnmatch.filter(names, pattern)
+        if not matches:
+            raise UsageError(f"--keep-float: {model.name} has no layer '{pattern}'; `armbench profile` lists them")
+        kept.update(*(names[match] for match in matches))
+    return kept
+
+
+def _names_in_export(graph: Graph) -> tuple[dict[str, set[str]], set[str]]:
+    graph = optimise(without_traces(graph))
+    names: dict[str, set[str]] = {}
+    softmax: set[str] = set()
+    for node in graph.nodes:
+        own = {node.name, *(name for name, output in graph.outputs.items() if output is node)}
+        for layer in node.layers:
+            names.setdefault(layer, set()).update(own)
+        softmax |= own if ends_in_softmax(node) else set()
+    return names, softmax
+
+
+def _int8_onnx(floats: Artifact, path: Path, samples: list[Arrays], kept: set[str], for_arm: bool) -> None:
+    import onnx
+
+    tools: Any = require("onnxruntime.quantization", "onnxruntime", "--type int8")
+
+    class Reader(tools.CalibrationDataReader):
+        remaining = iter(samples)
+
+        def get_next(self) -> Arrays | None:
+            return next(self.remaining, None)
+
+    # The tool writes beside its input, which may be the user's own file.
+    source, model = path.parent / "float" / "model.onnx", onnx.load(floats.path)
+    if max(entry.version for entry in model.opset_import if not entry.domain) < 13:  # no per-channel scales before it
+        model = onnx.version_converter.convert_version(model, 13)
+    source.parent.mkdir()
+    onnx.save(model, source)
+    excluded = [n.name for n in model.graph.node if n.op_type == "Softmax" or re.sub(r"#\d+$", "", n.name) in kept]
+    # x86 kernels take unsigned activations, and overflow on 8-bit weights where the CPU lacks VNNI.
+    settings = {} if for_arm else {"activation_type": tools.QuantType.QUInt8, "reduce_range": True}
+    tools.quantize_static(source, path, Reader(), per_channel=True, nodes_to_exclude=excluded, **settings)
+    shutil.rmtree(source.parent)
+
+
+def _int8_tflite(floats: Artifact, path: Path, samples: list[Arrays], kept: set[str]) -> None:
+    tools: Any = require("litert_quantizer.quantizer", _LITERT_QUANTIZER, "--type int8 with a TFLite runtime")
+    from litert_quantizer.qtyping import TFLOperationName as Operator
+
+    quantizer = tools.Quantizer(bytearray(floats.path.read_bytes()))
+    quantizer.add_static_config(".*", Operator.ALL_SUPPORTED, 8, 8)
+    # The file's own inputs and outputs stay float, so that every type takes and gives the same arrays.
+    floating = [(".*", Operator.SOFTMAX), (".*", Operator.INPUT), (".*", Operator.OUTPUT)]
+    floating += [(rf"^{re.escape(name)}(#\d+)?;?$", Operator.ALL_SUPPORTED) for name in sorted(kept)]
+    for scope, operator in floating:
+        quantizer.update_quantization_recipe(scope, operator, algorithm_key="no_quantize")
+    signature = floats.signature or ("serving_default" if b"serving_default" in floats.path.read_bytes() else None)
+    feeds = [{name: np.ascontiguousarray(x) for name, x in arrays.items()} for arrays in samples]
+    ranges = _widest([quantizer.calibrate({signature: [arrays]}, num_threads=1) for arrays in feeds])
+    result = quantizer.quantize(ranges, enable_progress_bar=False, enable_progress_report=False)
+    path.write_bytes(result.quantized_model)
+
+
+def _widest(calibrations: list[dict[str, dict[str, Any]]]) -> dict[str, dict[str, Any]]:
+    """The tool's own moving average of ranges would clip every sample that is larger than the first few."""
+    return {
+        tensor: {
+            key: {"min": np.min, "max": np.max}.get(key, lambda values, axis: values[0])(
+                [calibration[tensor][key] for calibration in calibrations], axis=0
+            )
+            for key in ranges
+        }
+        for tensor, ranges in calibrations[0].items()
+    }
