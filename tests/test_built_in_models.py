@@ -70,7 +70,7 @@ FIRST_DIGITS_LOGITS = [-2.0397, -0.5914, -0.3814, 4.0849, -0.8526, -4.5151, -11.
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_size_shapes_and_file_names(name):
     parameters, side, classes, folder, stems = FACTS[name]
-    graph = built_in(name, "a folder that is never read", 3).graph
+    graph = built_in(name, ".", 3).graph
     assert (graph.parameters, graph.nodes[0].shape[-1], graph.outputs["output"].shape) == (
         parameters,
         side,

@@ -51,10 +51,9 @@ def test_every_order_and_float_type_gives_the_right_values(dtype, order, engine)
         ("my data/cnn_data", "/cnn_data/net/fc_w.npy"),
         (FILE.parent, "/cnn_data/net/fc_w.npy"),
         ("my data/cnn_data/net/", "fc_w.npy"),
-        ("my data/cnn_data/net/fc", "_w.npy"),
     ],
 )
-def test_the_path_is_the_tree_any_folder_in_it_or_a_prefix(path, file):
+def test_the_path_is_the_tree_or_any_folder_in_it(path, file):
     np.save(FILE, MATRIX[None, None])
     assert loaded(dense(path, file)) == MATRIX.tolist()
 

@@ -39,8 +39,7 @@ def weight(folder: PathLike, file: str, shape: ops.Shape, layer: str) -> ops.Con
 
     def checked() -> tuple[Path, np.ndarray]:
         parts = PurePosixPath(file.lstrip("/")).parts
-        # ACL joins the two as strings, so `folder` may also end in the start of a file's name.
-        places = [*(Path(folder, *parts[i:]) for i in range(len(parts))), Path(f"{folder}{file}")]
+        places = [Path(folder, *parts[i:]) for i in range(len(parts))] or [Path(folder)]
         path = next((place for place in places if place.is_file()), places[0])
         try:
             array = open_array(path)
