@@ -25,9 +25,14 @@ _PLAIN_TYPES = {
     getattr(TensorProto, name): helper.tensor_dtype_to_np_dtype(getattr(TensorProto, name))
     for name in ("BOOL", "FLOAT16", "FLOAT", "DOUBLE", *(f"{u}INT{n}" for u in ("", "U") for n in (8, 16, 32, 64)))
 }
-_PRECISIONS = {
-    **{TensorProto.FLOAT: "f32", TensorProto.FLOAT16: "f16", TensorProto.DOUBLE: "f64"},
-    **{TensorProto.INT8: "int8", TensorProto.UINT8: "int8", TensorProto.INT4: "int4", TensorProto.UINT4: "int4"},
+_PRECISIONS: dict[int, str] = {
+    TensorProto.DOUBLE: "f64",
+    TensorProto.FLOAT: "f32",
+    TensorProto.FLOAT16: "f16",
+    TensorProto.INT8: "int8",
+    TensorProto.UINT8: "int8",
+    TensorProto.INT4: "int4",
+    TensorProto.UINT4: "int4",
 }
 _NO_NAMES = ("", "?", "-1", "None")  # exporters write these for dimensions that have nothing to do with each other
 _KEEPS_VALUES = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "QuantizeLinear", "DequantizeLinear"}
