@@ -194,6 +194,21 @@ class Accuracy(Record, kw_only=True):
     dataset: str | None = None
 
 
+class Mlperf(Record, kw_only=True):
+    """One LoadGen test. `score` is seconds in the stream scenarios, samples a second offline, or top-1's share."""
+
+    scenario: str
+    mode: Literal["performance", "accuracy"]
+    loadgen: str
+    metric: str
+    score: float | None = None
+    valid: bool | None = None
+    official_settings: bool
+    verified: bool = False
+    logs: str | None = None
+    fields_to_fill: dict[str, list[str]] = {}
+
+
 class LayerTime(Record, kw_only=True):
     name: str
     op: str
@@ -215,10 +230,10 @@ class Prediction(Record, kw_only=True):
 
 
 class Result(Record, kw_only=True):
-    """One measurement: a timed `run`, an `eval` or a `profile`."""
+    """One measurement: a timed `run`, an `eval`, a `profile` or an `mlperf` test."""
 
     schema: int
-    kind: Literal["run", "eval", "profile"] = "run"
+    kind: Literal["run", "eval", "profile", "mlperf"] = "run"
     status: Literal["ok", "wrong", "failed"]
     error: str | None = None
     failed_phase: str | None = None
@@ -243,6 +258,7 @@ class Result(Record, kw_only=True):
     pacing: Pacing | None = None
     accuracy: Accuracy | None = None
     profile: Profile | None = None
+    mlperf: Mlperf | None = None
     warnings: list[Notice] = []
     timeline: list[Moment] = []
     processes: list[Process] = []
