@@ -12,7 +12,7 @@ from armbench.errors import UsageError
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
 from armbench.graph.rewrite import optimise, without_traces
-from armbench.opencl.device import Device
+from armbench.opencl.device import Device, Width
 from armbench.opencl.fusion import Layer, fuse
 
 Method = Literal["direct", "gemm", "winograd", "pointwise", "depthwise", "dense", "deconvolution"]
@@ -30,7 +30,7 @@ class Choice(Struct, frozen=True, forbid_unknown_fields=True):
     method: Method
     rows: Annotated[int, Meta(ge=1, le=16)]
     vectors: Annotated[int, Meta(ge=1, le=8)]
-    width: Literal[2, 4, 8, 16]
+    width: Width
     group: tuple[GroupSize, GroupSize]
 
     @property
@@ -103,7 +103,7 @@ class Problem:
         rows = 1 if method == "deconvolution" else 5 if device.width == 4 else 6
         return self.with_tile(method, rows, vectors, device.width)
 
-    def with_tile(self, method: Method, rows: int, vectors: int, width: int) -> Choice:
+    def with_tile(self, method: Method, rows: int, vectors: int, width: Width) -> Choice:
         """A CPU's choice: each work-group's weights stay in cache while its pixels pass by."""
         w = self.node.inputs[1].shape
         depth = w[1] if method == "winograd" else math.prod(w[1:])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from armbench.graph.ops import Shape
 from armbench.opencl.choices import Choice
 from armbench.opencl.fusion import IDENTITY, Activation
 from armbench.opencl.movement import packed, reshaped
-from armbench.opencl.operators import window
-from armbench.opencl.plan import Plan, evened
+from armbench.opencl.operators import corner, map_sizes, window
+from armbench.opencl.plan import Arguments, Plan, evened
 from armbench.opencl.tensor import Tensor, natural
 from armbench.opencl.weights import Piece, Weights, arranged, in_panels, on_device, parts
 
@@ -36,7 +35,7 @@ class Output:
         return self.y.size // self.y.shape[1]
 
     @property
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> Arguments:
         y, activation = self.y, self.activation
         places = {"y": y, "y_offset": y.offset, "y_pitch": y.strides[3 if len(y.shape) == 4 else 0]}
         sums = {"bias": self.bias, "residual": self.residual, "channels": y.shape[1]}
@@ -74,50 +73,42 @@ class Convolver:
         depth, choice = math.prod(w.shape[2:]), self.choice
         if choice.method != "dense":
             sizes = {"depth": depth, "x_pitch": depth, "first_pixel": 0, "rows": out.pixels}
-            self._multiply("gemm", x, in_panels(self.plan, w, choice.columns), out, out.pixels, **sizes)
+            self._multiply("gemm", x, in_panels(self.plan, w, choice.columns), out, out.pixels, sizes)
             return
         for piece in in_panels(self.plan, w, 1):
             items = (out.pixels, math.ceil(len(piece.outputs) / choice.rows))
             sizes = {"samples": out.pixels, "first_channel": piece.outputs.start, "outputs": len(piece.outputs)}
-            self._launch("dense", items, out, {}, x=x, w=piece.tensor, depth=depth, **sizes)
+            self._launch("dense", items, out, {"x": x, "w": piece.tensor, "depth": depth, **sizes})
 
     def _direct(self, op: ops.Conv, x: Tensor, w: Weights, out: Output) -> None:
         x = packed(self.plan, x) if op.pads == ops.NO_PADS else self._bordered(x, op.pads)
         _, depth, taps_y, taps_x = w.shape
         image, _, row, pixel = x.strides
         run = taps_x if op.groups == 1 and op.dilations[1] == 1 else 1  # Taps that lie side by side in memory.
-        self._multiply(
-            *("direct", x, self._window_panels(w, op.groups), out, out.pixels, depth),
-            **{"pixels": out.pixels, "out_h": out.y.shape[2], "out_w": out.y.shape[3], "depth": depth * run},
-            **{"image_pitch": image, "row_pitch": row * op.strides[0], "pixel_pitch": pixel * op.strides[1]},
-            **{"taps_y": taps_y, "tap_y_pitch": row * op.dilations[0]},
-            **{"taps_x": taps_x // run, "tap_x_pitch": pixel * op.dilations[1]},
-        )
+        sizes = {"pixels": out.pixels, "out_h": out.y.shape[2], "out_w": out.y.shape[3], "depth": depth * run}
+        sizes |= {"image_pitch": image, "row_pitch": row * op.strides[0], "pixel_pitch": pixel * op.strides[1]}
+        sizes |= {"taps_y": taps_y, "tap_y_pitch": row * op.dilations[0]}
+        sizes |= {"taps_x": taps_x // run, "tap_x_pitch": pixel * op.dilations[1]}
+        self._multiply("direct", x, self._window_panels(w, op.groups), out, out.pixels, sizes, depth)
 
     def _bordered(self, x: Tensor, pads: ops.Pads) -> Tensor:
         images, channels, in_h, in_w = x.shape
         y = Tensor.empty((images, channels, in_h + sum(pads[0]), in_w + sum(pads[1])))
-        self.plan.launch(
-            *("border", (y.shape[3], y.shape[2], images), {}),
-            **{"x": x, "y": y, "x_offset": x.offset, "images": images, "channels": channels},
-            **dict(zip(("image_pitch", "channel_pitch", "row_pitch", "pixel_pitch"), x.strides, strict=True)),
-            **{"in_h": in_h, "in_w": in_w, "out_h": y.shape[2], "out_w": y.shape[3]},
-            **{"top": pads[0][0], "left": pads[1][0]},
-        )
+        arguments: Arguments = {"x": x, "y": y, "x_offset": x.offset, "images": images, "channels": channels}
+        arguments |= zip(("image_pitch", "channel_pitch", "row_pitch", "pixel_pitch"), x.strides, strict=True)
+        self.plan.launch("border", (y.shape[3], y.shape[2], images), arguments | map_sizes(x, y) | corner(pads))
         return y
 
     def _gemm(self, op: ops.Conv, x: Tensor, w: Weights, out: Output) -> None:
         pieces, depth = self._window_panels(w, op.groups), math.prod(w.shape[1:])
+        geometry = window(x, out.y, w.shape[2:], op.strides, op.pads) | {"groups": op.groups, "depth": w.shape[1]}
+        geometry |= {"dilation_y": op.dilations[0], "dilation_x": op.dilations[1]}
         for band in self._bands(out.pixels, op.groups * depth):
             windows = Tensor.empty((len(band), op.groups * depth))
-            self.plan.launch(
-                *("im2col", (w.shape[2], len(band), op.groups), {}),
-                **{"x": x, "y": windows, "first_pixel": band.start, "pixels": len(band)},
-                **{"groups": op.groups, "depth": w.shape[1], "dilation_y": op.dilations[0]},
-                **{"dilation_x": op.dilations[1], **window(x, out.y, w.shape[2:], op.strides, op.pads)},
-            )
+            arguments = {"x": x, "y": windows, "first_pixel": band.start, "pixels": len(band)}
+            self.plan.launch("im2col", (w.shape[2], len(band), op.groups), arguments | geometry)
             sizes = {"depth": depth, "x_pitch": op.groups * depth, "first_pixel": band.start, "rows": len(band)}
-            self._multiply("gemm", windows, pieces, out, len(band), depth, **sizes)
+            self._multiply("gemm", windows, pieces, out, len(band), sizes, depth)
 
     def _winograd(self, op: ops.Conv, x: Tensor, w: Weights, out: Output) -> None:
         assert isinstance(w, np.ndarray)
@@ -132,18 +123,17 @@ class Convolver:
             in_step, out_step = (len(band) * pitch + 16 for pitch in (in_pitch, out_pitch))
             before = Tensor.empty((36, in_step))
             after = Tensor(Tensor.empty((36, out_step)).buffer, (len(band), outputs), (out_pitch, 1))
-            plan.launch(
-                *("winograd_input", (in_pitch // width, len(band)), {}),
-                **{"x": x, "y": before, "pitch": in_pitch, "step": in_step, "channels": channels, **tiles},
-                **{"in_h": x.shape[2], "in_w": x.shape[3], "top": op.pads[0][0], "left": op.pads[1][0]},
-            )
+
+            arguments: Arguments = {"x": x, "y": before, "pitch": in_pitch, "step": in_step, "channels": channels}
+            arguments |= {"in_h": x.shape[2], "in_w": x.shape[3], **corner(op.pads), **tiles}
+            plan.launch("winograd_input", (in_pitch // width, len(band)), arguments)
+
             sizes = {"depth": channels, "x_pitch": in_pitch, "first_pixel": 0, "rows": len(band)}
-            self._multiply("gemm", before, pieces, Output(after), len(band), in_step, out_step, **sizes)
-            plan.launch(
-                *("winograd_output", (out_pitch // width, len(band)), {"ACTIVATION": out.activation.macro}),
-                **{"x": after, "pitch": out_pitch, "step": out_step, "out_h": out_h, "out_w": out_w},
-                **tiles | out.arguments,
-            )
+            self._multiply("gemm", before, pieces, Output(after), len(band), sizes, in_step, out_step)
+
+            arguments = {"x": after, "pitch": out_pitch, "step": out_step, "out_h": out_h, "out_w": out_w}
+            arguments |= tiles | out.arguments
+            plan.launch("winograd_output", (out_pitch // width, len(band)), arguments, ACTIVATION=out.activation.macro)
 
     def _depthwise(self, op: ops.Conv, x: Tensor, w: Weights, out: Output) -> None:
         plan, (images, channels, out_h, out_w) = self.plan, out.y.shape
@@ -157,11 +147,11 @@ class Convolver:
         items = (math.ceil(channels / self.choice.width), math.ceil(out_w / self.choice.rows), images * out_h)
         taps = on_device(plan, arranged(plan, w, w.shape, (1, 2, 3, 0)))
         sizes |= {"lines": images * out_h, "dilation_y": op.dilations[0]}
-        self._launch("depthwise", items, out, defines, x=x, w=taps, **sizes)
+        self._launch("depthwise", items, out, {"x": x, "w": taps, **sizes}, **defines)
 
     def _deconvolution(self, op: ops.Deconv, x: Tensor, w: Weights, out: Output) -> None:
         sizes = {"pixels": out.pixels, "depth": w.shape[1], **window(x, out.y, w.shape[2:], op.strides, op.crops)}
-        self._multiply("deconvolution", x, self._window_panels(w, 1), out, out.pixels, **sizes)
+        self._multiply("deconvolution", x, self._window_panels(w, 1), out, out.pixels, sizes)
 
     def _window_panels(self, w: Weights, groups: int) -> list[Piece]:
         by_group = (groups, w.shape[0] // groups, *w.shape[1:])
@@ -180,25 +170,23 @@ class Convolver:
         pieces: list[Piece],
         out: Output,
         rows: int,
+        sizes: Arguments,
         x_step: int = 0,
         y_step: int = 0,
-        /,
-        **sizes: int,
     ) -> None:
         """Launch one of the kernels that are built on tile.cl, for each piece of the weights."""
         choice, y_step = self.choice, y_step or pieces[-1].outputs.stop
-        defines = {"VECTORS": choice.vectors, "VECTOR_INPUTS": int(not self.plan.device.is_cpu)}
+        defines = {"VECTORS": choice.vectors, "ON_CPU": int(self.plan.device.is_cpu)}
         for piece in pieces:
             groups, columns, group = len(piece.groups), len(piece.outputs), piece.groups.start
-            self._launch(
-                *(kernel, (math.ceil(columns / choice.columns), math.ceil(rows / choice.rows), groups), out, defines),
-                **{"x": x, "w": piece.tensor, "groups": groups, "columns": columns, "x_step": x_step, "y_step": y_step},
-                **{"x_offset": group * x_step, "first_channel": group * y_step + piece.outputs.start, **sizes},
-            )
+            arguments = {"x": x, "x_offset": group * x_step, "x_step": x_step, "y_step": y_step, "w": piece.tensor}
+            arguments |= {"groups": groups, "columns": columns, "first_channel": group * y_step + piece.outputs.start}
+            items = (math.ceil(columns / choice.columns), math.ceil(rows / choice.rows), groups)
+            self._launch(kernel, items, out, arguments | sizes, **defines)
 
-    def _launch(self, kernel: str, items: Shape, out: Output, defines: dict[str, int], /, **arguments: Any) -> None:
+    def _launch(self, kernel: str, items: Shape, out: Output, arguments: Arguments, **defines: int) -> None:
         tile = {"WIDTH": self.choice.width, "ROWS": self.choice.rows, "ACTIVATION": out.activation.macro}
-        self.plan.launch(kernel, items, tile | defines, self.choice.group, **arguments, **out.arguments)
+        self.plan.launch(kernel, items, arguments | out.arguments, self.choice.group, **tile, **defines)
 
 
 def _winograd_weights(w: np.ndarray) -> np.ndarray:

@@ -14,7 +14,8 @@ kernel void deconvolution(global const float *restrict x, PANEL_ARGS, OUTPUT_ARG
         for (int kx = ox % stride_x, ix = ox / stride_x; kx < kernel_w && ix >= 0; kx += stride_x, ix--) {
             if (iy >= in_h || ix >= in_w) continue;
             const int start[1] = {((image * in_h + iy) * in_w + ix) * depth};
-            accumulate(sums, x, start, w + ((panel * kernel_h + ky) * kernel_w + kx) * depth * VECTORS, depth);
+            Weights weights = panel_of(w, (panel * kernel_h + ky) * kernel_w + kx, depth);
+            accumulate(sums, x, start, &weights, depth);
         }
     finish_tile(sums, pixel, first_channel + column, 1, columns - column,
                 y, bias, residual, y_offset, y_pitch, channels, a, b);

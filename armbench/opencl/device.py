@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from armbench.graph.ops import Shape
 
+Width = Literal[2, 4, 8, 16]
 LARGEST_BUFFER = 2**31 - 1  # Kernels index with int.
 
 
@@ -19,7 +20,7 @@ class Device:
     name: str
     driver: str
     is_cpu: bool
-    width: int
+    width: Width
     max_buffer_bytes: int
     memory_bytes: int
 

@@ -21,10 +21,10 @@ kernel void direct(global const float *restrict x, PANEL_ARGS, OUTPUT_ARGS, int 
     vec sums[ROWS][VECTORS];
     EACH_ROW EACH_VECTOR sums[r][v] = 0.0f;
     x += x_offset + group * x_step;
-    global const vec *next = w + (group * panels + panel) * taps_y * taps_x * depth * VECTORS;
+    Weights weights = panel_of(w, group * panels + panel, taps_y * taps_x * depth);
     ROLLED for (int ky = 0; ky < taps_y; ky++)
         ROLLED for (int kx = 0; kx < taps_x; kx++)
-            next = accumulate(sums, x + ky * tap_y_pitch + kx * tap_x_pitch, starts, next, depth);
+            accumulate(sums, x + ky * tap_y_pitch + kx * tap_x_pitch, starts, &weights, depth);
     finish_tile(sums, pixel, first_channel + group * y_step + column, pixels - pixel, columns - column,
                 y, bias, residual, y_offset, y_pitch, channels, a, b);
 }

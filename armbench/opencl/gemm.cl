@@ -11,7 +11,8 @@ kernel void gemm(global const float *restrict x, PANEL_ARGS, OUTPUT_ARGS, int ro
     vec sums[ROWS][VECTORS];
     EACH_ROW starts[r] = AT_MOST(row + r, rows - 1) * x_pitch;
     EACH_ROW EACH_VECTOR sums[r][v] = 0.0f;
-    accumulate(sums, x + x_offset + group * x_step, starts, w + (group * panels + panel) * depth * VECTORS, depth);
+    Weights weights = panel_of(w, group * panels + panel, depth);
+    accumulate(sums, x + x_offset + group * x_step, starts, &weights, depth);
     finish_tile(sums, first_pixel + row, first_channel + group * y_step + column, rows - row, columns - column,
                 y, bias, residual, y_offset, y_pitch, channels, a, b);
 }

@@ -10,7 +10,7 @@ from armbench.errors import UnsupportedError
 from armbench.formats.tflite_layout import Layout
 from armbench.graph.ops import Pads, Shape
 from armbench.opencl.fusion import IDENTITY, Activation
-from armbench.opencl.plan import Plan
+from armbench.opencl.plan import Arguments, Plan
 from armbench.opencl.tensor import Tensor, merged_axes, natural
 
 MAX_AXES = 8
@@ -26,15 +26,11 @@ def elementwise(
         raise UnsupportedError(f"the layer '{plan.layer}' walks {len(axes)} axes, and OpenCL kernels take {MAX_AXES}")
     sizes, y_steps, p_steps, q_steps = zip(*axes, *[[1, 0, 0, 0]] * (MAX_AXES - len(axes)), strict=True)
     outer, span = math.prod(sizes[2:]), plan.device.span
-    plan.launch(
-        "elementwise",
-        (math.ceil(sizes[0] / span), sizes[1], outer),
-        {"OPERATION": f"binary_{kind}", "ACTIVATION": activation.macro},
-        **{"y": y, "y_steps": y_steps, "y_offset": y.offset},
-        **{"p": p, "p_steps": p_steps, "p_offset": p.offset},
-        **{"q": q, "q_steps": q_steps, "q_offset": q.offset},
-        **{"sizes": sizes, "outer": outer, "span": span, "a": activation.a, "b": activation.b},
-    )
+    arguments: Arguments = {"sizes": sizes, "outer": outer, "span": span, "a": activation.a, "b": activation.b}
+    for name, tensor, steps in (("y", y, y_steps), ("p", p, p_steps), ("q", q, q_steps)):
+        arguments |= {name: tensor, f"{name}_steps": steps, f"{name}_offset": tensor.offset}
+    items = (math.ceil(sizes[0] / span), sizes[1], outer)
+    plan.launch("elementwise", items, arguments, OPERATION=f"binary_{kind}", ACTIVATION=activation.macro)
     return y
 
 

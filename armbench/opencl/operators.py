@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from armbench.graph import ops
 from armbench.graph.ops import Shape
 from armbench.opencl.fusion import Activation, Layer
 from armbench.opencl.movement import elementwise, packed, padded, reshaped
-from armbench.opencl.plan import Plan
+from armbench.opencl.plan import Arguments, Plan
 from armbench.opencl.tensor import Tensor
 
 
@@ -29,9 +30,9 @@ def lower(plan: Plan, layer: Layer, inputs: list[Tensor]) -> Tensor:
         case ops.Resize():
             return _resize(plan, op, packed(plan, x), Tensor.empty(shape))
         case ops.Softmax(axis):
-            return _along(plan, "softmax", {}, x, (axis,), shape)
+            return _along(plan, "softmax", x, (axis,), shape)
         case ops.Reduce(kind, axes):
-            return _along(plan, "reduce", {"OPERATION": f"reduce_{kind}"}, x, axes, shape)
+            return _along(plan, "reduce", x, axes, shape, OPERATION=f"reduce_{kind}")
         case ops.Reshape():
             return reshaped(plan, x, shape)
         case ops.Transpose(axes):
@@ -43,23 +44,27 @@ def lower(plan: Plan, layer: Layer, inputs: list[Tensor]) -> Tensor:
     raise NotImplementedError(op)
 
 
-def window(x: Tensor, y: Tensor, kernel: Shape, strides: Shape, pads: ops.Pads) -> dict[str, int]:
+def map_sizes(x: Tensor, y: Tensor) -> Arguments:
+    return {"in_h": x.shape[2], "in_w": x.shape[3], "out_h": y.shape[2], "out_w": y.shape[3]}
+
+
+def corner(pads: ops.Pads) -> Arguments:
+    return {"top": pads[0][0], "left": pads[1][0]}
+
+
+def window(x: Tensor, y: Tensor, kernel: Shape, strides: Shape, pads: ops.Pads) -> Arguments:
     """The arguments that place a sliding window."""
-    names = ("in_h", "in_w", "out_h", "out_w", "kernel_h", "kernel_w", "stride_y", "stride_x", "top", "left")
-    return dict(zip(names, (*x.shape[2:], *y.shape[2:], *kernel, *strides, pads[0][0], pads[1][0]), strict=True))
+    steps = {"kernel_h": kernel[0], "kernel_w": kernel[1], "stride_y": strides[0], "stride_x": strides[1]}
+    return map_sizes(x, y) | steps | corner(pads)
 
 
 def _pool(plan: Plan, op: ops.Pool, x: Tensor, y: Tensor) -> Tensor:
     images, channels, out_h, out_w = y.shape
     span = plan.device.span
-    plan.launch(
-        "pool",
-        (math.ceil(channels / span), out_w, images * out_h),
-        {"MEAN": int(op.kind == "mean")},
-        scales=plan.constant(1 / op.divisors(x.shape)) if op.kind == "mean" else None,
-        **{"x": x, "y": y, "channels": channels, "lines": images * out_h, "span": span},
-        **window(x, y, op.kernel, op.strides, op.pads),
-    )
+    scales = plan.constant(1 / op.divisors(x.shape)) if op.kind == "mean" else None
+    arguments = {"x": x, "y": y, "scales": scales, "channels": channels, "lines": images * out_h, "span": span}
+    items = (math.ceil(channels / span), out_w, images * out_h)
+    plan.launch("pool", items, arguments | window(x, y, op.kernel, op.strides, op.pads), MEAN=int(op.kind == "mean"))
     return y
 
 
@@ -67,7 +72,7 @@ def _local_response_norm(plan: Plan, op: ops.LocalResponseNorm, x: Tensor, y: Te
     channels = x.shape[1]
     pixels = x.size // channels
     items = (math.ceil(channels / plan.device.width), pixels)
-    plan.launch("local_response_norm", items, {}, x=x, y=y, pixels=pixels, channels=channels, **vars(op))
+    plan.launch("local_response_norm", items, {"x": x, "y": y, "pixels": pixels, "channels": channels, **vars(op)})
     return y
 
 
@@ -75,17 +80,13 @@ def _resize(plan: Plan, op: ops.Resize, x: Tensor, y: Tensor) -> Tensor:
     images, channels, out_h, out_w = y.shape
     sample = op.nearest if op.mode == "nearest" else op.positions
     down, across = (plan.constant(np.clip(sample(x.shape[i], y.shape[i]), 0, x.shape[i] - 1)) for i in (2, 3))
-    plan.launch(
-        "resize",
-        (math.ceil(channels / plan.device.width), out_w, images * out_h),
-        {},
-        **{"x": x, "y": y, "down": down, "across": across, "channels": channels, "lines": images * out_h},
-        **{"in_h": x.shape[2], "in_w": x.shape[3], "out_h": out_h, "out_w": out_w},
-    )
+    tensors = {"x": x, "y": y, "down": down, "across": across}
+    sizes = {"channels": channels, "lines": images * out_h, **map_sizes(x, y)}
+    plan.launch("resize", (math.ceil(channels / plan.device.width), out_w, images * out_h), tensors | sizes)
     return y
 
 
-def _along(plan: Plan, kernel: str, defines: dict[str, str], x: Tensor, axes: Shape, shape: Shape) -> Tensor:
+def _along(plan: Plan, kernel: str, x: Tensor, axes: Shape, shape: Shape, **defines: Any) -> Tensor:
     """Run a kernel that sees (outer, length, inner), with `axes` brought together in the middle."""
     start = min((x.order.index(axis) for axis in axes if x.shape[axis] > 1), default=0)
     parts = (
@@ -96,5 +97,6 @@ def _along(plan: Plan, kernel: str, defines: dict[str, str], x: Tensor, axes: Sh
     outer, length, inner = (math.prod(x.shape[axis] for axis in part) for part in parts)
     order = tuple(axis for part in parts for axis in part)
     y = Tensor.empty(shape, order)
-    plan.launch(kernel, (inner, outer), defines, x=packed(plan, x, order), y=y, outer=outer, length=length, inner=inner)
+    arguments = {"x": packed(plan, x, order), "y": y, "outer": outer, "length": length, "inner": inner}
+    plan.launch(kernel, (inner, outer), arguments, **defines)
     return y

@@ -15,6 +15,7 @@ from armbench.opencl import sources
 from armbench.opencl.device import Device
 from armbench.opencl.tensor import Buffer, Tensor, natural
 
+Arguments = dict[str, Any]
 SPARE = 16  # Floats after every buffer's data, so that the widest vector can be loaded from its last element.
 
 
@@ -26,7 +27,7 @@ class Launch:
     options: str
     items: Shape
     group: Shape
-    arguments: Mapping[str, Any]
+    arguments: Arguments
 
     @property
     def buffers(self) -> list[Buffer]:
@@ -57,7 +58,7 @@ class Plan:
         return Tensor.over(Buffer(size, start), (size,), (0,))
 
     def launch(
-        self, kernel: str, items: Shape, defines: Mapping[str, object], group: Shape | None = None, /, **arguments: Any
+        self, kernel: str, items: Shape, arguments: Arguments, group: Shape | None = None, **defines: object
     ) -> None:
         """Run `kernel` once for each of `items`. A tensor argument passes its buffer, and None a null pointer."""
         assert arguments.keys() == sources.parameters(kernel).keys(), arguments.keys() ^ sources.parameters(kernel)

@@ -100,7 +100,8 @@ class _Lowering:
 
     def _add_weighted(self, layer: Layer, choice: Choice, y: Tensor) -> None:
         x, w, *rest = layer.node.inputs
-        bias, residual = (node and packed(self._plan, self.tensor(node)) for node in ((*rest, None)[0], layer.residual))
+        added = (rest[0] if rest else None, layer.residual)
+        bias, residual = (packed(self._plan, self.tensor(node)) if node else None for node in added)
         computed = w in self._tensors and self._tensors[w].buffer.position is None
         weights = self._tensors[w] if computed else constant_value(w)
         out = Output(y, bias, residual, layer.activation)

@@ -5,22 +5,41 @@
 #define EACH_ROW UNROLLED for (int r = 0; r < ROWS; r++)
 #define EACH_VECTOR UNROLLED for (int v = 0; v < VECTORS; v++)
 
+#if ON_CPU && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define FETCH(address) __builtin_prefetch((const void *)(address), 0, 2)  // PoCL's prefetch() does nothing.
+#else
+#define FETCH(address)
+#endif
+
 #define MULTIPLY_ADD(input) { \
     vec weights[VECTORS]; \
-    EACH_VECTOR weights[v] = *w++; \
+    EACH_VECTOR weights[v] = *w->next++; \
+    FETCH(w->ahead += w->stride); \
     EACH_ROW { \
         const float value = input; \
         EACH_VECTOR sums[r][v] += value * weights[v]; \
     } \
 }
 
-// Add the products of `depth` inputs from each row, and return the next weights.
-INLINE global const vec *accumulate(vec sums[ROWS][VECTORS], global const float *x, const int starts[ROWS],
-                                    global const vec *w, int depth) {
+// Where a work-item reads its weights, and where it fetches ahead. A CPU runs a work-group's items one after another,
+// and would stall on the first to need each panel. So each item fetches its share of the next work-group's.
+typedef struct { global const vec *next; size_t ahead, stride; } Weights;
+
+INLINE Weights panel_of(global const vec *w, int panel, int depth) {
+    const uint stride = (COLUMNS * sizeof(float) - 1) / (uint)get_local_size(1) + 1;
+    const Weights weights = {
+        w + panel * depth * VECTORS,
+        (size_t)w + ((panel + get_local_size(0)) * COLUMNS * sizeof(float) + get_local_id(1) * stride) * depth,
+        stride};
+    return weights;
+}
+
+// Add the products of `depth` inputs from each row.
+INLINE void accumulate(vec sums[ROWS][VECTORS], global const float *x, const int starts[ROWS], Weights *w, int depth) {
     global const float *rows[ROWS];
     EACH_ROW rows[r] = x + starts[r];
     size_t k = 0;
-#if VECTOR_INPUTS  // A GPU pays for each load, whatever its width; a CPU broadcasts from memory for nothing.
+#if !ON_CPU  // A GPU pays for each load, whatever its width; a CPU broadcasts from memory for nothing.
     for (; k + 4 <= depth; k += 4) {
         float4 inputs[ROWS];
         EACH_ROW inputs[r] = vload4(0, rows[r] + k);
@@ -28,7 +47,6 @@ INLINE global const vec *accumulate(vec sums[ROWS][VECTORS], global const float 
     }
 #endif
     ROLLED for (; k < depth; k++) MULTIPLY_ADD(rows[r][k])
-    return w;
 }
 
 // Finish a tile that starts at `pixel` and `channel`, of which only `rows` by `columns` may exist.

@@ -36,7 +36,7 @@ def on_device(plan: Plan, w: Weights) -> Tensor:
 
 
 def in_panels(plan: Plan, w: Weights, columns: int) -> list[Piece]:
-    """From (groups, outputs, *inputs) to (groups, panels, *inputs, columns), with zeros for the outputs that are short."""
+    """From (groups, outputs, *inputs) to (groups, panels, *inputs, columns), with the last panel filled with zeros."""
     groups, outputs, *inputs = w.shape
     panels, panel_size = math.ceil(outputs / columns), math.prod(inputs) * columns
     if isinstance(w, Tensor):

@@ -8,7 +8,7 @@ import io
 import itertools
 import json
 import time
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,9 @@ TRIAL_SECONDS, FEWEST_TURNS, MOST_TURNS = 0.1, 3, 50
 class Execution:
     """A plan on a device, with its buffers filled and every argument set."""
 
-    def __init__(self, session: Session, plan: dict[str, Any], constants: BinaryIO, profile: bool = False) -> None:
+    def __init__(
+        self, session: Session, plan: dict[str, Any], constants: io.BufferedIOBase, profile: bool = False
+    ) -> None:
         self._session, self._plan = session, plan
         properties = cl.command_queue_properties.PROFILING_ENABLE if profile else 0
         self._queue = cl.CommandQueue(session.context, properties=properties)
@@ -33,14 +35,14 @@ class Execution:
         self._launches = [self._launch(entry) for entry in plan["launches"]]
         self._queue.finish()
 
-    def _buffer(self, entry: dict[str, Any], constants: BinaryIO) -> cl.Buffer:
+    def _buffer(self, entry: dict[str, Any], constants: io.BufferedIOBase) -> cl.Buffer:
         size, queue = entry["size"] + entry["spare"], self._queue
         buffer = cl.Buffer(self._session.context, cl.mem_flags.READ_WRITE, 4 * size)
         mapped, _ = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.WRITE_INVALIDATE_REGION, 0, (size,), np.float32)
         filled = 0
         if entry["position"] is not None:
             constants.seek(entry["position"])
-            filled = constants.readinto(mapped[: entry["size"]].data) // 4  # type: ignore[attr-defined]
+            filled = constants.readinto(mapped[: entry["size"]].data) // 4
         mapped[filled:] = 0  # Stray bits in lanes that are never stored could still be slow denormals.
         mapped.base.release(queue)
         return buffer

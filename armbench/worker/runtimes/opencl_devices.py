@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import importlib
 import os
 import tempfile
 from typing import Any
@@ -15,8 +16,7 @@ from . import Unavailable
 # The second stops PoCL from compiling again at each kernel's first launch, which would move setup into the first run.
 os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
-
-import pyopencl as cl
+cl: Any = importlib.import_module("pyopencl")
 
 SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "lavapipe", "swiftshader", "basic render", "oclgrind")
 KINDS = ("gpu", "accelerator", "cpu", "custom")  # In order of preference.
