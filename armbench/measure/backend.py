@@ -20,7 +20,7 @@ _PARTICULAR_OPTIONS = [name for runtime in RUNTIMES.values() for name in runtime
 _NO_OPENCL = (
     "this machine has no OpenCL device that a runtime can use. A Mali needs libmali and a file in /etc/OpenCL/vendors, "
     "then `pip install pyopencl` or Arm NN's GpuAcc backend. A Raspberry Pi has no OpenCL: use --target neon. "
-    "A Jetson has none: use --target cuda or tensorrt"
+    "A Jetson has none: use --target cuda or tensorrt. `armbench doctor` says which part is missing"
 )
 
 
@@ -66,7 +66,8 @@ def choose_backend(model: Model, options: Options, machine: Machine, closing: Ex
         raise UnsupportedError(_NO_OPENCL)
     runtime, machine = found or chooser.find(target)
     cpus = choose_cpus(options.cpus, machine.system, machine.allowed_cpus)
-    threads = options.threads or model.hints.threads or len(cpus)
+    one_thread = runtime.name == "armnn" and (target == "cl" or not machine.is_arm)  # only CpuAcc has a pool
+    threads = options.threads or (1 if one_thread else model.hints.threads or len(cpus))
     if not options.cpus and threads > len(cpus):
         cpus = machine.allowed_cpus
     fast_math = "fast_math" in runtime.options and (options.fast_math or model.hints.fast_math)
@@ -154,7 +155,7 @@ class _Chooser:
                 self.device = devices[0] if devices else None
                 return bool(devices)
             try:
-                return bool(self.options.runtime) or worker.call("import armnn", "runtimes.armnn.gpu_works")
+                return worker.call("import armnn", "runtimes.armnn.gpu_works")
             except WorkerFailure:
                 return False
 

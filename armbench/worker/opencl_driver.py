@@ -1,0 +1,42 @@
+"""OpenCL beneath any runtime: the drivers that are registered, the loader, and the devices that it finds."""
+
+from __future__ import annotations
+
+import ctypes
+import glob
+import os
+from typing import Any
+
+SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "lavapipe", "swiftshader", "basic render", "oclgrind")
+_TYPE, _NAME, _ALL, _GPU, _CPU, _MOST = 0x1000, 0x102B, 0xFFFFFFFF, 4, 2, 16
+
+
+def drivers() -> list[str]:
+    folder = os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors"
+    return sorted(map(os.path.basename, glob.glob(os.path.join(glob.escape(folder), "*.icd"))))
+
+
+def survey() -> dict[str, Any]:
+    """A bad driver may crash the worker."""
+    try:
+        loader = ctypes.CDLL("libOpenCL.so.1")
+    except OSError as error:
+        return {"loader_error": str(error), "devices": []}
+    platforms = _handles(loader.clGetPlatformIDs)
+    devices = [device for one in platforms for device in _handles(loader.clGetDeviceIDs, one, ctypes.c_uint64(_ALL))]
+    return {"loader_error": None, "devices": [_facts(loader, device) for device in devices]}
+
+
+def _handles(function: Any, *arguments: Any) -> list[ctypes.c_void_p]:
+    handles, count = (ctypes.c_void_p * _MOST)(), ctypes.c_uint()
+    failed = function(*arguments, _MOST, handles, ctypes.byref(count))
+    return [] if failed else [ctypes.c_void_p(handle) for handle in handles[: count.value]]
+
+
+def _facts(loader: Any, device: ctypes.c_void_p) -> dict[str, str]:
+    text, bits = ctypes.create_string_buffer(1024), ctypes.c_uint64()
+    for key, value in ((_NAME, text), (_TYPE, bits)):
+        loader.clGetDeviceInfo(device, key, ctypes.c_size_t(ctypes.sizeof(value)), ctypes.byref(value), None)
+    name = text.value.decode(errors="replace").strip()
+    software = bits.value & _CPU or any(renderer in name.lower() for renderer in SOFTWARE_RENDERERS)
+    return {"name": name, "type": "cpu" if software else "gpu" if bits.value & _GPU else "accelerator"}
