@@ -87,7 +87,7 @@ def _from_file(path: Path, options: ModelOptions) -> Model:
     sizes, outputs = Sizes(options.batch, options.shape, options.dim), options.outputs or ()
     match path.suffix.lower():
         case ".onnx":
-            from armbench.formats.onnx_file import open_onnx
+            from armbench.formats.onnx_import import open_onnx
 
             _refuse(options, path, "data", "signature")
             return open_onnx(path, sizes, outputs)

@@ -197,7 +197,7 @@ class Options(
 
     def untimed(self) -> Options:
         """Without the options that only say how to time."""
-        return replace(self, **{option.name: option.default for option in fields(TimingOptions)})
+        return replace(self, **vars(TimingOptions()))
 
     def command(self, verb: str, model: str, *extra: str) -> str:
         """The command line that repeats a measurement."""

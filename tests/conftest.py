@@ -1,5 +1,7 @@
+import gzip
 import os
 
+import numpy as np
 import pytest
 from support import ROOT, missing, prepared_python
 
@@ -37,3 +39,19 @@ def lenet_data(data):
 def arm_python():
     """Emulated aarch64, with Arm NN 20.08."""
     return prepared_python("arm-bookworm/python")
+
+
+@pytest.fixture
+def seven(data):
+    """The first MNIST test digit as a .npy file, with pixels divided by 256."""
+    with gzip.open(data / "mnist" / "t10k-images-idx3-ubyte.gz") as file:
+        pixels = np.frombuffer(file.read(16 + 784)[16:], np.uint8)
+    np.save("seven.npy", pixels.reshape(1, 1, 28, 28) / 256)
+    return "seven.npy"
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """For tests that look into the cache, or would poison the shared one."""
+    monkeypatch.setenv("ARMBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"

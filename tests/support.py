@@ -57,3 +57,20 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def write_model(name, *layers, shape="8, 8, 3"):
+    """A model file whose stream is an input, these layers given as source text, and an output."""
+    body = "".join(f"    graph << {layer}\n" for layer in layers)
+    Path(name).write_text(
+        "from armbench.frontend import *\n\n"
+        "def build(data_path, batch_size):\n"
+        "    graph = Stream(0, 'mine')\n"
+        f"    graph << InputLayer(TensorDescriptor(TensorShape({shape}, batch_size)), get_input_accessor(''))\n"
+        f"{body}    return graph << OutputLayer(get_output_accessor(''))\n"
+    )
+    return name
+
+
+def stored(folder="results"):
+    return [json.loads(path.read_text()) for path in sorted(Path(folder).glob("*.json"))]

@@ -84,6 +84,10 @@ class Job:
         notices = tuple(Notice(n.code, self.anonymous(n.message), self.anonymous(n.remedy)) for n in notices)
         self.result.warnings += [notice for notice in notices if notice not in self.result.warnings]
 
+    @property
+    def quantises(self) -> bool:
+        return self.result.model.type == "int8" and not (self.model.file and self.model.file.type == "int8")
+
     @cached_property
     def inputs(self) -> Arrays:
         specs, options = self.model.inputs, self.options
@@ -93,7 +97,7 @@ class Job:
         arrays = inputs.default_inputs(specs)
         if options.image:
             arrays[name] = inputs.from_image(options.image, spec)
-        elif options.calibration:  # noise would fall outside the ranges that real data sets
+        elif self.quantises:  # check on a value that is like those which set the ranges
             from armbench.measure.precision import calibration_inputs
 
             return next(calibration_inputs(self.model, options, arrays))
@@ -125,11 +129,7 @@ class Job:
         self._refuse_if_too_large()
         artifact = self._build(self.model)
         self.result.export_s, self.result.model.artifact_sha256 = time.perf_counter() - start, artifact.hash
-        if (
-            backend.type == "int8"
-            and not self.options.calibration
-            and not (self.model.file and self.model.file.type == "int8")
-        ):
+        if self.quantises and not self.options.calibration:
             message = (
                 "int8's ranges were set on generated inputs: the speed is right, but accuracy on real data is not."
             )

@@ -21,16 +21,17 @@ from armbench import cache, progress
 from armbench.accuracy.datasets import open_dataset
 from armbench.errors import ArmbenchError, UnsupportedError, UsageError, require
 from armbench.graph.graph import Graph
+from armbench.graph.ops import TO_NHWC
 from armbench.graph.reference import Arrays
 from armbench.graph.rewrite import optimise, without_traces
-from armbench.inputs import default_inputs
+from armbench.inputs import default_inputs, from_pixels, picture_shape
 from armbench.measure.artifacts import Artifact, arrays_hash
 from armbench.measure.expectation import ends_in_softmax
-from armbench.model import Model
+from armbench.model import InputSpec, Model
 from armbench.options import TypeOptions
 
 CALIBRATION_SAMPLES = 128
-GENERATED_BATCHES = 8
+GENERATED_SAMPLES = 32
 _LITERT_QUANTIZER = "litert-quantizer (it holds ai-edge-litert one release back)"
 _one_at_a_time = threading.Lock()  # the tools print, and silencing them is process-wide
 
@@ -38,13 +39,33 @@ _one_at_a_time = threading.Lock()  # the tools print, and silencing them is proc
 def calibration_inputs(model: Model, options: TypeOptions, given: Arrays) -> Iterator[Arrays]:
     """Samples spread over --calibration, since datasets are often sorted by class; else generated ones."""
     if not options.calibration:
+        pictures = {name: spec for name, spec in model.inputs.items() if _takes_pictures(spec)}
+        for seed in range(-(-GENERATED_SAMPLES // model.batch)):
+            yield default_inputs(model.inputs, seed) | {name: _blots(spec, seed) for name, spec in pictures.items()}
         yield given
-        yield from (default_inputs(model.inputs, seed) for seed in range(1, GENERATED_BATCHES))
         return
     dataset, (name, spec) = open_dataset(options.calibration, labelled=False), next(iter(model.inputs.items()))
     batches = -(-min(len(dataset), CALIBRATION_SAMPLES) // model.batch)
     for indices in np.linspace(0, len(dataset) - 1, batches * model.batch).round().astype(int).reshape(batches, -1):
         yield {**given, name: dataset.load(indices, spec)}
+
+
+def _takes_pictures(spec: InputSpec) -> bool:
+    return len(spec.shape) == 4 and spec.dtype == "float32" and not spec.default
+
+
+def _blots(spec: InputSpec, seed: int) -> np.ndarray:
+    """Sharp shapes of many sizes. White noise barely excites a trained network, which gives ranges far too narrow."""
+    from PIL import Image
+
+    random, (height, width, channels) = np.random.default_rng(seed), picture_shape(spec)
+    planes = []
+    for cells in random.integers(4, 12, spec.shape[0] * channels):
+        coarse = Image.fromarray(random.standard_normal((cells, cells), np.float32))
+        smooth = np.asarray(coarse.resize((width, height), Image.Resampling.BICUBIC))
+        planes.append(np.clip(3 * (smooth - random.uniform(0, 0.8)), 0, 1))
+    pictures = np.reshape(planes, (-1, channels, height, width)).transpose(TO_NHWC)
+    return from_pixels(pictures * (255 if spec.preprocessing else 1), spec)
 
 
 def half_onnx(floats: Artifact) -> Artifact:
@@ -53,8 +74,8 @@ def half_onnx(floats: Artifact) -> Artifact:
         from onnxruntime.transformers.float16 import convert_float_to_float16
         from onnxruntime.transformers.onnx_model import OnnxModel
 
-        # By default it would round every tiny weight up to FP16's smallest, and clip large ones at 10,000.
-        model = convert_float_to_float16(onnx.load(floats.path), 0, 65504, keep_io_types=True)
+        # These are FP16's own limits; by default it would clip large weights at 10,000.
+        model = convert_float_to_float16(onnx.load(floats.path), 5.96e-8, 65504, keep_io_types=True)
         OnnxModel.graph_topological_sort(model.graph)
         onnx.save(model, path)
 

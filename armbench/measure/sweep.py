@@ -111,7 +111,7 @@ class _Sweep:
         _in_parallel([lambda entries=entries: self._measure_on_host(entries) for entries in by_host.values()])  # type: ignore[misc]
 
     def choose(self, limits: Limits, rule: Rule) -> tuple[Choice | None, list[Notice]]:
-        """The fastest for each sample. The winner of many is partly the luckiest, so the two best are measured again."""
+        """The fastest for each sample. The winner of many is partly the luckiest, so the top two are timed again."""
         ranked = sorted((entry for entry in self.entries if not entry.reason), key=_seconds_per_sample)[:2]
         if not ranked:
             return None, []

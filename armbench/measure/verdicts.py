@@ -138,6 +138,7 @@ def _differences(first: Result, later: Result) -> Iterator[str]:
     )  # type: ignore[assignment]
     for key, fact in facts.items():
         if fact(first) != fact(later):
-            yield f"{key} {' against '.join('unknown' if fact(r) in (None, '') else str(fact(r)) for r in (first, later))}"
+            shown = ("unknown" if fact(result) in (None, "") else str(fact(result)) for result in (first, later))
+            yield f"{key} {' against '.join(shown)}"
     if first.model.sha256 != later.model.sha256 or first.model.weights_sha256 != later.model.weights_sha256:
         yield "the model's hash"

@@ -25,7 +25,7 @@ def show_comparison(report: ComparisonReport) -> None:
     names = [report.baseline, *(comparison.candidate for comparison in report.comparisons)]
     outcomes: list[Sequence[Cell]] = [("baseline", "", ""), *map(_outcome, report.comparisons)]
     rows = [
-        (name, duration(result.test_s and result.test_s.median), *outcome, _marks(result))
+        (name, duration(result.test_s.median if result.test_s else None), *outcome, _marks(result))
         for name, result, outcome in zip(names, report.results, outcomes, strict=True)
     ]
     out = console()
@@ -47,7 +47,7 @@ def show_sweep(report: SweepReport) -> None:
         zip((e.command for e in report.entries), _differences([e.command for e in report.entries]), strict=True)
     )
     scored = any(entry.accuracy for entry in report.entries)
-    rows = []
+    rows: list[Sequence[Cell]] = []
     for entry in report.entries:
         if result := entry.result:
             test, chosen = result.test_s, best and entry.command == best.command

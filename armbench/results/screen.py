@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console
@@ -13,11 +14,12 @@ from armbench.results.units import duration, size
 
 Cell = str | Text
 TIMELINE_ROWS = 12
+PIPED_WIDTH = 200  # so that a log keeps each row on one line
 
 
 def console() -> Console:
     """Users' text is printed as it is, never read as markup."""
-    return Console(markup=False, highlight=False, emoji=False)
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], left: Sequence[int] = (0,)) -> Table:
