@@ -90,6 +90,11 @@ def test_request_programs_give_their_average():
     assert (result.setup_s.median, result.test_s.median) == (1.7, 0.05)
 
 
+@pytest.mark.parametrize("batch", ["4", "4.0", '"4"'])
+def test_batch_size_however_it_is_written(batch):
+    assert read('{"execution_time": 1, "env": {"CK_BATCH_SIZE": ' + batch + "}}").model.batch == 4
+
+
 def test_old_loadgen_summary_in_its_submission_tree(data):
     text = (data / SUMMARY).read_text().replace("\n", "\r\n")
     result = read(text, "results/rpi4/resnet/singlestream/performance/run_1/mlperf_log_summary.txt")

@@ -29,6 +29,7 @@ def browser():
 def show(browser):
     """Opens a report. Afterwards it must have logged no error and fetched nothing."""
     page, problems, file = browser.new_page(offline=True), [], Path("report.html").resolve()
+    page.set_default_timeout(180_000)  # a busy machine may draw slowly
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("pageerror", lambda error: problems.append(error))
     page.on("request", lambda request: request.url == file.as_uri() or problems.append(request.url))

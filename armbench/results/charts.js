@@ -1,7 +1,7 @@
 // Each chart is a function from rows to a Plotly figure, or to null when it has nothing to show.
 
 // Okabe and Ito's colours, which colour-blind readers can tell apart. Vermilion is kept for wrong answers.
-const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#1c2530"];
+const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7"];
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "star"];
 const RUNTIMES = ["litert", "onnxruntime", "armnn", "opencl"];
 const GREY = "#8793a0";
@@ -174,12 +174,12 @@ function threadsChart(rows) {
     .map((alike) => groups(alike, (row) => row.threads).map(([newest]) => newest).sort((a, b) => a.threads - b.threads))
     .filter((line) => line.length > 1);
   if (!found.length) return null;
-  const lines = found.slice(0, PALETTE.length);
+  const lines = found.slice(0, SYMBOLS.length);
   const labels = names(lines.map((line) => line[0]), "threads");
   const data = lines.map((line, i) => ({
     name: marked(labels[i], distinct(line.flatMap((row) => row.marks))), showlegend: true, mode: "lines+markers",
     x: column(line, "threads"), y: line.map((row) => line[0].test_s / row.test_s),
-    line: { color: PALETTE[i], width: 2 }, marker: markers(line, PALETTE[i], SYMBOLS[i], 9),
+    line: { color: runtimeColour(line[0]), width: 1.5 }, marker: markers(line, runtimeColour(line[0]), SYMBOLS[i], 9),
     hovertext: line.map((row) => hover(row)),
   }));
   const counts = distinct(data.flatMap((trace) => trace.x)).sort((a, b) => a - b);
@@ -213,7 +213,7 @@ function memoryChart(rows) {
   return againstSpeed(rows.filter((row) => row.peak_rss_bytes), (some) => ({
     y: some.map((row) => row.peak_rss_bytes / 1e6),
     hovertext: some.map((row) => hover(row, `${duration(row.test_s)}, ${megabytes(row.peak_rss_bytes)}`)),
-  }), { ticksuffix: " MB", rangemode: "tozero" });
+  }), { ticksuffix: " MB", rangemode: "tozero", ticklabelstandoff: 6 });
 }
 
 // Temperature gets a panel of its own, under the latency.

@@ -121,7 +121,8 @@ def _seconds(values: dict[str, Any], *keys: str, per_second: float = 1) -> float
 
 
 def _count(value: object) -> int | None:
-    return int(str(value)) if re.fullmatch(r"[1-9][0-9]{0,8}", str(value)) else None
+    found = re.fullmatch(r"([1-9][0-9]{0,8})(\.0*)?", str(value))
+    return int(found[1]) if found else None
 
 
 def _name(path: Path, usual_stem: str) -> str:

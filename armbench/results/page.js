@@ -146,7 +146,7 @@ function overview() {
   const days = distinct(column(results, "date").filter(Boolean).map((date) => date.slice(0, 10)));
   const kinds = (field) => {
     const values = distinct(column(results, field)).filter(Boolean);
-    return values.length > 1 ? counted(values.length, field) : values[0];
+    return values.length > 1 ? counted(values.length, field) : results.every((row) => row[field]) && values[0];
   };
   const parts = [counted(results.length, "result"), ...FILTERS.map(kinds), distinct([days.at(-1), days[0]]).join(" to ")];
   return [...parts, report.skipped.length && `${counted(report.skipped.length, "file")} skipped`].filter(Boolean).join(" · ");
