@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from armbench import progress
 from armbench.graph.reference import Arrays
 from armbench.measure.artifacts import Artifact
 from armbench.measure.machine import Machine
@@ -55,7 +57,8 @@ class Instance:
             "signature": artifact.signature,
             "key": artifact.hash[:32],
         }
-        self.setup_s: float = worker.call("setup", "inference.set_up", self._build_s, path=path, settings=settings)
+        with progress.task("Building or loading the TensorRT engine") if self._build_s else nullcontext():
+            self.setup_s: float = worker.call("setup", "inference.set_up", self._build_s, path=path, settings=settings)
         self.loaded_rss_bytes: int = self.memory()["peak_rss_bytes"]
 
     def run_first(self) -> Instance:
