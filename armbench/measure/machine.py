@@ -27,10 +27,10 @@ _MODULES = ["numpy", "mlperf_loadgen", *(module for runtime in RUNTIMES.values()
 class Machine:
     """Keeps a light worker on the machine, the monitor, for everything but inference."""
 
-    def __init__(self, options: MachineOptions) -> None:
+    def __init__(self, options: MachineOptions, command: list[str] | None = None) -> None:
         self.host, self.timeout = options.host, options.timeout or TIMEOUT_S
         default = hosts.remembered_command(self.host) or ["python3"] if self.host else [sys.executable]
-        self.python = [options.python] if options.python else default
+        self.python = command or ([options.python] if options.python else default)
         self.link = link_to(self.host)
         self._workers: list[Worker] = []
         self.monitor = self.start_worker()
@@ -76,13 +76,21 @@ class Machine:
         first = next(iter(files))
         if not self.host:
             return str(first.absolute())
-        paths = {os.path.relpath(path, first.parent): path for path in files}
+        folder, missing = self._find(files)
+        for name, path in missing.items():
+            self._send(path, folder)
+            self.monitor.call("transfer", "store.commit", folder=folder, name=name, digest=files[path])
+        return f"{folder}/{first.name}"
+
+    def lacks(self, files: Mapping[Path, str]) -> bool:
+        return bool(self._find(files)[1])
+
+    def _find(self, files: Mapping[Path, str]) -> tuple[str, dict[str, Path]]:
+        """Their folder there, and those that it does not hold whole, by their names in it."""
+        paths = {os.path.relpath(path, next(iter(files)).parent): path for path in files}
         hashes = {name: files[path] for name, path in paths.items()}
         folder, missing = self.monitor.call("transfer", "store.find", key=text_hash(hashes)[:32], hashes=hashes)
-        for name in missing:
-            self._send(paths[name], folder)
-            self.monitor.call("transfer", "store.commit", folder=folder, name=name, digest=hashes[name])
-        return f"{folder}/{first.name}"
+        return folder, {name: paths[name] for name in missing}
 
     def _send(self, path: Path, folder: str) -> None:
         with (

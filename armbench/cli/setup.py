@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import click
+
+from armbench.cli.common import command, given
+from armbench.cli.doctor import show
+from armbench.options import MachineOptions
+
+
+@command(MachineOptions)
+@click.option(
+    "--command", "container", metavar="LINE", help="Starts a Python on the board: docker run -i IMAGE python3"
+)
+def setup(container: str | None, as_json: bool, **flags: Any) -> int:
+    """Prepare a board for --host. It needs Python 3.8, and neither pip nor the internet.
+
+    The runtimes that the board's Python lacks are fetched here and unpacked there, in ~/.local/share/armbench.
+    With --command, nothing is installed. Either way armbench remembers how to start it, then runs `doctor`.
+    """
+    from armbench.measure import hosts
+    from armbench.measure.board_setup import set_up_board
+    from armbench.measure.doctor import diagnose
+    from armbench.measure.link import link_to
+
+    options = MachineOptions(**given(flags))
+    _connection = link_to(options.host)  # held, so that a password is asked for once
+    wheels = set_up_board(options, container)
+    installed = ", ".join(" ".join(wheel.split("-")[:2]) for wheel in wheels) or "nothing"
+    print(f"Installed {installed}.\nRemembered {options.host} in {hosts.config_path()}.\n", file=sys.stderr)
+    return show(diagnose(MachineOptions(host=options.host, timeout=options.timeout)), as_json)
