@@ -97,9 +97,8 @@ class Importer:
             raise UnsupportedError(f"armbench's graph has no {', '.join(unknown)}{self._cut_at(ends)}")
 
     def _cut_at(self, tensors: list[str]) -> str:
-        ends = list(dict.fromkeys(tensors))
-        useful = 0 < len(ends) <= 6 and self._source.inputs.keys().isdisjoint(ends)
-        return f" (--outputs can cut the model at {', '.join(map(repr, ends))})" if useful else ""
+        ends = [name for name in dict.fromkeys(tensors) if name not in self._source.inputs]
+        return f" (--outputs can cut the model at {', '.join(map(repr, ends))})" if 0 < len(ends) <= 6 else ""
 
     def _input(self, name: str, shape: Shape) -> Node:
         dtype = self._source.dtype(name)
