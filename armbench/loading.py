@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import difflib
 import importlib
+import os
 import runpy
 import sys
 import traceback
@@ -21,23 +22,17 @@ from armbench.model import Model
 from armbench.models import ALIASES, BUILT_IN
 from armbench.options import ModelOptions, PictureOptions, flag
 
-__all__ = ["ModelOptions", "load_model", "with_preprocessing"]
+__all__ = ["ModelOptions", "load_model", "locate", "with_preprocessing"]
 
 
 def load_model(source: PathLike | Stream, options: ModelOptions) -> Model:
     if isinstance(source, Stream):
         _refuse(options, "a Stream that is already built", "data", "batch", "shape", "dim", "outputs", "signature")
         return source._model()
-    path, name = Path(source), str(source).strip().lower()
-    if (name := ALIASES.get(name, name)) in BUILT_IN:
-        module, function = BUILT_IN[name]
-        return _from_stream(
-            name, getattr(importlib.import_module(f"armbench.models.{module}"), function), options, name
-        )
-    if not path.is_file():
-        close = difflib.get_close_matches(name, BUILT_IN, 1)
-        hint = f"Did you mean {close[0]}?" if close else "`armbench models` lists the built-in ones."
-        raise UsageError(f"there is no model file or built-in model '{source}'. {hint}")
+    if isinstance(path := locate(source), str):
+        module, function = BUILT_IN[path]
+        build = getattr(importlib.import_module(f"armbench.models.{module}"), function)
+        return _from_stream(path, build, options, bundled=path)
     if path.suffix.lower() == ".py":
         with _running_user_code(path):
             build = runpy.run_path(str(path)).get("build")
@@ -45,6 +40,18 @@ def load_model(source: PathLike | Stream, options: ModelOptions) -> Model:
                 raise UsageError("it has no function build(data_path, batch_size)")
             return _from_stream(path.stem, build, options)
     return _from_file(path, options)
+
+
+def locate(source: PathLike) -> str | Path:
+    """A built-in model's own name, or a file that exists."""
+    name = str(source).strip().lower()
+    if (name := ALIASES.get(name, name)) in BUILT_IN:
+        return name
+    if os.path.isfile(source):
+        return Path(source)
+    close = difflib.get_close_matches(name, BUILT_IN, 1)
+    hint = f"Did you mean {close[0]}?" if close else "`armbench models` lists the built-in ones."
+    raise UsageError(f"there is no model file or built-in model '{source}'. {hint}")
 
 
 def with_preprocessing(model: Model, options: PictureOptions) -> Model:

@@ -8,6 +8,31 @@ import time
 from armbench.errors import UsageError
 from armbench.results import timer_file
 
+__all__ = [
+    "X_TIMER_SETUP",
+    "X_TIMER_TEST",
+    "add_var_d",
+    "add_var_f",
+    "add_var_i",
+    "add_var_s",
+    "clock_end",
+    "clock_start",
+    "dump_state",
+    "finish",
+    "get_timer",
+    "init",
+    "xopenme_add_var_d",
+    "xopenme_add_var_f",
+    "xopenme_add_var_i",
+    "xopenme_add_var_s",
+    "xopenme_clock_end",
+    "xopenme_clock_start",
+    "xopenme_dump_state",
+    "xopenme_finish",
+    "xopenme_get_timer",
+    "xopenme_init",
+]
+
 X_TIMER_SETUP, X_TIMER_TEST = 0, 1
 
 _started: dict[int, float] = {}
@@ -36,7 +61,7 @@ def get_timer(timer: int) -> float:
     return _timers.get(timer, 0.0)
 
 
-def add_var(slot: int, pattern: str, value: float | str) -> None:
+def _add_var(slot: int, pattern: str, value: float | str) -> None:
     """`pattern` is a printf pattern for a whole JSON member, such as '"setup":%f'."""
     _variables[slot] = (pattern % (json.dumps(value)[1:-1] if isinstance(value, str) else value,)).strip()
 
@@ -54,5 +79,5 @@ def finish() -> None:
 
 xopenme_init, xopenme_finish, xopenme_dump_state = init, finish, dump_state
 xopenme_clock_start, xopenme_clock_end, xopenme_get_timer = clock_start, clock_end, get_timer
-add_var_i = add_var_f = add_var_d = add_var_s = add_var
-xopenme_add_var_i = xopenme_add_var_f = xopenme_add_var_d = xopenme_add_var_s = add_var
+add_var_i = add_var_f = add_var_d = add_var_s = _add_var
+xopenme_add_var_i = xopenme_add_var_f = xopenme_add_var_d = xopenme_add_var_s = _add_var

@@ -38,5 +38,5 @@ def test_old_runtimes_open_the_exports_and_are_chosen_by_themselves(environment,
 
 
 def test_a_missing_runtime_says_how_to_get_it():
-    with pytest.raises(armbench.UsageError, match="has no onnxruntime. Install it with: pip install onnxruntime"):
+    with pytest.raises(armbench.UsageError, match=r"has no onnxruntime\. Install it with: pip install onnxruntime"):
         armbench.run("lenet", python=prepared_python("oldest/bin/python"), runtime="onnxruntime")

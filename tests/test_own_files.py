@@ -56,9 +56,9 @@ def test_an_operator_that_only_onnxruntime_knows_runs_unchecked():
 
 
 def test_a_transformer_runs_once_its_free_dimension_is_given():
-    from own_models import tiny_transformer
+    from own_models import transformer
 
-    path = tiny_transformer(Path("t.onnx"))
+    path = transformer()
     assert "--dim sequence=" in cli("run", path, status=2).stderr
     result = cli_json("run", path, "--dim", "sequence=12", "--batch", 2, "--once")
     assert (result["check"]["passed"], result["check"]["reference"]) == (True, "onnx-reference")

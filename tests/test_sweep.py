@@ -26,6 +26,11 @@ def test_values_multiply_and_core_lists_stay_whole():
     assert {(o.shape["x"], o.dim["n"]) for _, o in runs} == {((1, 3), 8), ((1, 3), 16), ((1, 4), 8), ((1, 4), 16)}
 
 
+def test_calibration_goes_only_to_int8():
+    runs = combinations(["a"], {"type": "f32,int8", "calibration": "pictures"})
+    assert [(o.type, o.calibration) for _, o in runs] == [("f32", None), ("int8", "pictures")]
+
+
 def test_a_sweep_ends_in_a_confirmed_choice_that_meets_the_limits(data, lenet_data):
     write_model("guess.py", "FullyConnectedLayer(10, DummyAccessor(), None)", shape="28, 28, 1")
     line = [

@@ -52,6 +52,7 @@ def commands() -> None:
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    unsaved = None
     try:
         sys.exit(commands.main(arguments, "armbench", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -60,12 +61,16 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except click.ClickException as error:
         message, status = error.format_message(), error.exit_code
     except ArmbenchError as error:
-        message, status = str(error), error.exit_status
+        message, status, unsaved = str(error), error.exit_status, getattr(error, "result", None)
+    except OSError as error:
+        message, status = f"{error.filename or 'the system reported'}: {error.strerror or error}", 2
     except MemoryError:
         message, status = "there is not enough memory to prepare this model; try a smaller --batch", 1
     except (click.Abort, KeyboardInterrupt):
         message, status = "interrupted", INTERRUPTED
     if "--json" in arguments:
-        print(json.dumps({"status": "failed", "error": message}))
+        print(json.dumps({"status": "failed", "error": message} | ({"result": unsaved.to_dict()} if unsaved else {})))
+    elif unsaved:
+        importlib.import_module("armbench.results.screen").show(unsaved)
     print(f"armbench: {message}", file=sys.stderr)
     sys.exit(status)

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from armbench.errors import UsageError
@@ -34,6 +35,8 @@ def combinations(models: Sequence[str], options: Mapping[str, Any]) -> list[tupl
             else:
                 chosen[axis] = value
         settings = Options(**chosen)
+        if len(axes.get("type", ())) > 1 and settings.type != "int8":
+            settings = replace(settings, calibration=None, keep_float=None)
         found[settings.command("run", model)] = model, settings
     return list(found.values())
 

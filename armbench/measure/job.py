@@ -125,8 +125,8 @@ class Job:
 
     @cached_property
     def artifact(self) -> Artifact:
-        backend, start = self.backend, time.perf_counter()
         self._refuse_if_too_large()
+        start = time.perf_counter()
         artifact = self._build(self.model)
         self.result.export_s, self.result.model.artifact_sha256 = time.perf_counter() - start, artifact.hash
         if self.quantises and not self.options.calibration:

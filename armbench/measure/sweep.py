@@ -13,6 +13,7 @@ from typing import Any, Literal
 from armbench import progress, values
 from armbench.errors import ArmbenchError, UnsupportedError, UsageError
 from armbench.files import PathLike, text_hash
+from armbench.loading import locate
 from armbench.measure import conditions
 from armbench.measure.combinations import combinations
 from armbench.measure.compare import interleave
@@ -69,6 +70,8 @@ def sweep(
     limits.require_dataset(dataset)
     if not models:
         raise UsageError("sweep needs a model")
+    for model in models:
+        locate(model)
     plan = _Sweep(combinations([str(model) for model in models], options), dataset, limit, fresh)
     plan.measure_all()
     ran = [entry for entry in plan.entries if entry.result]

@@ -16,6 +16,14 @@ from armbench.results.record import Result
 DEFAULT_FOLDER = "results"
 
 
+class NotSaved(UsageError):
+    """Carries the result that could not be stored, so that it is not lost as well."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result
+
+
 def make_ready(folder: PathLike) -> None:
     """Find out before measuring, not after, that a result could not be kept."""
     try:
@@ -34,10 +42,13 @@ def path_of(result: Result, folder: PathLike) -> Path:
 
 def save(result: Result, folder: PathLike) -> Path:
     path = path_of(result, folder)
-    with atomic_write(path) as file:
-        file.write(f"{result.to_json()}\n".encode())
-        file.flush()
-        os.fsync(file.fileno())  # boards lose power
+    try:
+        with atomic_write(path) as file:
+            file.write(f"{result.to_json()}\n".encode())
+            file.flush()
+            os.fsync(file.fileno())  # boards lose power
+    except UsageError as error:
+        raise NotSaved(str(error), result) from None
     return path
 
 

@@ -1,0 +1,37 @@
+# Each target sets up what it needs in .venv, so a fresh machine needs only Python 3.10+ and make.
+PYTHON ?= python3
+BIN := .venv/bin
+ARGS ?= lenet --target neon
+BENCHMARKS := harness_overhead memory precision_and_eval compare_rates report_scaling opencl_speed loadgen_overhead
+
+.PHONY: run test lint benchmarks image-pi image-pi32 image-jetson
+
+run: .venv/with-core
+	$(BIN)/armbench run $(ARGS)
+
+test: .venv/with-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(TESTS)
+
+lint: .venv/with-test .venv/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmarks: .venv/with-benchmarks
+	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py; done
+
+image-pi image-pi32 image-jetson:
+	docker/build $(@:image-%=%)
+
+# Debian leaves ensurepip out of its Python, so virtualenv stands in where venv cannot make pip.
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv || $(PYTHON) -m virtualenv .venv || \
+	  { rm -rf .venv; echo "Install Python's venv module: sudo apt install python3-venv" >&2; exit 1; }
+
+.venv/with-core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,66 @@
+"""What the benchmarks share. Each figure is a ratio against a peer that is measured in turns with it."""
+
+import contextlib
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from armbench.measure.statistics import ratio_estimate
+
+HERE = Path(__file__).resolve().parent
+PROGRAMS = Path(sys.executable).parent
+RUNTIMES = ("litert", "onnxruntime")
+
+
+@contextlib.contextmanager
+def scratch_folder():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["ARMBENCH_CACHE"] = f"{folder}/cache"
+        yield
+        os.chdir(HERE)
+
+
+def in_turns(ours, peer, rounds):
+    """Our figure over the peer's, once a round, in a random order."""
+    ratios = []
+    for _ in range(rounds):
+        figures = {side: side() for side in random.sample([ours, peer], 2)}
+        ratios.append(figures[ours] / figures[peer])
+    return ratios
+
+
+def report(what, figure, met, target):
+    print(f"{what:<62} {figure:<30} target {target:<14} {'met' if met else 'MISSED'}", flush=True)
+
+
+def report_ratio(what, ratios, at_most):
+    ratio, interval = ratio_estimate(ratios)
+    bounds = f" ({interval[0]:.3f} to {interval[1]:.3f})" if interval else ""
+    report(what, f"{ratio:.3f}x{bounds}", ratio <= at_most, f"<= {at_most}x")
+
+
+class Bare:
+    """A process that runs an artifact with nothing of armbench's: see bare_runtime.py."""
+
+    def __init__(self, artifact, threads):
+        command = [sys.executable, HERE / "bare_runtime.py", artifact, str(threads)]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self._process = subprocess.Popen(command, text=True, bufsize=1, **pipes)
+        self.time(1)
+
+    def time(self, count):
+        """The median of `count` inferences."""
+        print(count, file=self._process.stdin)
+        median, self.total_s, self.peak_bytes = map(float, self._process.stdout.readline().split())
+        return median
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self._process.kill()
+        self._process.communicate()
