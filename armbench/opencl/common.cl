@@ -57,8 +57,8 @@ INLINE vec gather(global const float *from, int step, int count) {
 
 // How a layer with weights ends: y = activate(sum + bias + residual). `bias` and `residual` may be null. Pixels are
 // `channels` apart in the residual and `y_pitch` apart in y, which may be a slice of a concatenation.
-#define OUTPUT_ARGS global float *restrict y, global const float *restrict bias, \
-    global const float *restrict residual, int y_offset, int y_pitch, int channels, float a, float b
+#define OUTPUT_ARGS global float *y, global const float *bias, global const float *residual, int y_offset, \
+    int y_pitch, int channels, float a, float b
 
 #define FINISH(sum, pixel, channel, count) do { \
     vec value = sum; \

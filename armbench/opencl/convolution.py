@@ -10,10 +10,11 @@ import numpy as np
 from armbench.graph import ops
 from armbench.graph.ops import Shape
 from armbench.opencl.choices import Choice
+from armbench.opencl.device import evened
 from armbench.opencl.fusion import IDENTITY, Activation
 from armbench.opencl.movement import packed, reshaped
 from armbench.opencl.operators import corner, map_sizes, window
-from armbench.opencl.plan import Arguments, Plan, evened
+from armbench.opencl.plan import Arguments, Plan
 from armbench.opencl.tensor import Tensor, natural
 from armbench.opencl.weights import Piece, Weights, arranged, in_panels, on_device, parts
 

@@ -5,8 +5,8 @@
 #define binary_sub(p, q) p - q
 #define binary_mul(p, q) p * q
 #define binary_div(p, q) p / q
-#define binary_max(p, q) (q > p) | (q != q) ? q : p
-#define binary_min(p, q) (q < p) | (q != q) ? q : p
+#define binary_max(p, q) ((q > p) | (q != q)) ? q : p
+#define binary_min(p, q) ((q < p) | (q != q)) ? q : p
 #define binary_pow(p, q) pow(p, q)
 #define binary_prelu(p, q) p > 0.0f ? p : p * q
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -65,7 +64,7 @@ class Plan:
         items = (*items, 1, 1)[:3]
         defines = {"WIDTH": self.device.width, "ACTIVATION": "unary_clip", **defines}
         options = " ".join(f"-D{name}={value}" for name, value in sorted(defines.items()))
-        group = tuple(map(evened, items, (*group, 1, 1)[:3])) if group else self.device.work_group(items)
+        group = self.device.work_group(items, group)
         launch = Launch(self.layer, self.operator, kernel, options, items, group, arguments)
         for buffer in launch.buffers:
             self._check_fits(buffer, f"the layer '{self.layer}'")
@@ -114,11 +113,6 @@ class Plan:
                 f"{user} needs a buffer of {4 * (buffer.size + SPARE):,} bytes, but the largest on {self.device.name} "
                 f"is {self.device.max_buffer_bytes:,}. Try a smaller batch"
             )
-
-
-def evened(length: int, most: int) -> int:
-    """The size of the fewest equal parts, none above `most`, that cover `length`."""
-    return math.ceil(length / math.ceil(length / most))
 
 
 def _share_buffers(

@@ -17,7 +17,7 @@ kernel void pool(global const float *restrict x, global float *restrict y, globa
             ROLLED for (int kx = 0; kx < width; kx++, from += channels) {
                 const vec v = LOAD(from);
                 if (MEAN) sum += v;
-                else result = (v > result) | (v != v) ? v : result;
+                else result = ((v > result) | (v != v)) ? v : result;
             }
             if (MEAN) result += sum;
         }

@@ -105,7 +105,7 @@ class Session:
             with contextlib.suppress(cl.Error):  # A driver may refuse what it once made.
                 return cl.Program(self.context, [self.device], [binary]).build(options)
         self.compiled += 1
-        program = cl.Program(self.context, source).build(options + " -w")
+        program = cl.Program(self.context, source).build(options)
         binary = bytes(program.binaries[0])  # Asking for it is also what makes PoCL finish compiling.
         if path:
             _write_binary(path, binary)
