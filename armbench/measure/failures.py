@@ -22,6 +22,8 @@ _REMEDIES = {
     "No module named 'numpy'": "Install it in the worker's Python: pip install numpy",
     "MemoryError|bad_alloc|Failed to allocate": "The machine ran out of memory. Try a smaller --batch, or --type int8",
     "Select TensorFlow op|Flex": "The model needs TensorFlow's own operators; convert it without them",
+    "share/armbench/python": "Run `armbench setup` for this host again",
+    "not a TTY": "Start the container with -i and without -t",
     "No space left": "Free some space, or set ARMBENCH_CACHE there to another disk",
 }
 _SSH_FAILED = 255
@@ -41,6 +43,10 @@ def raised(error: str, stderr: str) -> str:
 
 
 def died(status: int | None, host: str | None, stderr: str) -> str:
+    if host and "Session open refused" in stderr:
+        return (
+            f"{host} allows no more workers on one connection. Compare fewer at once, or raise its sshd's MaxSessions"
+        )
     if host and (status is None or status == _SSH_FAILED or status < 0):
         return f"the connection to {host} was lost: the link dropped, or the board rebooted or lost power"
     number = -status if status and status < 0 else (status or 0) - 128

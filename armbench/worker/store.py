@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import time
 from typing import IO
 
 LIMIT_BYTES = 10 * 10**9
 IN_USE_S = 3600  # nothing used this recently is pruned: another run may need it
+_PARTIAL = ".partial-"
 
 _incoming: IO[bytes] | None = None
 
@@ -26,6 +28,7 @@ def find(key: str, hashes: dict[str, str]) -> tuple[str, list[str]]:
     os.utime(folder)
     missing = [name for name, digest in hashes.items() if _hash(os.path.join(folder, name)) != digest]
     if missing:
+        _drop_abandoned(folder)
         prune(entries)
     return folder, missing
 
@@ -35,7 +38,9 @@ def append(folder: str, data: bytes) -> None:
     import tempfile
 
     global _incoming
-    _incoming = _incoming or tempfile.NamedTemporaryFile(prefix=".partial-", dir=folder, delete=False)  # noqa: SIM115
+    if not _incoming:
+        _incoming = tempfile.NamedTemporaryFile(prefix=_PARTIAL, dir=folder, delete=False)  # noqa: SIM115
+        fcntl.flock(_incoming, fcntl.LOCK_EX)
     _incoming.write(data)
 
 
@@ -44,12 +49,13 @@ def commit(folder: str, name: str, digest: str) -> None:
     append(folder, b"")
     assert _incoming
     partial, _incoming = _incoming, None
-    partial.close()
-    if _hash(partial.name) != digest:
-        os.unlink(partial.name)
-        raise OSError(f"{name} changed while it was being sent")
-    os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
-    os.replace(partial.name, os.path.join(folder, name))
+    with partial:
+        partial.flush()
+        if _hash(partial.name) != digest:
+            os.unlink(partial.name)
+            raise OSError(f"{name} changed while it was being sent")
+        os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
+        os.replace(partial.name, os.path.join(folder, name))
 
 
 def sizes(entries: str) -> list[tuple[float, int, str]]:
@@ -73,6 +79,15 @@ def prune(entries: str, limit: int = LIMIT_BYTES) -> None:
         if time.time() - used > IN_USE_S and (excess > 0 or os.path.basename(path).startswith(".")):
             shutil.rmtree(path, ignore_errors=True)
             excess -= size
+
+
+def _drop_abandoned(folder: str) -> None:
+    """What a dropped link left. A file that is still on its way is locked."""
+    for name in os.listdir(folder):
+        if name.startswith(_PARTIAL):
+            with contextlib.suppress(OSError), open(os.path.join(folder, name), "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.unlink(file.name)
 
 
 def _hash(path: str) -> str | None:

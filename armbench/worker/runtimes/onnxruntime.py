@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import json
 import os
 from typing import Any
@@ -29,8 +30,9 @@ class Runtime(Adapter):
         self._path, self._settings = path, settings
         self._providers = _PROVIDERS.get(settings["target"], [_CPU])
         self._device = "cpu" if self._providers == [_CPU] else "cuda"
-        # TensorRT names an engine after the graph and not its weights, so each artifact has a folder of its own.
-        self._engines = os.path.join(settings["cache"], "entries", "tensorrt-" + settings["key"])
+        # TensorRT names an engine after the graph and reuses it whatever else changed, so each case has its own folder.
+        case = repr([settings["key"], settings["shapes"], sorted(settings["options"].items()), VERSION]).encode()
+        self._engines = os.path.join(settings["cache"], "entries", "tensorrt-" + hashlib.sha256(case).hexdigest()[:32])
         self._engine_was_cached = os.path.isdir(self._engines) and bool(os.listdir(self._engines))
         self._arrays: dict[str, np.ndarray] = {}
         self._open()
