@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 import click
 
 from armbench.errors import require
@@ -20,4 +22,6 @@ def train(config: str, overrides: tuple[str, ...]) -> None:
         require(module, "'armbench[train]'", "training")
     from armbench.training.recipe import run_recipe
 
-    run_recipe(config.removeprefix("configFile="), overrides)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
+        run_recipe(config.removeprefix("configFile="), overrides)

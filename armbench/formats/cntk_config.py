@@ -95,7 +95,7 @@ class Item:
         except ValueError:
             value = math.nan
         if not low <= value < high or (whole and not value.is_integer()):
-            limits = f"at least {low:g}" + (f" and below {high:g}" if high < math.inf else "")
+            limits = f"at least {low:g}" + (f" and below {high:g}" if value >= high else "")
             raise self.error(f"must be a {'whole ' * whole}number, {limits}, not '{text}'")
         return value
 

@@ -102,10 +102,8 @@ class Scope:
     def define(self, record: lark.Tree, source: Text) -> None:
         for tree in _branches(record):
             head = _branches(tree)[0] if tree.data == "macro" else tree
-            key = (
-                f"{source.file}@{tree.meta.start_pos}"
-                if tree.data == "call"
-                else self.interpreter.key(str(head.children[0]))
+            key = self.interpreter.key(
+                f"{source.file}@{tree.meta.start_pos}" if tree.data == "call" else str(head.children[0])
             )
             if key in self.definitions:
                 raise PlacedError(f"{source.place(tree.meta.line)}: {head.children[0]} is defined twice")

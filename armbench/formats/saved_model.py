@@ -60,7 +60,7 @@ class SavedModel:
     def of(cls, build: Callable[[int], Network], specs: Mapping[str, InputSpec] | None = None) -> SavedModel:
         """Ops hold whole shapes, so two batch sizes are built, to see which numbers grow with the batch."""
         two, three = build(2), build(3)
-        fixed = [node for node in two.inputs.values() if node.shape[0] != 2]
+        fixed = any(node.shape[0] != n for n, built in ((2, two), (3, three)) for node in built.inputs.values())
         constants = {i: node.op for i, node in enumerate(two.nodes) if isinstance(node.op, ops.Constant)}
         try:
             structure = _generalised(_structure(two), _structure(three))
@@ -96,6 +96,7 @@ class SavedModel:
         Archive(path, "model").write({"network": self.structure, "inputs": inputs}, arrays)
 
     def with_values(self, values: Mapping[int, Any]) -> SavedModel:
+        """For writing: the fingerprints stay those of the old values."""
         changed = {i: replace(self.constants[i], load=partial(np.asarray, array)) for i, array in values.items()}
         return replace(self, constants={**self.constants, **changed})
 

@@ -69,7 +69,16 @@ class Archive:
         with reading(self.path):
             try:
                 yield
-            except (LookupError, TypeError, ValueError, EOFError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+            except (
+                AttributeError,
+                LookupError,
+                TypeError,
+                ValueError,
+                EOFError,
+                TokenError,
+                zipfile.BadZipFile,
+                zlib.error,
+            ) as error:
                 if isinstance(error, UsageError) and str(self.path) in str(error):
                     raise
                 problem = f"it is damaged, or is not a {self.kind} that `armbench train` saved ({error})"

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import glob
 import re
+import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from armbench.files import reading
+from armbench.files import atomic_write, reading
 from armbench.formats.cntk_config import Block
 from armbench.formats.saved_model import SavedModel
 from armbench.training.archive import Archive
+
+_HEADER = ("epochs", "samples", "one_bit_processes")
 
 
 @dataclass(frozen=True)
@@ -39,28 +42,35 @@ def model_path(block: Block) -> Path:
 
 def latest(base: Path) -> Checkpoint | None:
     """The checkpoint of the most epochs that is there with its model."""
-    found = []
-    for path in _paths(base):
-        if path.with_suffix("").exists():
-            archive = Archive(path, "checkpoint")
-            header = archive.header()
-            with archive.understanding():
-                numbers = (int(header[key]) for key in ("epochs", "samples", "one_bit_processes"))
-                found.append(Checkpoint(path.with_suffix(""), *numbers))
+    found = [_read(path) for path in _paths(base) if path.with_suffix("").exists()]
     return max(found, key=lambda checkpoint: checkpoint.epochs, default=None)
 
 
 def save(base: Path, new: Checkpoint, model: SavedModel, arrays: Mapping[str, np.ndarray], keep_earlier: bool) -> None:
     """The order is such that a kill at any point leaves a model and a checkpoint that belong together."""
-    others = _paths(base)
+    final = Path(f"{base}.ckp")
     if new.epochs == 1:  # what is there belongs to a run that this one replaces
-        _remove(others)
-    _remove([Path(new.archive.path)])
+        _remove(_paths(base))
+    elif (
+        final.exists() and base.exists()
+    ):  # a finished run is being continued, so its last epoch takes a number like the others
+        numbered = f"{base}.{_read(final).epochs}"
+        with reading(base), open(base, "rb") as source, atomic_write(numbered) as copy:
+            shutil.copyfileobj(source, copy)
+        final.replace(f"{numbered}.ckp")
+    earlier = _paths(base)
     model.write(new.model_path)
-    header = {"epochs": new.epochs, "samples": new.samples, "one_bit_processes": new.one_bit_processes}
+    header = dict(zip(_HEADER, (new.epochs, new.samples, new.one_bit_processes), strict=True))
     new.archive.write(header, {name: array.view for name, array in arrays.items()})
     if not keep_earlier:
-        _remove(path for path in others if path != Path(new.archive.path))
+        _remove(path for path in earlier if path != Path(new.archive.path))
+
+
+def _read(path: Path) -> Checkpoint:
+    archive = Archive(path, "checkpoint")
+    header = archive.header()
+    with archive.understanding():
+        return Checkpoint(path.with_suffix(""), *(int(header[key]) for key in _HEADER))
 
 
 def _paths(base: Path) -> list[Path]:

@@ -19,12 +19,13 @@ CRITERIA = ("CrossEntropyWithSoftmax", "Logistic", "SquareError")
 
 def from_model(block: Block) -> Callable[[], SavedModel]:
     """The model is loaded later, because an earlier command of the recipe may be what saves it."""
-    name, data = block.text("model"), block.text("data", "") or None
-    criterion, output = block.choice("criterion", *CRITERIA), block.text("output", "")
+    name, criterion = block.text("model"), block.choice("criterion", *CRITERIA)
+    # Not inherited, because recipes often have a command called Output.
+    data, output = (block.text(key, "") if key in block.items else "" for key in ("data", "output"))
 
     @cache
     def model(batch: int) -> Model:
-        return load_model(name, ModelOptions(data=data, batch=batch))
+        return load_model(name, ModelOptions(data=data or None, batch=batch))
 
     def build(batch: int) -> Network:
         graph = model(batch).graph

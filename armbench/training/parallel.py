@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import socket
 from collections.abc import Callable
 from typing import Any
 
@@ -36,6 +38,11 @@ class Team:
         host, _, port = self._coordinator.rpartition(":")
         if self.size > 1 and not (host and port.isdecimal() and 0 < int(port) < 65536):
             raise config.item("coordinator").error("must be HOST:PORT, where process 0 listens")
+        if self.size > 1 and self.leads:
+            try:  # JAX would crash instead
+                socket.create_server((host, int(port))).close()
+            except OSError as error:
+                raise config.item("coordinator").error(f"is not a place to listen: {error.strerror}") from None
 
     @property
     def leads(self) -> bool:
@@ -44,6 +51,8 @@ class Team:
     def join(self) -> None:
         jax.config.update("jax_platforms", "cpu")
         if self.size > 1:
+            with contextlib.suppress(AttributeError):  # the JAX of Python 3.10 lacks the option
+                jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
             jax.distributed.initialize(
                 self._coordinator,
                 self.size,

@@ -68,7 +68,8 @@ class Train:
         say(f"Training {count} parameters in {len(step.multipliers)} parameter tensors.")
         state, logs = self._restored(model, step, last), step.logs()
         for epoch in range(first, sgd.epochs):
-            if batch != (batch := min(sgd.minibatch_size(epoch), size)):
+            if batch != min(sgd.minibatch_size(epoch), size):
+                batch = min(sgd.minibatch_size(epoch), size)
                 step = Step(model, batch, team)
             residuals = (state.residuals or self._residuals(state, None)) if sgd.one_bit(epoch) else {}
             state = self._epoch(epoch, step, state._replace(residuals=residuals), range(seen, seen + size), logs, say)
