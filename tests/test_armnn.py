@@ -1,9 +1,12 @@
 """Arm NN 20.08 and 23.08, on emulated NEON."""
 
+import platform
+import subprocess
+
 import numpy as np
 import psutil
 import pytest
-from support import cli, cli_json, codes, prepared_python
+from support import cli, cli_json, codes, missing, prepared_python
 
 import armbench
 from armbench.errors import UnsupportedError
@@ -12,7 +15,14 @@ from armbench.options import Options
 
 PYTHONS = {"20.08": "arm-bookworm/python", "23.08": "arm-trixie/python"}
 # LeNet's TFLite operators: convolution, pool, convolution, pool, reshape, dense, dense, softmax.
-LENET_STEPS = {"Convolution2d#0", "Pooling2d#1", "Convolution2d#2", "Pooling2d#3", "FullyConnected#5", "Softmax#7"}
+LENET_STEPS = {
+    "Convolution2d #0",
+    "Pooling2d #1",
+    "Convolution2d #2",
+    "Pooling2d #3",
+    "FullyConnected #5",
+    "Softmax #7",
+}
 
 
 def on(version, **options):
@@ -91,3 +101,14 @@ def test_what_cannot_be_honoured_is_refused(options, message):
 def test_cl_without_a_gpu_is_an_error_on_arm(arm_python):
     done = cli("run", "logreg", "--runtime=armnn", "--target=cl", "--python", arm_python, status=2)
     assert "no OpenCL device" in done.stderr
+
+
+def test_on_x86_the_system_python_runs_the_reference_backend_and_says_so():
+    probe = subprocess.run(["/usr/bin/python3", "-c", "import pyarmnn"], capture_output=True)
+    if platform.machine() != "x86_64":
+        pytest.skip("only x86 falls back")
+    if probe.returncode:
+        missing("Debian's python3-pyarmnn and libarmnn-cpuref-backend22")
+    result = armbench.run("logreg", runtime="armnn", target="neon", once=True)
+    assert (result.status, result.config.backends, result.config.fallback) == ("ok", ["CpuRef"], True)
+    assert {"system-python", "target-fallback"} <= codes(result)

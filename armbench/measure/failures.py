@@ -38,7 +38,7 @@ class WorkerFailure(ArmbenchError):
 
 
 def raised(error: str, stderr: str) -> str:
-    error = " ".join(error.split())[:1000]
+    error = re.sub(r"[\s\x00-\x1f]+", " ", error).strip()[:1000]  # Arm NN prints operator codes as raw bytes
     return f"the worker reported {error}{_remedy(error + stderr)}"
 
 

@@ -19,7 +19,7 @@ def glibc() -> str | None:
 
 def versions(packages: list[str]) -> dict[str, str]:
     """Without importing them, which may be what crashes."""
-    found = {}
+    found: dict[str, str] = {}
     for name in packages:
         for distribution in metadata.distributions(name=name.replace("-", "_")):
             found.setdefault(name, distribution.version)

@@ -35,7 +35,7 @@ class Runtime(Adapter):
         self._path, self._wanted = path, _backend_for(settings["target"])
         options = dict(settings["options"])
         self._backends = _backend_list(options.pop("backends", self._wanted))
-        self._runtime = _open(self._backends)
+        self._runtime = _open(*self._backends)
         self._options = _optimizer_options(settings, self._backends, options)
         parser, network = self._optimised()
         inputs, outputs = tensor_names(path, settings["signature"])
@@ -108,7 +108,7 @@ class Runtime(Adapter):
 def gpu_works() -> bool:
     """GpuAcc is listed even with no OpenCL library, so this runs one layer on it. A bad driver may crash the worker."""
     try:
-        runtime, network = _open(["GpuAcc"]), ann.INetwork()
+        runtime, network = _open("GpuAcc"), ann.INetwork()
         info = ann.TensorInfo(ann.TensorShape((1, 64)), ann.DataType_Float32)
         chain = [network.AddInputLayer(0), network.AddAdditionLayer(), network.AddOutputLayer(0)]
         for source, sink, slot in ((0, 1, 0), (0, 1, 1), (1, 2, 0)):
@@ -137,7 +137,8 @@ def _backend_list(text: str) -> list[str]:
     return [known[word] for word in dict.fromkeys(words)]
 
 
-def _open(backends: list[str]) -> Any:
+@functools.lru_cache(maxsize=None)  # a runtime that is freed takes the backends away from the others
+def _open(*backends: str) -> Any:
     """Debian's Arm NN loads every backend that is installed, and GpuAcc crashes on some OpenCL drivers even when
     it is not used. So it is shown a folder with only the wanted ones."""
     options, libraries = ann.CreationOptions(), glob.escape(os.path.dirname(_loaded("libarmnn.so") or "/"))

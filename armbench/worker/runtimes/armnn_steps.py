@@ -60,7 +60,7 @@ def steps_in(log: str, count: int, layers: dict[str, Layer]) -> list[Step]:
         for own_name, kind, microseconds, backend in events:  # the log's heading says ms
             name = own_name or (next(in_order, "") if kind else "")
             index, operator = _OPERATOR_INDEX.search(name), kind or "Copy"
-            label = f"{operator}#{index.group(1)}" if index else operator
+            label = f"{operator} #{index.group(1)}" if index else operator
             steps.append(Step(label, operator, float(microseconds) * 1e-6, backend if kind else ""))
     return steps
 
