@@ -197,12 +197,13 @@ def test_an_error_function_that_is_no_gelu_is_refused():
         ([node("Conv", ["x", "x"], ["y"])], "a weight that is computed at run time"),
         ([node("RandomNormal", [], ["r"], shape=[1]), node("Add", ["x", "r"], ["y"])], "has no RandomNormal"),
         ([node("ConstantOfShape", ["huge"], ["c"]), node("Add", ["x", "c"], ["y"])], "a constant of more than"),
+        ([node("Pad", ["x", "far"], ["y"])], "a tensor of shape"),
         ([node("Add", ["x", "z"], ["y"]), node("Relu", ["y"], ["z"])], "cycle"),
         ([node("Add", ["x", "z"], ["y"])], "nothing gives its input 'z'"),
     ],
 )
 def test_what_cannot_be_imported_exactly_is_named(nodes, problem):
-    weights = {"scales": np.float32([1, 1, 2, 2]), "huge": np.int64([2**20, 2**20])}
+    weights = {"scales": np.float32([1, 1, 2, 2]), "huge": np.int64([2**20] * 2), "far": np.int64([2**20] * 8)}
     model = open_onnx(save("own.onnx", nodes, {"x": [1, 2, 4, 4]}, ["y"], weights), Sizes())
     assert model.graph is None
     assert problem in model.import_problem

@@ -11,14 +11,13 @@ from typing import Any
 
 from armbench.errors import UnsupportedError
 from armbench.formats.caffe_schema import enum_name
+from armbench.formats.sizes import VALUE_LIMIT
 from armbench.formats.weight_files import stored_weight
 from armbench.graph import ops
 from armbench.graph.graph import Node, constant, scalar
 from armbench.graph.ops import Pair, Shape, expect
 from armbench.graph.rewrite import along_channels
 from armbench.graph.weights import DimCheckMode, Param, Role, Weights
-
-WEIGHT_LIMIT = 2**31 - 1  # values in one blob, as in Caffe
 
 
 @dataclass
@@ -44,7 +43,9 @@ class Builder:
         return axis % rank
 
     def op(self, op: ops.Op, *inputs: Node) -> Node:
-        return Node(op, inputs, (self.name,))
+        node = Node(op, inputs, (self.name,))
+        _refuse(node.size > VALUE_LIMIT, f"a blob of shape {node.shape}")
+        return node
 
     def reshape(self, x: Node, shape: Shape) -> Node:
         layers = () if isinstance(x.op, ops.Constant) else (self.name,)
@@ -56,7 +57,7 @@ class Builder:
 
     def blob(self, role: Role, shape: Shape, fan_in: float = 1) -> Node:
         """The layer's next weight, under the name that ACL's extractor gives it."""
-        expect(0 < math.prod(shape) <= WEIGHT_LIMIT, f"would have {role} of shape {shape}")
+        expect(0 < math.prod(shape) <= VALUE_LIMIT, f"would have {role} of shape {shape}")
         file = f"{self.folder}/{self.proto.name.replace('/', '_')}_{'wb'[self.blobs]}.npy"
         if self.data:
             values = stored_weight(self.data, file, shape, self.name)

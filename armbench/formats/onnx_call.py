@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 
 from armbench.errors import UnsupportedError
+from armbench.formats.sizes import VALUE_LIMIT
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, constant
 from armbench.graph.ops import Shape
@@ -21,6 +22,7 @@ Value = Node | np.ndarray  # an array is a constant that only the importer needs
 Converter = Callable[["Call"], Value | Sequence[Node]]
 
 PIECE_LIMIT = 512
+LENGTH_LIMIT = 1 << 20  # of an axis whose indices are worked out one by one
 
 
 def supported(condition: object, what: str) -> None:
@@ -117,6 +119,7 @@ class Call:
         if self.tensors.computed.isdisjoint(inputs):
             return Node(op, inputs)
         node = Node(op, inputs, (self.layer,))
+        supported(node.size <= VALUE_LIMIT, f"a tensor of shape {node.shape}")
         self.tensors.computed.add(node)
         return node
 
@@ -144,14 +147,7 @@ class Call:
 
     def take(self, x: Node, indices: Sequence[int] | np.ndarray, axis: int) -> Node:
         """The entries at `indices` along an axis, as the fewest slices."""
-        runs: list[range] = []
-        for index in map(int, indices):
-            last = runs[-1] if runs else range(0)
-            if last and index > last[-1] and (len(last) == 1 or index == last[-1] + last.step):
-                runs[-1] = range(last[0], index + 1, index - last[-1])
-            else:
-                runs.append(range(index, index + 1))
-            supported(len(runs) <= PIECE_LIMIT, f"taking more than {PIECE_LIMIT} separate pieces")
+        runs = [indices] if isinstance(indices, range) and indices.step > 0 else _runs(indices)
         ops.expect(runs, "gives an empty tensor")
         whole = [range(length) for length in x.shape]
         pieces = {
@@ -159,3 +155,15 @@ class Call:
             for run in runs
         }
         return self.join([pieces[run] for run in runs], axis)
+
+
+def _runs(indices: Sequence[int] | np.ndarray) -> list[range]:
+    runs: list[range] = []
+    for index in map(int, indices):
+        last = runs[-1] if runs else range(0)
+        if last and index > last[-1] and (len(last) == 1 or index == last[-1] + last.step):
+            runs[-1] = range(last[0], index + 1, index - last[-1])
+        else:
+            runs.append(range(index, index + 1))
+        supported(len(runs) <= PIECE_LIMIT, f"taking more than {PIECE_LIMIT} separate pieces")
+    return runs

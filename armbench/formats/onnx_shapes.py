@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from onnx import TensorProto
 
-from armbench.formats.onnx_call import PIECE_LIMIT, Call, Converter, supported
+from armbench.formats.onnx_call import LENGTH_LIMIT, PIECE_LIMIT, Call, Converter, supported
 from armbench.formats.onnx_export import TRACE_PREFIX
 from armbench.graph import ops
 from armbench.graph.graph import Node
@@ -123,8 +123,9 @@ def _pad(c: Call) -> Node:
         if mode == "constant":
             x = c.take(x, range(max(-before, 0), length + min(after, 0)), axis)
             pads[axis] = max(before, 0), max(after, 0)
-        else:
-            supported(0 <= min(before, after) <= max(before, after) <= PIECE_LIMIT, f"{mode} padding by {amounts}")
+        elif before or after:
+            small = 0 <= min(before, after) <= max(before, after) <= PIECE_LIMIT and length <= LENGTH_LIMIT
+            supported(small, f"{mode} padding of {x.shape} by {amounts}")
             x = c.take(x, np.pad(np.arange(length), (before, after), mode), axis)
     supported(math.isfinite(value), f"padding with {value}")
     return c.op(ops.Pad(tuple(pads), value), x) if any(map(any, pads)) else x

@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from armbench.formats.onnx_call import Call, Converter, supported
+from armbench.formats.onnx_call import LENGTH_LIMIT, Call, Converter, supported
 from armbench.graph import ops
 from armbench.graph.graph import Node
 from armbench.graph.ops import Pads, Pair
 from armbench.graph.rewrite import along_channels
 
 _GRIDS = ("half_pixel", "asymmetric", "align_corners")
-LENGTH_LIMIT = 1 << 20
 
 
 def _planar(c: Call, x: Node) -> Node:
@@ -157,7 +156,10 @@ def _new_lengths(c: Call) -> dict[int, tuple[int, np.float32]]:
     else:
         scales = np.array(c.setting("scales", 1 if c.opset < 11 else 2, []), np.float32)
         found = {axis: (int(s * np.float32(shape[axis])), s) for axis, s in zip(axes, scales, strict=True)}
-    supported(all(1 <= n <= LENGTH_LIMIT for n, _ in found.values()), f"a size outside 1 to {LENGTH_LIMIT}")
+    supported(
+        max(shape) <= LENGTH_LIMIT and all(1 <= n <= LENGTH_LIMIT for n, _ in found.values()),
+        f"a size outside 1 to {LENGTH_LIMIT}",
+    )
     return found
 
 
