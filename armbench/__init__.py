@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from armbench.measure.compare import compare
     from armbench.measure.evaluate import evaluate
     from armbench.measure.export import export
+    from armbench.measure.mlperf import mlperf
     from armbench.measure.profile import profile
     from armbench.measure.run import run
     from armbench.measure.sweep import sweep
@@ -20,7 +21,19 @@ if TYPE_CHECKING:
     from armbench.results.record import Result
 
 __version__ = "0.1.0"
-__all__ = ["ArmbenchError", "Result", "UsageError", "compare", "evaluate", "export", "profile", "run", "sweep", "trace"]
+__all__ = [
+    "ArmbenchError",
+    "Result",
+    "UsageError",
+    "compare",
+    "evaluate",
+    "export",
+    "mlperf",
+    "profile",
+    "run",
+    "sweep",
+    "trace",
+]
 
 _HOMES = {"ArmbenchError": "errors", "UsageError": "errors", "Result": "results.record"}
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -74,3 +75,8 @@ def write_model(name, *layers, shape="8, 8, 3"):
 
 def stored(folder="results"):
     return [json.loads(path.read_text()) for path in sorted(Path(folder).glob("*.json"))]
+
+
+def accept_ctrl_c():
+    """For a child's preexec_fn: a test run that was started in the background would pass on its deafness to SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

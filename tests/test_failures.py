@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import ARMBENCH, cli, cli_json, is_gone, stored, wait_for
+from support import ARMBENCH, accept_ctrl_c, cli, cli_json, is_gone, stored, wait_for
 
 # Wraps the real runtime, and does ACTION at one point of its life.
 SABOTAGE = """
@@ -85,7 +85,8 @@ def test_a_module_in_the_working_folder_does_not_shadow_the_runtime():
 def test_ending_the_parent_in_any_phase_leaves_no_worker_and_no_file(sent, status, target, call):
     env = sabotage(target, call, "open('reached', 'w').close(); time.sleep(1000)")
     command = [*ARMBENCH, "run", "logreg", "--runtime", "onnxruntime"]
-    with subprocess.Popen(command, env={**os.environ, **env}, stderr=subprocess.PIPE, text=True) as parent:
+    settings = {"env": {**os.environ, **env}, "stderr": subprocess.PIPE, "text": True, "preexec_fn": accept_ctrl_c}
+    with subprocess.Popen(command, **settings) as parent:
         wait_for(Path("reached").exists)
         workers = psutil.Process(parent.pid).children(recursive=True)
         parent.send_signal(sent)

@@ -149,7 +149,7 @@ def test_queries_that_would_not_fit_in_memory_are_refused(lenet, monkeypatch):
 
 def test_a_worker_without_loadgen_gets_the_install_command(lenet):
     with pytest.raises(UsageError) as error:
-        lenet(python=prepared_python("oldest/bin/python"))
+        lenet(python=prepared_python("tflite-runtime/bin/python"))
     assert LOADGEN_INSTALL in str(error.value)
 
 

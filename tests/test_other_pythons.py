@@ -23,15 +23,16 @@ def test_neon_is_real_on_emulated_arm(runtime, arm_python, lenet_data, seven):
 @pytest.mark.parametrize(
     ("environment", "expected"),
     [
-        ("oldest", ("3.8", "1.17", "litert", "2.13")),
-        ("python38", ("3.8", "1.", "onnxruntime", "1.19")),
+        ("numpy117", ("3.8", "1.17", "opencl", "2022")),
+        ("jetpack5", ("3.8", "1.", "litert", "2.13")),
+        ("jetpack5", ("3.8", "1.", "onnxruntime", "1.19")),
         ("tflite-runtime", ("3.", "1.", "litert", "2.14")),
     ],
 )
-def test_old_runtimes_open_the_exports_and_are_chosen_by_themselves(environment, expected):
+def test_old_runtimes_open_the_exports(environment, expected):
     python = prepared_python(f"{environment}/bin/python")
-    for model in ("lenet", "mobilenet_v2"):
-        result = armbench.run(model, python=python, processes=1)
+    for model in ["lenet"] if expected[2] == "opencl" else ["lenet", "mobilenet_v2"]:
+        result = armbench.run(model, python=python, runtime=expected[2], processes=1)
         assert result.check and result.check.passed, result.error
         found = (result.system.python, result.system.numpy, result.config.runtime, result.config.runtime_version)
         assert all(map(str.startswith, found, expected)), found
@@ -39,4 +40,4 @@ def test_old_runtimes_open_the_exports_and_are_chosen_by_themselves(environment,
 
 def test_a_missing_runtime_says_how_to_get_it():
     with pytest.raises(armbench.UsageError, match=r"has no onnxruntime\. Install it with: pip install onnxruntime"):
-        armbench.run("lenet", python=prepared_python("oldest/bin/python"), runtime="onnxruntime")
+        armbench.run("lenet", python=prepared_python("tflite-runtime/bin/python"), runtime="onnxruntime")

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from armbench.errors import UnsupportedError, require
+from armbench.formats.tflite_layout import SIGNATURE
 from armbench.graph.ops import Shape
 
 schema: Any = require("ai_edge_litert.schema_py_generated", "ai-edge-litert", "Writing or reading a .tflite file")
@@ -67,9 +68,7 @@ def write_flatbuffer(
     for name, value in metadata.items():
         model.metadata.append(schema.MetadataT(name=name, buffer=len(model.buffers)))
         model.buffers.append(schema.BufferT(data=list(value)))
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    structure = builder.Output()
+    structure = packed(model)
 
     file.write(structure)
     root = schema.Model.GetRootAs(structure)
@@ -126,7 +125,7 @@ def _model(
             for code, version in codes
         ],
         subgraphs=[subgraph],
-        signatureDefs=[schema.SignatureDefT(inputs=maps[0], outputs=maps[1], signatureKey="serving_default")],
+        signatureDefs=[schema.SignatureDefT(inputs=maps[0], outputs=maps[1], signatureKey=SIGNATURE)],
         metadata=[],
     )
 
@@ -140,3 +139,32 @@ def _operator(operator: Operator, code: int, tensors: dict[Tensor, int]) -> Any:
         entry.builtinOptionsType = getattr(schema.BuiltinOptions, table)
         entry.builtinOptions = getattr(schema, f"{table}T")(**operator.options)
     return entry
+
+
+def packed(model: Any) -> bytearray:
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytearray(builder.Output())
+
+
+def with_signature(content: bytes) -> bytearray:
+    """A file that has no signature, with one that keeps its inputs' and outputs' present names."""
+    model = schema.ModelT.InitFromPackedBuf(content)
+    graph = model.subgraphs[0]
+    maps = [[schema.TensorMapT(graph.tensors[i].name, i) for i in end] for end in (graph.inputs, graph.outputs)]
+    model.signatureDefs = [schema.SignatureDefT(inputs=maps[0], outputs=maps[1], signatureKey=SIGNATURE)]
+    return packed(model)
+
+
+def with_signatures_mended(content: bytes, original: bytes) -> bytearray:
+    """litert-quantizer can leave a signature pointing at an output's int8 form, which is no longer the output."""
+    mended = bytearray(content)
+    new, old = schema.Model.GetRootAs(mended), schema.Model.GetRootAs(original)
+    for number in range(old.SignatureDefsLength()):
+        signatures = new.SignatureDefs(number), old.SignatureDefs(number)
+        now, before = (model.Subgraphs(signatures[1].SubgraphIndex()).OutputsAsNumpy().tolist() for model in (new, old))
+        for output in range(signatures[1].OutputsLength()):
+            table, tensor = signatures[0].Outputs(output)._tab, signatures[1].Outputs(output).TensorIndex()
+            if field_at := table.Offset(6):  # tensor_index, which is left out when it is 0
+                struct.pack_into("<I", mended, table.Pos + field_at, now[before.index(tensor)])
+    return mended

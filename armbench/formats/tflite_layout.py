@@ -9,6 +9,8 @@ from armbench.graph.graph import Graph
 from armbench.graph.ops import Shape
 from armbench.graph.rewrite import without_traces
 
+SIGNATURE = "serving_default"
+
 
 @dataclass(frozen=True)
 class Layout:

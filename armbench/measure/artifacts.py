@@ -12,7 +12,7 @@ import numpy as np
 from armbench import cache, progress
 from armbench.errors import UnsupportedError, UsageError, require
 from armbench.files import file_hash, text_hash
-from armbench.formats.tflite_layout import file_orders
+from armbench.formats.tflite_layout import SIGNATURE, file_orders
 from armbench.graph.graph import Graph
 from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
@@ -95,7 +95,7 @@ def _exported(graph: Graph, format: str, half: bool) -> Artifact:
             return write_graph(without_traces(graph), folder / f"model.{format}", format, half)
 
     files = cache.cached((format, half, graph.structure_hash, graph.weights_hash), export)
-    return Artifact(files, file_orders(graph) if format == "tflite" else {})
+    return Artifact(files, file_orders(graph), SIGNATURE) if format == "tflite" else Artifact(files)
 
 
 def arrays_hash(arrays: Arrays) -> str:

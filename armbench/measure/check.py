@@ -78,7 +78,8 @@ def _errors(got: np.ndarray, wanted: np.ndarray, softmax: bool, criterion: Crite
     scale = float(size(wanted)) or 1.0
     yield float(size(got - wanted)) / scale, ""
     for axis, length in enumerate(wanted.shape):
-        if length > 1 and wanted.size // length >= MIN_CHANNEL_SIZE:
+        # A very long axis holds positions, and among so many some are bound to be small beside the noise.
+        if length > 1 and wanted.size // length >= max(MIN_CHANNEL_SIZE, length / 4 * criterion.rms):
             others = tuple(other for other in range(wanted.ndim) if other != axis)
             own = np.maximum(size(wanted, others), criterion.channel_floor * scale)
             # What a ReLU leaves of a channel can be tiny beside the rounding errors that went into it.

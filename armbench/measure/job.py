@@ -38,7 +38,9 @@ class Job:
     """Making one loads the model; the rest happens on first use. Inside `with`, a worker's failure is not raised but
     recorded in `result`, which fills as the job goes."""
 
-    def __init__(self, source: Source, options: Options, kind: Literal["run", "eval", "profile"] = "run") -> None:
+    def __init__(
+        self, source: Source, options: Options, kind: Literal["run", "eval", "profile", "mlperf"] = "run"
+    ) -> None:
         start = time.perf_counter()
         model = source if isinstance(source, Model) else load_model(source, options)
         self.model, self.options = with_preprocessing(model, options), options

@@ -71,8 +71,7 @@ def mlperf(model: Source, scenario: str, folder: PathLike, **options: Any) -> Re
         raise UsageError(f"{flag(unfit[0])} does not apply to mlperf")
     own = {option.name: options.pop(option.name) for option in fields(MlperfOptions) if option.name in options}
     plan = MlperfOptions(scenario=scenario, **own)
-    job = Job(model, Options(**options))
-    job.result.kind = "mlperf"
+    job = Job(model, Options(**options), "mlperf")
     job.result.command = job.anonymous(job.options.command("mlperf", job.name, *plan.words(), "-o", os.fspath(folder)))
     test = _Test(job, plan)
     store.make_ready(job.options.results)

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
-import io
-import logging
+import os
 import re
 import shutil
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +18,7 @@ import numpy as np
 from armbench import cache, progress
 from armbench.accuracy.datasets import open_dataset
 from armbench.errors import ArmbenchError, UnsupportedError, UsageError, require
+from armbench.formats.tflite_layout import SIGNATURE
 from armbench.graph.graph import Graph
 from armbench.graph.ops import TO_NHWC
 from armbench.graph.reference import Arrays
@@ -88,7 +87,8 @@ def int8(floats: Artifact, format: str, model: Model, options: TypeOptions, inpu
     key = (sorted(kept), [arrays_hash(arrays) for arrays in samples], for_arm or format == "tflite")
     if format == "onnx":
         return _converted(floats, format, "int8", key, lambda path: _int8_onnx(floats, path, samples, kept, for_arm))
-    return _converted(floats, format, "int8", key, lambda path: _int8_tflite(floats, path, samples, kept))
+    quantised = _converted(floats, format, "int8", key, lambda path: _int8_tflite(floats, path, samples, kept))
+    return replace(quantised, signature=floats.signature or SIGNATURE)
 
 
 def _converted(floats: Artifact, format: str, type: str, key: object, convert: Callable[[Path], None]) -> Artifact:
@@ -107,13 +107,15 @@ def _converted(floats: Artifact, format: str, type: str, key: object, convert: C
 
 @contextlib.contextmanager
 def _silence() -> Iterator[None]:
-    logging.disable(logging.WARNING)
+    """The tools print, log and draw progress bars, from native code too."""
+    stderr = os.dup(2)
     try:
-        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere), contextlib.redirect_stderr(nowhere):
+            os.dup2(nowhere.fileno(), 2)
             yield
     finally:
-        logging.disable(logging.NOTSET)
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 def _kept_float(model: Model, floats: Artifact, format: str, patterns: tuple[str, ...]) -> set[str]:
@@ -173,18 +175,22 @@ def _int8_tflite(floats: Artifact, path: Path, samples: list[Arrays], kept: set[
     tools: Any = require("litert_quantizer.quantizer", _LITERT_QUANTIZER, "--type int8 with a TFLite runtime")
     from litert_quantizer.qtyping import TFLOperationName as Operator
 
-    quantizer = tools.Quantizer(bytearray(floats.path.read_bytes()))
+    from armbench.formats.tflite_file import with_signature, with_signatures_mended
+
+    content = floats.path.read_bytes() if floats.signature else bytes(with_signature(floats.path.read_bytes()))
+    quantizer = tools.Quantizer(bytearray(content))
     quantizer.add_static_config(".*", Operator.ALL_SUPPORTED, 8, 8)
     # The file's own inputs and outputs stay float, so that every type takes and gives the same arrays.
     floating = [(".*", Operator.SOFTMAX), (".*", Operator.INPUT), (".*", Operator.OUTPUT)]
     floating += [(rf"^{re.escape(name)}(#\d+)?;?$", Operator.ALL_SUPPORTED) for name in sorted(kept)]
     for scope, operator in floating:
         quantizer.update_quantization_recipe(scope, operator, algorithm_key="no_quantize")
-    signature = floats.signature or ("serving_default" if b"serving_default" in floats.path.read_bytes() else None)
     feeds = [{name: np.ascontiguousarray(x) for name, x in arrays.items()} for arrays in samples]
-    ranges = _widest([quantizer.calibrate({signature: [arrays]}, num_threads=1) for arrays in feeds])
+    ranges = _widest(
+        [quantizer.calibrate({floats.signature or SIGNATURE: [arrays]}, num_threads=1) for arrays in feeds]
+    )
     result = quantizer.quantize(ranges, enable_progress_bar=False, enable_progress_report=False)
-    path.write_bytes(result.quantized_model)
+    path.write_bytes(with_signatures_mended(result.quantized_model, content))
 
 
 def _widest(calibrations: list[dict[str, dict[str, Any]]]) -> dict[str, dict[str, Any]]:

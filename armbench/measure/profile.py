@@ -62,7 +62,7 @@ def _from_events(
         known = [
             alias for alias in layers if alias in name and re.search(rf"(?<![^\W_]){re.escape(alias)}(?![^\W_])", name)
         ]
-        layer = layers[max(known, key=len)] if known else RUNTIME_OWN if steps and op.startswith("Reorder") else name
+        layer = layers[max(known, key=len)] if known else RUNTIME_OWN if steps else name
         yield layer, op, median(values) * len(values) / count
 
 
@@ -93,13 +93,14 @@ def _by_layer(times: list[tuple[str, str, float]], graph: Graph | None) -> list[
         for node in graph.nodes:
             owners |= dict.fromkeys(node.layers, node.name)
             macs[node.name] += node.macs
+        owners |= dict.fromkeys(graph.inputs, RUNTIME_OWN)
         for name, node in graph.outputs.items():  # a file names the last step after the output
             while isinstance(node.op, ops.Reshape | ops.Transpose) and node.inputs[0].inputs:
                 node = node.inputs[0]
             owners[name] = node.name
     steps = defaultdict(list)
     for layer, op, seconds in times:
-        steps[owners.get(layer, layer)].append((op, seconds))
+        steps[owners.get(layer, RUNTIME_OWN if layer.startswith("graph_") else layer)].append((op, seconds))
     total = sum(seconds for _, _, seconds in times) or 1
     layers = []
     for name, parts in steps.items():

@@ -69,7 +69,7 @@ class TfliteOperators:
         return {name: np.zeros(() if t.shape is None else t.shape, types[t.type]) for name, t in tensors.items()}
 
     def write_alone(self, index: int, path: Path) -> None:
-        from armbench.formats.tflite_file import flatbuffers
+        from armbench.formats.tflite_file import packed
 
         op, schema = self._graph.operators[index], self._schema
         operators = [copy.copy(o) for o in (*(self._widening[i] for i in op.inputs if i in self._widening), op)]
@@ -86,9 +86,7 @@ class TfliteOperators:
         graph.inputs, graph.outputs = [used.index(i) for i in self._fed(index)], operators[-1].outputs
         hints = [entry for entry in self._model.metadata or [] if entry.name == b"reduced_precision_support"]
         model.metadata = [schema.MetadataT(hint.name, self._copied_buffer(model, hint.buffer)) for hint in hints]
-        builder = flatbuffers.Builder()
-        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-        path.write_bytes(builder.Output())
+        path.write_bytes(packed(model))
 
     def _copied_buffer(self, model: Any, index: int) -> int:
         buffer = self._model.buffers[index]
