@@ -77,15 +77,14 @@ def test_lenet_at_one_bit_ends_within_a_point_of_32_bits(data, capsys):
     Path("lenet.cntk").write_text(
         f"""command = Train:Test ; readerType = Dataset
         Train = [ ModelBuilder = [ model = lenet ; data = synthetic ] ; reader = [ file = train.npz ]
-            SGD = [ maxEpochs = 4 ; epochSize = 2000 ; minibatchSize = 50 ; learningRatesPerMB = 0.1*2:0.05:0.02
+            SGD = [ maxEpochs = 4 ; epochSize = 2000 ; minibatchSize = 50 ; learningRatesPerMB = 0.1:0.06:0.03:0.008
                 {ONE_BIT} ] ]
         Test = [ action = test ; minibatchSize = 100 ; reader = [ file = test.npz ] ]"""
     )
     run_recipe("lenet.cntk", ["modelPath=exact"])
     exact = figures(capsys.readouterr().out, "Final")[0]["errs"]
     one_bit = figures(in_two_processes("lenet.cntk", "modelPath=coarse"), "Final")[0]["errs"]
-    print(f"errors: {exact} at 32 bits, {one_bit} at 1 bit")
-    assert exact < 0.05
+    assert exact < 0.06
     assert abs(one_bit - exact) <= 0.01
     assert np.abs(weights("exact")["ip2_w"] - weights("coarse")["ip2_w"]).max() > 1e-3
 

@@ -214,7 +214,8 @@ class Functions:
     def measure(self, kind: MeasureKind, target: Node, prediction: Node, /) -> Measure:
         sizes = [x.size // self.batch for x in (target, prediction)]
         ops.expect(sizes[0] == sizes[1], f"cannot compare {sizes[0]} values with {sizes[1]}")
-        return Measure(self.name, kind, target, prediction)
+        unnamed = not self.name or self.name.lower().endswith("nodes")  # written straight into a list of roles
+        return Measure(kind if unnamed else self.name, kind, target, prediction)
 
     def classification_error(self, target: Node, prediction: Node, top: int = 1, *, topn: int = 1) -> Measure:
         return replace(self.measure("classification_error", target, prediction), top=max(top, topn))
