@@ -2,6 +2,7 @@
 
 import platform
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -41,7 +42,9 @@ def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lene
         job.describe(instance)
         steps = instance.profile(2)
         many = thread_count(instance)
+        loaded = Path(f"/proc/{instance.worker._process.pid}/maps").read_text()
     assert job.result.status == "ok" and job.result.check.max_error < 1e-5
+    assert "CpuAcc_backend" in loaded and "CpuRef_backend" not in loaded  # an unwanted one can crash
     config = job.result.config
     assert (config.runtime_version, config.backends, config.delegated_share) == (version, ["CpuAcc"], 1)
     assert (config.kernels, config.precision, config.fallback) == ("Compute Library NEON", "f32", False)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from armbench.cli.common import command, given
-from armbench.options import MachineOptions
+from armbench.options import MachineOptions, anonymous
 
 if TYPE_CHECKING:
     from armbench.measure.doctor import Diagnosis
@@ -19,19 +19,19 @@ def doctor(as_json: bool, **flags: Any) -> int:
     It runs and checks a tiny model in each runtime. The status is 1 if something is broken or nothing runs.
     Attach the output of --json to a bug report.
     """
-    from armbench.measure.doctor import diagnose
-
-    return show(diagnose(MachineOptions(**given(flags))), as_json)
+    return examine(MachineOptions(**given(flags)), as_json)
 
 
-def show(diagnosis: Diagnosis, as_json: bool) -> int:
+def examine(options: MachineOptions, as_json: bool) -> int:
     """Returns the exit status."""
     from rich.text import Text
 
+    from armbench.measure.doctor import diagnose
     from armbench.results import screen
 
+    diagnosis = diagnose(options)
     if as_json:
-        print(diagnosis.to_json())
+        print(anonymous(diagnosis.to_json(), options.host))
     else:
         facts = [(Text(key, "dim"), ", ".join(filter(None, parts))) for key, *parts in _facts(diagnosis) if any(parts)]
         rows = [

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from armbench.cli.common import command, given
-from armbench.cli.doctor import show
+from armbench.cli.doctor import examine
 from armbench.options import MachineOptions
 
 
@@ -22,7 +22,6 @@ def setup(container: str | None, as_json: bool, **flags: Any) -> int:
     """
     from armbench.measure import hosts
     from armbench.measure.board_setup import set_up_board
-    from armbench.measure.doctor import diagnose
     from armbench.measure.link import link_to
 
     options = MachineOptions(**given(flags))
@@ -30,4 +29,4 @@ def setup(container: str | None, as_json: bool, **flags: Any) -> int:
     wheels = set_up_board(options, container)
     installed = ", ".join(" ".join(wheel.split("-")[:2]) for wheel in wheels) or "nothing"
     print(f"Installed {installed}.\nRemembered {options.host} in {hosts.config_path()}.\n", file=sys.stderr)
-    return show(diagnose(MachineOptions(host=options.host, timeout=options.timeout)), as_json)
+    return examine(MachineOptions(host=options.host, timeout=options.timeout), as_json)

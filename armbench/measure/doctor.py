@@ -16,12 +16,12 @@ from armbench.measure.job import Job
 from armbench.measure.machine import Machine
 from armbench.measure.mlperf import LOADGEN_INSTALL
 from armbench.measure.runtimes import RUNTIMES
-from armbench.options import MachineOptions, Options, anonymous
+from armbench.options import MachineOptions, Options
 from armbench.results.record import Notice, Record, Sensors, System
 
 TINY_MODEL = "logreg"
 _PACKAGES = ["numpy", "ai-edge-litert", "tflite-runtime", "onnxruntime", "onnxruntime-gpu", "pyarmnn", "pyopencl"]
-_NO_32_BIT_BUILD = "Install a 64-bit OS: there is no build for 32-bit Arm"
+_NO_32_BIT_BUILD = "Install a 64-bit OS: it has no NEON build for 32-bit Arm"
 _MALI_DRIVER = "A Mali needs its vendor's libmali, and a file in /etc/OpenCL/vendors that names it"
 
 
@@ -58,16 +58,13 @@ def diagnose(options: MachineOptions) -> Diagnosis:
         runs = [_try(name, target, machine, options) for name, target in _trials(machine, bool(devices))]
         readings = machine.readings()
     findings = [*runs, *opencl, _loadgen(machine)]
-    for finding in findings:
-        finding.detail = anonymous(finding.detail, options.host)
-        finding.remedy = finding.remedy and anonymous(finding.remedy, options.host)
     works = any(run.status == "ok" for run in runs) and all(finding.status != "broken" for finding in findings)
     sensors = conditions.summarise(readings, [], machine.allowed_cpus, 0)
     sensors.other_load = None  # most of it was these trials
     return Diagnosis(
         status="ok" if works else "failed",
         armbench=__version__,
-        python=anonymous(shlex.join(machine.python), options.host),
+        python=shlex.join(machine.python),
         system=system,
         packages=packages,
         sensors=sensors,
@@ -99,11 +96,11 @@ def _try(runtime: str, target: str, machine: Machine, options: MachineOptions) -
             job.describe(instance)
             job.judge([instance.first_outputs])
     except ArmbenchError as error:
-        if not installed:
-            return Finding(name, "missing", "not installed", _how_to_install(runtime, machine))
         if (runtime, target) == ("armnn", "cl"):
             remedy = "Use a Mali's own driver, and: sudo apt install 'libarmnn-gpuacc-backend*'"
             return Finding(name, "missing", "OpenCL has a device, but Arm NN's GpuAcc does not run on it", remedy)
+        if not installed:
+            return Finding(name, "missing", "not installed", _how_to_install(runtime, machine))
         return _broken(name, str(error))
     result, config = job.result, job.result.config
     if result.error:
