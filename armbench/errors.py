@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import shlex
+import sys
 from types import ModuleType
 
 
@@ -27,4 +29,5 @@ def require(module: str, package: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise UnsupportedError(f"{purpose} needs {module} ({error}). Install it with: pip install {package}") from None
+        command = f"{shlex.quote(sys.executable)} -m pip install {package}"
+        raise UnsupportedError(f"{purpose} needs {module} ({error}). Install it with: {command}") from None

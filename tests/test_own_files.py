@@ -33,6 +33,27 @@ def test_the_sine_model_gives_its_known_value(data):
     assert np.load("y.npy").item() == pytest.approx(0.995672, abs=1e-5)
 
 
+def test_a_uint8_input_is_quantised_and_the_output_comes_back_real():
+    from armbench.formats.tflite_file import packed, schema
+
+    grid = schema.QuantizationParametersT(scale=[0.5], zeroPoint=[100])
+    tensors = [
+        schema.TensorT(name=name, shape=[1, 4], type=schema.TensorType.UINT8, quantization=grid) for name in "xy"
+    ]
+    graph = schema.SubGraphT(
+        tensors=tensors, inputs=[0], outputs=[1], operators=[schema.OperatorT(inputs=[0], outputs=[1])]
+    )
+    relu = schema.OperatorCodeT(
+        deprecatedBuiltinCode=schema.BuiltinOperator.RELU, builtinCode=schema.BuiltinOperator.RELU
+    )
+    Path("q.tflite").write_bytes(
+        packed(schema.ModelT(version=3, operatorCodes=[relu], subgraphs=[graph], buffers=[schema.BufferT()]))
+    )
+    np.save("x.npy", [[-3, 1.4, 20, 1000]])
+    assert armbench.run("q.tflite", input="x.npy", save_output="y.npy", once=True).status == "ok"
+    assert np.load("y.npy").tolist() == [[0, 1.5, 20, 77.5]]
+
+
 def test_a_file_that_the_runtime_rejects_gets_a_clean_error(data):
     result = cli_json("run", data / "tflite" / "person_detect.tflite", status=1)
     assert (result["status"], result["failed_phase"]) == ("failed", "setup")

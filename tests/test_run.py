@@ -1,6 +1,7 @@
 """The main job, through the real command and the Python API."""
 
 import json
+import os
 import platform
 import re
 import subprocess
@@ -8,11 +9,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from support import ROOT, cli, cli_json, codes, stored, write_model
 
 import armbench
+from armbench.measure.job import Job
 from armbench.measure.machine import Machine
+from armbench.options import Options
 
 RUNTIMES = ["litert", "onnxruntime"]
 SEVEN_LOGITS = np.array([-2.0397, -0.5914, -0.3814, 4.0849, -0.8526, -4.5151, -11.3697, 15.9292, -1.3552, 3.1776])
@@ -205,6 +209,23 @@ def test_a_model_too_large_for_the_machine_is_refused_before_it_loads(monkeypatc
     monkeypatch.setattr(Machine, "available_bytes", lambda machine: 400e6)
     with pytest.raises(armbench.UsageError, match=r"vgg16 needs at least 553 MB, and only 400 MB"):
         armbench.run("vgg16")
+
+
+def test_threads_start_on_the_chosen_cores_and_spinning_can_be_switched_off():
+    core = min(os.sched_getaffinity(0))
+    options = Options(
+        runtime="onnxruntime", cpus=[core], threads=2, runtime_option={"session.intra_op.allow_spinning": 0}
+    )
+    with Job("lenet", options) as job:
+        threads = psutil.Process(job.start().worker._process.pid).threads()[2:]  # past the main one and the watchdog
+        assert [os.sched_getaffinity(thread.id) for thread in threads] == [{core}] * max(len(threads), 1)
+    assert (job.result.status, codes(job.result)) == ("ok", {"too-many-threads"})
+
+
+def test_memory_is_recorded_after_loading_and_at_its_peak():
+    (process,) = armbench.run("lenet", batch=2000, runtime="onnxruntime", once=True).processes
+    assert process.peak_rss_bytes - process.loaded_rss_bytes > 2000 * 20 * 24 * 24 * 4  # the first feature maps
+    assert process.major_faults >= 0
 
 
 def test_results_hold_no_home_folder(tmp_path):

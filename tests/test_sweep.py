@@ -6,10 +6,12 @@ import time
 from pathlib import Path
 
 import pytest
+from sshd import board, second_board, sshd  # noqa: F401
 from support import ARMBENCH, cli, cli_json, stored, wait_for, write_model
 
 import armbench
 from armbench.measure.combinations import combinations
+from armbench.measure.machine import Machine
 
 
 def test_values_multiply_and_core_lists_stay_whole():
@@ -119,6 +121,30 @@ def test_runs_that_share_a_store_and_a_cold_cache_do_not_collide(own_cache):
     assert [run.wait() for run in runs] == [0] * 4
     assert [result["check"]["passed"] for result in stored()] == [True] * 4
     assert len(list((own_cache / "entries").iterdir())) == 2
+
+
+def test_two_boards_are_swept_side_by_side_over_one_login_each(sshd, board, second_board):  # noqa: F811
+    logins, overlapped = sshd.logins(), False
+    command = [*ARMBENCH, "sweep", "lenet", "--host", f"{board},{second_board}", "--batch", "1,2", "--processes", "2"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sweep:
+        while sweep.poll() is None:
+            overlapped |= not stored() and all(sshd.cache(host).exists() for host in (board, second_board))
+            time.sleep(0.05)
+        assert "Best: armbench run lenet" in sweep.stdout.read()
+    assert sweep.returncode == 0
+    assert overlapped
+    assert sorted((r["system"]["host"], r["model"]["batch"]) for r in stored()) == sorted(
+        (host, n) for host in (board, second_board) for n in (1, 2)
+    )
+    assert sshd.logins() - logins == 2
+
+
+def test_a_weak_power_supply_is_reported_before_the_sweep(monkeypatch, capsys):
+    real = Machine.readings
+    monkeypatch.setattr(Machine, "readings", lambda machine: [{**real(machine)[-1], "throttle_bits": 1}])
+    report = armbench.sweep("logreg", once=True)
+    assert "before the sweep: The supply voltage" in capsys.readouterr().err
+    assert "under-voltage" in {warning.code for warning in report.warnings}
 
 
 def test_an_impossible_sweep_is_bad_usage():

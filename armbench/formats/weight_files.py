@@ -20,7 +20,7 @@ from armbench.formats.caffe_schema import new_message, protobuf
 from armbench.graph import ops
 from armbench.graph.ops import Shape
 
-HUB_PREFIX, HUB_FILE, HUB_EXTRA = "hf:", "model.safetensors", "'armbench[hub]'"
+HUB_PREFIX, HUB_FILE, HUB_PACKAGES = "hf:", "model.safetensors", "huggingface-hub safetensors"
 
 # A file stays parsed for as long as a graph has weights in it.
 _in_use: WeakValueDictionary[tuple[object, ...], WeightFile] = WeakValueDictionary()
@@ -155,7 +155,7 @@ def _blob_values(blob: Any) -> np.ndarray:
 class Safetensors(WeightFile):
     @cached_property
     def _file(self) -> Any:
-        safetensors = require("safetensors", HUB_EXTRA, f"Reading {self.data}")
+        safetensors = require("safetensors", HUB_PACKAGES, f"Reading {self.data}")
         with reading(self.data):
             try:
                 return safetensors.safe_open(self.path, framework="numpy")
@@ -183,7 +183,7 @@ class HubModel(Safetensors):
 
     @cached_property
     def path(self) -> Path:
-        hub = require("huggingface_hub", HUB_EXTRA, f"Downloading {self.data}")
+        hub = require("huggingface_hub", HUB_PACKAGES, f"Downloading {self.data}")
         try:
             return Path(hub.hf_hub_download(self.data.removeprefix(HUB_PREFIX), HUB_FILE))
         except Exception as error:  # the hub passes on the errors of whichever HTTP library its version uses

@@ -7,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-import threading
 import time
 import weakref
 
@@ -16,15 +15,14 @@ from armbench.errors import UnsupportedError
 _SSH = ["ssh", "-T", "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes"]
 _NOTICE_A_DEAD_LINK = ["-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=6", "-o", "ConnectTimeout=20"]
 
-_open: weakref.WeakValueDictionary[tuple[str | None, int], Link] = weakref.WeakValueDictionary()
+_open: weakref.WeakValueDictionary[str | None, Link] = weakref.WeakValueDictionary()
 
 
 def link_to(host: str | None) -> Link:
     """The link that is already open to `host`, or a new one. It closes when nothing refers to it."""
-    key = (host, threading.get_ident())
-    link = _open.get(key)
+    link = _open.get(host)
     if link is None or link.dropped():
-        link = _open[key] = SshLink(host) if host else Link()
+        link = _open[host] = SshLink(host) if host else Link()
     return link
 
 

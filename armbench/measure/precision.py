@@ -31,7 +31,6 @@ from armbench.options import TypeOptions
 
 CALIBRATION_SAMPLES = 128
 GENERATED_SAMPLES = 32
-_LITERT_QUANTIZER = "litert-quantizer (it holds ai-edge-litert one release back)"
 _one_at_a_time = threading.Lock()  # the tools print, and silencing them is process-wide
 
 
@@ -172,7 +171,8 @@ def _int8_onnx(floats: Artifact, path: Path, samples: list[Arrays], kept: set[st
 
 
 def _int8_tflite(floats: Artifact, path: Path, samples: list[Arrays], kept: set[str]) -> None:
-    tools: Any = require("litert_quantizer.quantizer", _LITERT_QUANTIZER, "--type int8 with a TFLite runtime")
+    purpose = "int8 for TFLite, whose quantiser holds ai-edge-litert one release back,"
+    tools: Any = require("litert_quantizer.quantizer", "litert-quantizer", purpose)
     from litert_quantizer.qtyping import TFLOperationName as Operator
 
     from armbench.formats.tflite_file import with_signature, with_signatures_mended

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from armbench import progress
 from armbench.errors import UsageError
 from armbench.formats import npy
@@ -102,8 +104,10 @@ def _check_outputs_can_be_used(job: Job) -> None:
         raise UsageError(f"--save-output must end in .npy or .npz, not '{path}'")
     if path and graph and len(graph.outputs) > 1 and not npy.is_archive(path):
         raise UsageError(f"--save-output must be a .npz: the model has the outputs {', '.join(graph.outputs)}")
-    if job.options.labels:
-        read_labels(job.options.labels)
+    if (labels := job.options.labels or job.model.hints.labels) and graph:
+        top_classes(np.zeros(next(iter(graph.outputs.values())).shape), 0, labels)
+    elif labels:
+        read_labels(labels)
 
 
 def _use_outputs(job: Job, outputs: Arrays) -> None:

@@ -20,6 +20,7 @@ from armbench.measure.compare import interleave
 from armbench.measure.evaluate import score
 from armbench.measure.job import Job
 from armbench.measure.limits import Limits
+from armbench.measure.link import Link
 from armbench.measure.machine import Machine
 from armbench.measure.run import measure
 from armbench.measure.verdicts import ComparisonReport, Rule
@@ -100,6 +101,7 @@ class _Sweep:
         folder = runs[0][1].results
         store.make_ready(folder)
         self.earlier = [] if fresh else store.results_of_sweep(folder, self.id)
+        self.links: list[Link] = []  # held, so that each board is logged in to once
         self.loading = threading.Lock()  # a model file is run with the process's path and output changed
         if dataset:
             from armbench.accuracy.datasets import open_dataset
@@ -144,7 +146,8 @@ class _Sweep:
             progress.task(f"Sweeping {options.host or 'this machine'}", len(entries)) as update,
         ):
             with suppress(ArmbenchError):  # each entry will then say what is wrong
-                machine = closing.enter_context(Machine(options))  # it also holds one connection for all the runs
+                machine = closing.enter_context(Machine(options))
+                self.links.append(machine.link)
                 for notice in conditions.notices(conditions.summarise(machine.readings()[-1:], [], [], 0)):
                     print(f"armbench: before the sweep: {notice.message} {notice.remedy}", file=sys.stderr)
             for done, entry in enumerate(entries):

@@ -13,7 +13,7 @@ from armbench.results.summary import Summary
 
 
 def as_html(summary: Summary) -> str:
-    plotly = require("plotly.offline", "'armbench[report]'", "the HTML report")
+    plotly = require("plotly.offline", "plotly", "the HTML report")
     # Most warnings recur word for word, so rows point into one list of them.
     notices: dict[str, int] = {}
     rows = []
