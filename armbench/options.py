@@ -12,9 +12,9 @@ from typing import Any
 from armbench import values
 from armbench.errors import UsageError
 from armbench.results.store import DEFAULT_FOLDER
+from armbench.runtimes import RUNTIMES
 from armbench.values import choice, named, several, text, whole
 
-RUNTIMES = ("litert", "onnxruntime", "armnn", "opencl")
 TARGETS = ("neon", "cl", "cpu", "cuda", "tensorrt")
 DEFAULT_MARGIN = "2%"
 

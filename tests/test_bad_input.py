@@ -147,15 +147,15 @@ USAGE = [
 
 def refusal(arguments, capsys):
     with pytest.raises(SystemExit) as ended:
-        main([*arguments, "--json"])
+        main([*arguments, *["--json"] * ("train" not in arguments)])
     printed = capsys.readouterr()
     assert ended.value.code == 2, printed
-    document = json.loads(printed.out)
-    assert document["status"] == "failed"
-    assert printed.err.splitlines() == [f"armbench: {document['error']}"]
-    assert len(document["error"]) < 700
+    (line,) = printed.err.splitlines()
+    if "train" not in arguments:
+        assert json.loads(printed.out) == {"status": "failed", "error": line.removeprefix("armbench: ")}
+    assert len(line) < 700
     assert not stored()
-    return document["error"]
+    return line
 
 
 @pytest.fixture(autouse=True)

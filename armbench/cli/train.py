@@ -19,7 +19,7 @@ def train(config: str, overrides: tuple[str, ...]) -> None:
     modelPath as MODEL.
     """
     for module in ("lark", "jax", "optax"):
-        require(module, "'armbench[train]'", "training")
+        require(module, "jax optax lark", "training")
     from armbench.training.recipe import run_recipe
 
     with warnings.catch_warnings():

@@ -150,6 +150,8 @@ def packed(model: Any) -> bytearray:
 def with_signature(content: bytes) -> bytearray:
     """A file that has no signature, with one that keeps its inputs' and outputs' present names."""
     model = schema.ModelT.InitFromPackedBuf(content)
+    for code in model.operatorCodes:  # files this old have only the deprecated code, and the quantiser reads the other
+        code.builtinCode = max(code.builtinCode, code.deprecatedBuiltinCode)
     graph = model.subgraphs[0]
     maps = [[schema.TensorMapT(graph.tensors[i].name, i) for i in end] for end in (graph.inputs, graph.outputs)]
     model.signatureDefs = [schema.SignatureDefT(inputs=maps[0], outputs=maps[1], signatureKey=SIGNATURE)]

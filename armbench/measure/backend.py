@@ -10,10 +10,10 @@ from armbench.errors import UnsupportedError, UsageError
 from armbench.measure.cpus import choose_cpus
 from armbench.measure.failures import WorkerFailure
 from armbench.measure.machine import Machine
-from armbench.measure.runtimes import RUNTIMES, Runtime
 from armbench.model import Model
 from armbench.options import Options, flag
 from armbench.results.record import Notice
+from armbench.runtimes import RUNTIMES, Runtime
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 _PARTICULAR_OPTIONS = [name for runtime in RUNTIMES.values() for name in runtime.options]

@@ -15,9 +15,9 @@ from armbench.measure.failures import WorkerFailure
 from armbench.measure.job import Job
 from armbench.measure.machine import Machine
 from armbench.measure.mlperf import LOADGEN_INSTALL
-from armbench.measure.runtimes import RUNTIMES
 from armbench.options import MachineOptions, Options
 from armbench.results.record import Notice, Record, Sensors, System
+from armbench.runtimes import RUNTIMES
 
 TINY_MODEL = "logreg"
 _PACKAGES = ["numpy", "ai-edge-litert", "tflite-runtime", "onnxruntime", "onnxruntime-gpu", "pyarmnn", "pyopencl"]

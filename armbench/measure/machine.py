@@ -14,10 +14,10 @@ from armbench import progress
 from armbench.files import reading, text_hash
 from armbench.measure import hosts
 from armbench.measure.link import link_to
-from armbench.measure.runtimes import RUNTIMES
 from armbench.measure.worker import Worker
 from armbench.options import MachineOptions, anonymous
 from armbench.results.record import System
+from armbench.runtimes import RUNTIMES
 
 TIMEOUT_S = 300.0
 CHUNK_BYTES = 4 << 20

@@ -59,10 +59,11 @@ def trace(model: Source, **options: Any) -> TraceReport:
     if criterion == check.INT8:
         criterion = replace(criterion, tolerance=INT8_TOLERANCES[1])
     ends, layers = _ends_of_layers(graph), []
+    final_softmax = [node for node in graph.outputs.values() if ends_in_softmax(node)]
     for node, wanted in reference.values(graph, job.inputs):
         if node.name in probes and ends.get(node.name) is node:
             got = instance.first_outputs[f"{node.name}:traced"].reshape(wanted.shape)
-            error, _ = check.worst_error({"": got}, {"": wanted}, [""] if ends_in_softmax(node) else [], criterion)
+            error, _ = check.worst_error({"": got}, {"": wanted}, [""] * (node in final_softmax), criterion)
             name, *merged = probes[node.name].layers
             low, high, max_error = (
                 x if math.isfinite(x) else None for x in (float(np.min(got)), float(np.max(got)), error)

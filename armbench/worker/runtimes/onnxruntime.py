@@ -44,7 +44,7 @@ class Runtime(Adapter):
         options, self._provider_options = self._options()
         options.enable_profiling, options.profile_file_prefix = bool(profile_prefix), profile_prefix
         providers = [(name, self._provider_options.get(name, {})) for name in self._providers]
-        self._session = session = ort.InferenceSession(self._path, options, providers)
+        self._session = session = ort.InferenceSession(self._path, options, providers, enable_fallback=0)
         if session.get_providers()[0] != wanted:  # a provider that is listed may still fail to load
             raise Unavailable(f"onnxruntime could not start {wanted}; check that its CUDA libraries load. {_GPU_BUILD}")
         session.disable_fallback()
