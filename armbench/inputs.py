@@ -11,12 +11,10 @@ from armbench.files import PathLike
 from armbench.formats import npy
 from armbench.graph.ops import TO_NCHW
 from armbench.images import Preprocessing, read_pixels
-from armbench.model import InputSpec
-
-SEED = 42
+from armbench.model import INPUT_SEED, InputSpec
 
 
-def default_inputs(specs: Mapping[str, InputSpec], seed: int = SEED) -> dict[str, np.ndarray]:
+def default_inputs(specs: Mapping[str, InputSpec], seed: int = INPUT_SEED) -> dict[str, np.ndarray]:
     random = np.random.default_rng(seed)
     return {name: spec.default(spec) if spec.default else _generated(spec, random) for name, spec in specs.items()}
 

@@ -12,6 +12,8 @@ from armbench.graph.graph import Graph
 from armbench.graph.ops import Shape
 from armbench.images import Preprocessing
 
+INPUT_SEED = 42
+
 
 @dataclass(frozen=True)
 class InputSpec:

@@ -12,7 +12,7 @@ from support import cli, cli_json, missing, stored
 from test_check import lost_biases, plant  # noqa: F401
 
 import armbench
-from armbench.results.ck_program import arguments
+from armbench.cli.ck_program import arguments
 
 
 class Ck:

@@ -9,9 +9,9 @@ from random_streams import random_stream
 
 from armbench.graph import ops, reference
 from armbench.graph.graph import Graph, Node, constant
+from armbench.graph.trainable import Measure
 from armbench.inputs import default_inputs
 from armbench.training import jax_ops
-from armbench.training.network import Measure
 
 
 def assert_agrees_with_the_reference(graph, inputs):

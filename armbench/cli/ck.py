@@ -4,8 +4,8 @@ import json
 
 import click
 
+from armbench.cli import ck_entry
 from armbench.cli.common import command
-from armbench.results import ck_entry
 
 
 @click.group()

@@ -17,8 +17,8 @@ from armbench.graph import ops
 from armbench.graph.graph import Node, scalar
 from armbench.graph.ops import Shape
 from armbench.graph.rewrite import along_channels
+from armbench.graph.trainable import Measure, MeasureKind
 from armbench.trace_log import NO_LIMIT, TraceSettings
-from armbench.training.network import Measure, MeasureKind
 
 MAX_VALUES = 2**31
 Operand = Node | Parameter | float

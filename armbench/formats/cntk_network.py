@@ -15,7 +15,7 @@ from armbench.formats.cntk_language import BRAINSCRIPT, NDL, Interpreter, Scope,
 from armbench.formats.cntk_parameter import Parameter
 from armbench.formats.saved_model import SavedModel
 from armbench.graph.graph import Node
-from armbench.training.network import Measure, Network
+from armbench.graph.trainable import Measure, Network
 
 
 def from_brainscript(item: Item, name: str, seed: int) -> SavedModel:

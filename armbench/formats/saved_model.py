@@ -12,12 +12,12 @@ import numpy as np
 
 from armbench.errors import UnsupportedError
 from armbench.files import PathLike
+from armbench.formats.archive import Archive
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, in_order
+from armbench.graph.trainable import Measure, MeasureKind, Network
 from armbench.images import Preprocessing
 from armbench.model import InputSpec, Model
-from armbench.training.archive import Archive
-from armbench.training.network import Measure, MeasureKind, Network
 
 Json = dict[str, Any]
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from armbench.files import atomic_write
 from armbench.formats.tflite_file import Operator, Tensor, schema, write_flatbuffer
-from armbench.formats.tflite_layout import Layout, file_orders
+from armbench.formats.tflite_layout import file_orders
 from armbench.formats.tflite_lowering import is_depthwise, lower, padding_mode
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
+from armbench.graph.layout import Layout
 from armbench.graph.ops import TO_NHWC, Shape
 from armbench.graph.rewrite import optimise, without_traces
 

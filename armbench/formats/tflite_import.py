@@ -16,8 +16,7 @@ from armbench.files import reading
 from armbench.formats.sizes import Dimension, Sizes
 from armbench.formats.tflite_file import schema
 from armbench.graph.ops import Shape
-from armbench.inputs import SEED
-from armbench.model import InputSpec, Model, ModelFile
+from armbench.model import INPUT_SEED, InputSpec, Model, ModelFile
 
 # The last three exist only in LiteRT's XNNPACK delegate.
 SHIPPED_CUSTOM_OPERATORS = {
@@ -58,7 +57,7 @@ def _describe(path: Path, model: Any, sizes: Sizes, wanted: str | None, file_siz
         raise UsageError(f"{path} has no {'outputs' if inputs else 'inputs'}")
     tensors = {name: subgraph.tensors[index] for name, index in inputs.items()}
     shapes = sizes.settle({name: _dimensions(tensor) for name, tensor in tensors.items()}, path)
-    specs = {name: _spec(path, name, tensors[name], shapes[name], SEED + i) for i, name in enumerate(tensors)}
+    specs = {name: _spec(path, name, tensors[name], shapes[name], INPUT_SEED + i) for i, name in enumerate(tensors)}
     counts = _weight_counts(model)
     precision = next((_PRECISIONS[dtype] for dtype, _ in counts.most_common() if dtype in _PRECISIONS), "f32")
     softmaxes = _softmax_tensors(model, subgraph)

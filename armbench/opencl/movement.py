@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from armbench.errors import UnsupportedError
-from armbench.formats.tflite_layout import Layout
+from armbench.graph.layout import Layout
 from armbench.graph.ops import Pads, Shape
 from armbench.opencl.fusion import IDENTITY, Activation
 from armbench.opencl.plan import Arguments, Plan

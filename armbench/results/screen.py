@@ -124,7 +124,7 @@ def _timeline(moments: list[Moment]) -> Table:
 
 def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
     if mlperf := result.mlperf:
-        verdict = {True: ("VALID", "green"), False: ("INVALID", "bold red"), None: "accuracy mode"}[mlperf.valid]
+        verdict = {True: ("VALID", "green"), False: ("INVALID", "bold red"), None: ("accuracy mode", "")}[mlperf.valid]
         settings = "official settings" if mlperf.official_settings else ("not official", "yellow")
         yield "mlperf", Text(f"{mlperf.scenario}, {mlperf.metric} (unverified)", "bold")
         yield "loadgen", Text.assemble(f"{mlperf.loadgen}, ", verdict, ", ", settings)

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from armbench.files import atomic_write, reading
+from armbench.formats.archive import Archive
 from armbench.formats.cntk_config import Block
 from armbench.formats.saved_model import SavedModel
-from armbench.training.archive import Archive
 
 _HEADER = ("epochs", "samples", "one_bit_processes")
 

@@ -10,9 +10,9 @@ from armbench.formats.cntk_config import Block
 from armbench.formats.saved_model import SavedModel
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
+from armbench.graph.trainable import Measure, Network
 from armbench.loading import ModelOptions, load_model
 from armbench.model import Model
-from armbench.training.network import Measure, Network
 
 CRITERIA = ("CrossEntropyWithSoftmax", "Logistic", "SquareError")
 

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from armbench.graph import ops
 from armbench.graph.graph import Node
-from armbench.training.network import Measure
+from armbench.graph.trainable import Measure
 
 SMALLEST_PROBABILITY = 1e-37  # CNTK's floor under a logarithm
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jax import Array
 
-from armbench.training.network import Measure
+from armbench.graph.trainable import Measure
 from armbench.training.parallel import own_part
 
 Say = Callable[[str], None]

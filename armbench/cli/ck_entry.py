@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from armbench.cli import ck_program
 from armbench.errors import UsageError, require
 from armbench.files import atomic_write
-from armbench.results import ck_program
 
 NAME = "armbench"
 _SCRIPT = "armbench_ck"
