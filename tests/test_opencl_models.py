@@ -10,6 +10,7 @@ from random_streams import random_stream
 from support import ROOT
 from test_opencl_ops import FULL, METHODS, answers, check, device, loaded
 
+from armbench.graph import ops
 from armbench.graph.reference import evaluate
 from armbench.inputs import default_inputs
 from armbench.loading import ModelOptions, load_model
@@ -37,12 +38,14 @@ def test_random_streams_agree_with_the_reference(method, subtests):
 def test_built_in_models_agree_with_the_reference(name, subtests):
     model = built_in(name)
     inputs = default_inputs(model.inputs)
-    expected = np.log(evaluate(model.graph, inputs)["output"])
+    # Probabilities are compared by their logarithms, so that the small ones count too.
+    scaled = np.log if isinstance(model.graph.outputs["output"].op, ops.Softmax) else np.asarray
+    expected = scaled(evaluate(model.graph, inputs)["output"])
     # A common limit on phones and boards, which VGG's and AlexNet's first dense layers are above.
     facts = device(max_buffer_bytes=128 << 20)
     for method in ("default", *METHODS) if FULL or name in ("lenet", "resnet18") else ("default",):
         with subtests.test(method):
-            assert_close(np.log(answers(loaded(model.graph, method, facts), inputs)["output"]), expected, 1e-4)
+            assert_close(scaled(answers(loaded(model.graph, method, facts), inputs)["output"]), expected, 1e-4)
 
 
 @pytest.mark.parametrize("method", ["default", *METHODS])
