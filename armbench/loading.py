@@ -128,6 +128,7 @@ def _running_user_code(path: Path) -> Iterator[None]:
     """Let a model file import its neighbours, keep its prints out of --json, and report its errors by line."""
     token = describing.set(True)
     sys.path.append(folder := str(path.resolve().parent))
+    imported_before = set(sys.modules)
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
@@ -138,4 +139,7 @@ def _running_user_code(path: Path) -> Iterator[None]:
         raise UsageError(f"{where}: {cause}") from None
     finally:
         sys.path.remove(folder)
+        for name in sys.modules.keys() - imported_before:  # another model's neighbours may have the same names
+            if str(getattr(sys.modules[name], "__file__", "")).startswith(os.path.join(folder, name.partition(".")[0])):
+                del sys.modules[name]
         describing.reset(token)

@@ -121,6 +121,16 @@ def test_a_model_file_may_print_and_finalize():
     assert cli_json("run", model, "--once")["config"]["target_requested"] == "neon"
 
 
+def test_each_model_file_gets_its_own_neighbours():
+    for folder, outputs in (("before", 2), ("after", 5)):
+        Path(folder).mkdir()
+        Path(folder, "sizes.py").write_text(f"OUTPUTS = {outputs}")
+        model = write_model(
+            f"{folder}/m.py", "FullyConnectedLayer(__import__('sizes').OUTPUTS, DummyAccessor(), None)", shape="3"
+        )
+        assert armbench.run(model, once=True).model.parameters == 3 * outputs
+
+
 def test_a_shape_error_names_file_line_and_layer():
     model = write_model("big.py", CONV, f"{CONV.replace('3, 3', '9, 9')}.set_name('too_wide')")
     assert re.search(r"big.py, line 7: layer 'too_wide'.*9x9.*6x6", cli("run", model, status=2).stderr)
