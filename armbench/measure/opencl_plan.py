@@ -39,7 +39,7 @@ def build_plan(model: Model, backend: Backend, options: Options) -> Artifact:
 
     def plan(folder: Path) -> list[Path]:
         with progress.task(f"Planning {model.name}"):
-            return write_plan(graph, folder / "plan.json", device, method, tuning)
+            return write_plan(graph, folder / "model.plan", device, method, tuning)
 
     return Artifact(
         cache.cached(("plan", graph.structure_hash, graph.weights_hash, tuning.key(graph, device, method)), plan)

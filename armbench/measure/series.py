@@ -86,9 +86,10 @@ class Series:
     def conclude(self) -> None:
         job, result, processes = self.job, self.job.result, self.job.result.processes
         self._record_conditions()
-        result.setup_s, result.first_s = (
-            _timing([getattr(p, key) for p in processes]) for key in ("setup_s", "first_s")
-        )
+        alike = processes
+        if result.config.kernel_cache_warm is False and len(processes) > 1:  # only the first had to compile
+            result.cold_setup_s, alike = processes[0].setup_s, processes[1:]
+        result.setup_s, result.first_s = (_timing([getattr(p, key) for p in alike]) for key in ("setup_s", "first_s"))
         result.test_s = latency = Latency(median=median(self.medians), ci95=statistics.median_interval(self.medians))
         latency.count = sum(process.count or 0 for process in processes)
         result.peak_rss_bytes = max(process.peak_rss_bytes or 0 for process in processes)

@@ -248,6 +248,7 @@ class Result(Record, kw_only=True):
     system: System
     build_s: float | None = None
     export_s: float | None = None
+    cold_setup_s: float | None = None
     setup_s: Timing | None = None
     first_s: Timing | None = None
     test_s: Latency | None = None

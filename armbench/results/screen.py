@@ -103,6 +103,8 @@ def _timings(result: Result) -> Table:
     median, bounds = cells(test)
     tails = map(duration, (test.min, test.p90, test.p99))
     rows: list[Sequence[Cell]] = [("setup", *cells(result.setup_s)), ("first", *cells(result.first_s))]
+    if result.cold_setup_s:
+        rows.insert(0, ("setup, compiling", duration(result.cold_setup_s)))
     rows.append((Text("test", "bold"), Text(median, "bold"), bounds, *tails))
     return table(("", "median", "95% interval", "min", "p90", "p99"), rows)
 
