@@ -56,12 +56,15 @@ def main():
         small, large = eval_peak_bytes(IMAGES), eval_peak_bytes(10 * IMAGES)
         report_ratio("eval's peak memory for ten times the pictures", [large / small], 1.05)
         for runtime in RUNTIMES:
-            found = armbench.compare("resnet18", "resnet18 --type int8", runtime=runtime)
-            (int8,) = found.comparisons
-            figure = f"{int8.ratio:.3f}x ({int8.ci95[0]:.3f} to {int8.ci95[1]:.3f})"
-            report(f"int8 over f32, {runtime}", figure, int8.verdict == "faster", "faster")
+            lines = ["resnet18", "resnet18 --type int8", "resnet18 --type int8 --keep-float conv1"]
+            for line, int8 in zip(
+                lines[1:], armbench.compare(*lines, runtime=runtime, processes=9).comparisons, strict=True
+            ):
+                figure = f"{int8.ratio:.3f}x ({int8.ci95[0]:.3f} to {int8.ci95[1]:.3f})"
+                report(f"{line} over f32, {runtime}", figure, int8.verdict == "faster", "faster")
             with Job("resnet18", Options(runtime=runtime)) as job, Bare(job.artifact.path, job.backend.threads) as bare:
-                ratios = in_turns(partial(eval_seconds, runtime), partial(bare_seconds, bare), 5)
+                job.prepare()
+                ratios = in_turns(partial(eval_seconds, runtime), partial(bare_seconds, bare), 7)
             report_ratio(f"eval over bare inference, {runtime}", ratios, 1.2)
 
 

@@ -15,8 +15,8 @@ bind_output = ort.IOBinding.bind_output
 
 
 class Session(ort.InferenceSession):
-    def __init__(self, path, options, providers):
-        super().__init__(path, options, [CPU])
+    def __init__(self, path, options, providers, **settings):
+        super().__init__(path, options, [CPU], **settings)
         self.pretended = [CPU] if os.environ["PRETEND_GPU"] == "unloadable" else [name for name, _ in providers]
         Path("providers.json").write_text(json.dumps(dict(providers)))
         if folder := providers[0][1].get("trt_engine_cache_path"):

@@ -130,7 +130,7 @@ def test_ten_times_the_samples_need_no_more_memory():
         tracemalloc.stop()
         return most
 
-    assert peak(2000) < peak(200) + 2e6  # the samples themselves grow by 29 MB
+    assert peak(8000) < peak(800) + 8e6  # the samples themselves grow by 118 MB
 
 
 @pytest.mark.parametrize(("folders", "labels"), [(["cat", "ant", "dog"], [0, 1, 2]), (["10", "2", "7"], [10, 2, 7])])

@@ -178,7 +178,9 @@ def test_pooling_drops_a_last_window_that_holds_only_padding():
 
 
 def test_the_manuals_examples_build():
-    model_file, *additions = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "porting.md").read_text("utf-8"), re.S)
+    model_file, *additions = re.findall(
+        r"```python[^\n]*\n(.*?)```", (ROOT / "docs" / "porting.md").read_text("utf-8"), re.S
+    )
     names = {}
     exec(model_file, names)
     names["graph"] = stream = names["build"]("", 2)

@@ -36,7 +36,8 @@ def described(network):
 
 
 def test_the_example_has_every_op():
-    assert {type(node.op) for node in every_op.network(1).nodes} == set(OPS.values()) == set(ops.Op.__subclasses__())
+    defined = {op for op in ops.Op.__subclasses__() if op.__module__ == ops.__name__}
+    assert {type(node.op) for node in every_op.network(1).nodes} == set(OPS.values()) == defined
 
 
 @pytest.mark.parametrize("batch", [1, 5])

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +18,9 @@ from armbench.images import Jitter
 from armbench.model import InputSpec
 
 Indices = Sequence[int] | np.ndarray
+Batch = tuple[np.ndarray, np.ndarray | None]
 
-VALUES_READ_AT_ONCE = 1 << 18
+SAMPLES_READ_AT_ONCE, VALUES_READ_AT_ONCE = 256, 1 << 22
 MAX_CLASS = 2**31 - 1
 
 
@@ -41,29 +44,39 @@ class Dataset(ABC):
         shape = (len(indices), *spec.shape[1:])
         return np.ascontiguousarray(self._read(indices, replace(spec, shape=shape), jitter)).reshape(shape)
 
-    def batches(self, spec: InputSpec, limit: int | None = None) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+    def batches(self, spec: InputSpec, limit: int | None = None) -> Iterator[Batch]:
         """The first `limit` samples, in order. The last batch repeats its last sample, but not that one's label."""
+        return itertools.chain.from_iterable(self.groups(spec, limit))
+
+    def groups(self, spec: InputSpec, limit: int | None = None, ahead: bool = False) -> Iterator[list[Batch]]:
+        """The same batches, as many at a time as are read together, on all cores.
+
+        With `ahead`, the next group is read while the caller works, which pays only if that work is on another machine.
+        """
         if len(spec.shape) < 2:
             raise UsageError(f"an input of shape {spec.shape} has no batch axis, so {self.path} cannot feed it")
         if limit is not None and limit < 1:
             raise UsageError(f"the limit must be at least 1, not {limit}")
         size, count = spec.shape[0], min(len(self), limit or len(self))
         self._check_present(count)
-        step = size * max(VALUES_READ_AT_ONCE // math.prod(spec.shape), 1)
-        padded = math.ceil(count / size) * size
+        step = size * max(min(SAMPLES_READ_AT_ONCE // size, VALUES_READ_AT_ONCE // math.prod(spec.shape)), 1)
+        padded, threads = math.ceil(count / size) * size, os.cpu_count() or 1
 
-        def read(start: int) -> np.ndarray:
-            return self.load(np.arange(start, min(start + step, padded)).clip(max=count - 1), spec)
+        def read(indices: np.ndarray) -> list[Batch]:
+            values = self.load(indices.clip(max=count - 1).ravel(), spec).reshape(-1, *spec.shape)
+            labels = [None if self.labels is None else self.labels[row[row < count]] for row in indices]
+            return list(zip(values, labels, strict=True))
 
-        with ThreadPoolExecutor(1) as reader:  # decodes the next samples while the model runs on these
-            coming = reader.submit(read, 0)
+        def begin(start: int) -> Iterator[list[Batch]]:
+            rows = np.arange(start, min(start + step, padded)).reshape(-1, size)
+            return readers.map(read, np.array_split(rows, min(threads, len(rows))))
+
+        with ThreadPoolExecutor(threads) as readers:
+            coming = None
             for start in range(0, count, step):
-                values = coming.result()
-                if start + step < count:
-                    coming = reader.submit(read, start + step)
-                for offset in range(0, len(values), size):
-                    span = slice(start + offset, min(start + offset + size, count))
-                    yield values[offset : offset + size], None if self.labels is None else self.labels[span]
+                group = list(itertools.chain.from_iterable(coming or begin(start)))
+                coming = begin(start + step) if ahead and start + step < count else None
+                yield group
 
     @abstractmethod
     def _read(self, indices: Indices, spec: InputSpec, jitter: Jitter | None) -> np.ndarray:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import math
 from typing import Any
 
 from armbench import progress, values
@@ -14,8 +12,6 @@ from armbench.measure.job import Job, Source
 from armbench.options import Options, parsed
 from armbench.results import store
 from armbench.results.record import Notice, Result
-
-VALUES_SENT_AT_ONCE = 1 << 18
 
 
 def evaluate(
@@ -41,8 +37,8 @@ def score(job: Job, path: PathLike, limit: int | None = None, label_offset: int 
         )
     with job, progress.task(f"Scoring {job.model.name}", min(len(dataset), limit or len(dataset))) as update:
         job.prepare()
-        instance, batches, done = job.start(), dataset.batches(spec, limit), 0
-        while group := list(itertools.islice(batches, max(VALUES_SENT_AT_ONCE // math.prod(spec.shape), 1))):
+        instance, done = job.start(), 0
+        for group in dataset.groups(spec, limit, ahead=bool(job.options.host)):
             answers = instance.run_each([{**job.inputs, name: samples} for samples, _ in group])
             for outputs, (_, labels) in zip(answers, group, strict=True):
                 assert labels is not None

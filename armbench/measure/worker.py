@@ -21,6 +21,7 @@ from armbench.measure.link import Link
 from armbench.worker import boot, protocol
 
 _BOOTSTRAP = "import sys; exec(sys.stdin.buffer.read(int(sys.stdin.buffer.readline())))  # armbench worker"
+_PIPE_BYTES = 1 << 19  # about one picture, so that `eval` seldom waits on it
 _NOT_FOUND = (126, 127)
 
 
@@ -34,7 +35,15 @@ class Worker:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             command, pipe = link.command([*python, "-c", _BOOTSTRAP]), subprocess.PIPE
-            self._process = subprocess.Popen(command, 0, None, pipe, pipe, self._stderr, start_new_session=True)
+            self._process = subprocess.Popen(
+                command,
+                bufsize=0,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=self._stderr,
+                start_new_session=True,
+                pipesize=_PIPE_BYTES,
+            )
         except OSError as error:
             self._stderr.close()
             raise UnsupportedError(f"cannot start {python[0]}: {error.strerror}") from None

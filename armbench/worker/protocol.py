@@ -21,7 +21,8 @@ def send(write: Callable[[bytes], Any], message: Any) -> None:
         return {"$bytes": value.nbytes, "dtype": value.dtype.str, "shape": value.shape}
 
     text = json.dumps(message, default=detach).encode()
-    write(b"".join([_LENGTH.pack(len(text)), text, *blobs]))
+    for part in (_LENGTH.pack(len(text)) + text, *blobs):
+        write(part)
 
 
 def receive(read: Callable[[int], bytes]) -> Any:
