@@ -23,10 +23,10 @@ benchmarks: .venv/with-benchmarks
 image-pi image-pi32 image-jetson:
 	docker/build $(@:image-%=%)
 
-# Debian leaves ensurepip out of its Python, so virtualenv stands in where venv cannot make pip.
+# Debian's Python cannot put pip in an environment unless python3-venv is installed, so its own pip does that.
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv || $(PYTHON) -m virtualenv .venv || \
-	  { rm -rf .venv; echo "Install Python's venv module: sudo apt install python3-venv" >&2; exit 1; }
+	$(PYTHON) -m venv .venv >/dev/null || $(PYTHON) -m pip --python $(BIN)/python install --quiet pip || \
+	  { rm -rf .venv; echo "This Python has neither venv nor pip: sudo apt install python3-venv" >&2; exit 1; }
 
 .venv/with-core: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
