@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import shlex
 import sys
+import warnings
 from types import ModuleType
 
 
@@ -27,7 +28,9 @@ class UnsupportedError(UsageError):
 def require(module: str, package: str, purpose: str) -> ModuleType:
     """Import an optional module, or say how to install it."""
     try:
-        return importlib.import_module(module)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)  # LiteRT announces its plans for Python 3.10
+            return importlib.import_module(module)
     except ImportError as error:
         command = f"{shlex.quote(sys.executable)} -m pip install {package}"
         raise UnsupportedError(f"{purpose} needs {module} ({error}). Install it with: {command}") from None

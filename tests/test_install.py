@@ -8,7 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from support import ROOT, missing
+from support import ROOT, missing, prepared_python
 
 
 def call(*command):
@@ -34,7 +34,7 @@ def repository(tmp_path):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_main_job_runs_when_installed(source, repository):
+def test_the_main_job_runs_when_installed(source, repository, monkeypatch):
     if source == "wheel":
         call(sys.executable, "-m", "build", "--outdir", "dist", repository)
     requirement = next(Path("dist").glob("*.whl")) if source == "wheel" else f"git+{repository.as_uri()}"
@@ -53,3 +53,11 @@ def test_the_main_job_runs_when_installed(source, repository):
         path.relative_to(ROOT) for path in (ROOT / "armbench").rglob("*.*") if "__pycache__" not in path.parts
     }
     assert [path for path in data_files if not (packages / path).exists()] == []
+    oldest = [prepared_python("python310/bin/python"), "-m", "armbench"]
+    (only := Path("only")).mkdir()
+    (only / "armbench").symlink_to(packages.absolute() / "armbench")
+    monkeypatch.setenv("PYTHONPATH", str(only.absolute()))
+    for line in ["--help", "models", "run lenet --once", "trace lenet --runtime onnxruntime", "report"] * (
+        source == "wheel"
+    ):
+        call(*oldest, *line.split())

@@ -141,7 +141,7 @@ class PoolingLayerInfo:
 
 @dataclass(frozen=True)
 class ActivationLayerInfo:
-    ActivationFunction: ClassVar = enums.ActivationFunction
+    ActivationFunction: ClassVar[type[enums.ActivationFunction]] = enums.ActivationFunction
 
     function: enums.ActivationFunction = enums.ActivationFunction.IDENTITY
     a: float = 0.0
