@@ -69,8 +69,8 @@ def show_sweep(report: SweepReport) -> None:
         if best.confirmation:
             (other,) = best.confirmation.comparisons
             ratio, bounds, verdict = _outcome(other)
-            pair = f"'{labels[other.candidate]}' over '{labels[best.confirmation.baseline]}'"
-            out.print(Text.assemble(f"Measured again, {pair} is {ratio} ({bounds}): ", verdict))
+            pair = f"'{labels[other.candidate]}' took {ratio} times as long as '{labels[best.confirmation.baseline]}'"
+            out.print(Text.assemble(f"Measured again, {pair} ({bounds}): ", verdict))
     if report.error:
         out.print(f"\n{report.error.capitalize()}.", style="bold red")
     show_notices(report.warnings)
