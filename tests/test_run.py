@@ -238,6 +238,12 @@ def test_memory_is_recorded_after_loading_and_at_its_peak():
     assert process.major_faults >= 0
 
 
+def test_an_ascii_terminal_gets_the_result_too():
+    ascii_only, model = {"PYTHONIOENCODING": "ascii"}, write_model("café.py", CONV)
+    assert "caf?" in cli("run", model, "--once", env=ascii_only).stdout
+    assert cli_json("run", model, "--once", env=ascii_only)["model"]["name"] == "café"
+
+
 def test_results_hold_no_home_folder(tmp_path):
     Path("ann").mkdir()
     model = write_model(str(tmp_path / "ann" / "m.py"), CONV)

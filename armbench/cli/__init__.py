@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import json
 import signal
 import sys
@@ -52,6 +53,8 @@ def commands() -> None:
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a board's locale may have no µ
+        sys.stdout.reconfigure(encoding="utf-8" if "--json" in arguments else None, errors="replace")
     unsaved = None
     try:
         sys.exit(commands.main(arguments, "armbench", standalone_mode=False))
