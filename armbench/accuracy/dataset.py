@@ -63,7 +63,7 @@ class Dataset(ABC):
         padded, threads = math.ceil(count / size) * size, os.cpu_count() or 1
 
         def read(indices: np.ndarray) -> list[Batch]:
-            values = self.load(indices.clip(max=count - 1).ravel(), spec).reshape(-1, *spec.shape)
+            values = np.split(self.load(indices.clip(max=count - 1).ravel(), spec), len(indices))
             labels = [None if self.labels is None else self.labels[row[row < count]] for row in indices]
             return list(zip(values, labels, strict=True))
 
