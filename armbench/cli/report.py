@@ -11,6 +11,7 @@ import click
 
 from armbench.errors import UsageError
 from armbench.files import atomic_write
+from armbench.results.store import DEFAULT_FOLDER
 
 SUFFIXES = {".txt": "table", ".csv": "csv", ".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 ALIASES = {("runtime", "tflite"): "litert", ("type", "qasymm8"): "int8", ("type", "qasymm8_signed"): "int8"}
@@ -35,7 +36,9 @@ def _filter_options(command: Callable) -> Callable:
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
-@click.option("--results", type=click.Path(path_type=Path), metavar="DIR", help="The store.  [default: results]")
+@click.option(
+    "--results", type=click.Path(path_type=Path), metavar="DIR", help=f"The store.  [default: {DEFAULT_FOLDER}]"
+)
 @_filter_options
 @click.option("--since", metavar="WHEN", help="Only from this UTC date (2026-12-25) or age (12h, 7d, 2w) on.")
 @click.option(
@@ -71,7 +74,7 @@ def report(
         _deliver(json_schema(), output)
         return
     form = _format(form, as_json, output)
-    sources = [*paths, results] if results else list(paths) or [Path("results")]
+    sources = [*paths, results] if results else list(paths) or [Path(DEFAULT_FOLDER)]
     if not paths and not sources[0].exists():
         raise UsageError(f"there are no results in {sources[0]} yet: `armbench run MODEL` makes one")
     patterns = {name: _patterns(name, given) for name, given in filters.items()}

@@ -150,10 +150,10 @@ class Job:
         """Do all the heavy work in this process now, so that none of it happens beside a timed worker."""
         _ = self.inputs, self._place(self.artifact), self.expectation
 
-    def start(self, graph: Graph | None = None, feeds: Arrays | None = None, **settings: Any) -> Instance:
-        return self.load(graph, feeds, **settings).run_first()
+    def start(self, graph: Graph | None = None, **settings: Any) -> Instance:
+        return self.load(graph, **settings).run_first()
 
-    def load(self, graph: Graph | None = None, feeds: Arrays | None = None, **settings: Any) -> Instance:
+    def load(self, graph: Graph | None = None, **settings: Any) -> Instance:
         """A fresh worker with the model loaded, or with `graph` in its place."""
         backend, options = self.backend, self.options
         artifact = self._build(replace(self.model, graph=graph, file=None)) if graph else self.artifact
@@ -161,9 +161,8 @@ class Job:
         settings |= {"options": options.runtime_option, "delegate": options.delegate, "device": options.device}
         if backend.target == "tensorrt" and not options.timeout:
             settings["build_time"] = TENSORRT_BUILD_S
-        settings.setdefault("profile", False)
         path = self._place(artifact)
-        instance = Instance(backend.machine, backend.runtime.name, artifact, path, settings, feeds or self.inputs)
+        instance = Instance(backend.machine, backend.runtime.name, artifact, path, settings, self.inputs)
         self.result.config.runtime_version, self.result.system.numpy = instance.version, instance.numpy_version
         return instance
 

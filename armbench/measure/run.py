@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import median
 from typing import Any
 
@@ -102,12 +102,17 @@ def _check_outputs_can_be_used(job: Job) -> None:
     path, graph = job.options.save_output, job.model.graph
     if path and not path.lower().endswith((".npy", ".npz")):
         raise UsageError(f"--save-output must end in .npy or .npz, not '{path}'")
-    if path and graph and len(graph.outputs) > 1 and not npy.is_archive(path):
-        raise UsageError(f"--save-output must be a .npz: the model has the outputs {', '.join(graph.outputs)}")
+    if path and graph:
+        _check_file_can_hold(path, graph.outputs)
     if (labels := job.options.labels or job.model.hints.labels) and graph:
         top_classes(np.zeros(next(iter(graph.outputs.values())).shape), 0, labels)
     elif labels:
         read_labels(labels)
+
+
+def _check_file_can_hold(path: str, outputs: Collection[str]) -> None:
+    if len(outputs) > 1 and not npy.is_archive(path):
+        raise UsageError(f"--save-output must be a .npz: the model has the outputs {', '.join(outputs)}")
 
 
 def _use_outputs(job: Job, outputs: Arrays) -> None:
@@ -116,6 +121,5 @@ def _use_outputs(job: Job, outputs: Arrays) -> None:
         classes = top_classes(next(iter(outputs.values())), 5, labels)
         job.result.predictions = [Prediction(id=index, score=score, label=label) for index, score, label in classes]
     if path := options.save_output:
-        if len(outputs) > 1 and not npy.is_archive(path):
-            raise UsageError(f"--save-output must be a .npz: the model has the outputs {', '.join(outputs)}")
+        _check_file_can_hold(path, outputs)  # a file that is not imported names its outputs only now
         npy.write_arrays(outputs, path)

@@ -68,16 +68,9 @@ class Worker:
         self.close()
 
     def call(self, phase: str, function: str, /, extra_time: float = 0, **arguments: Any) -> Any:
-        self.ask(phase, function, extra_time, **arguments)
-        return self.answer()
-
-    def ask(self, phase: str, function: str, /, extra_time: float = 0, **arguments: Any) -> None:
-        """Send a request without waiting for its `answer`."""
         self._phase, self._limit = phase, self._timeout + extra_time
         self._deadline = time.monotonic() + self._limit
         protocol.send(self._write, {"function": function, "arguments": arguments, "timeout": self._limit})
-
-    def answer(self) -> Any:
         reply = protocol.receive(self._read)
         self._link.workers_cpu_s += reply["cpu_s"] - self._cpu_s
         self._cpu_s = reply["cpu_s"]

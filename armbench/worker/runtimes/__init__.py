@@ -19,7 +19,7 @@ class Adapter:
     """Making one is the setup phase: from the artifact on disk to a runtime that is ready to infer.
 
     `settings` has `target` (neon, cpu, cl, cuda or tensorrt), `threads`, `type`, `shapes` (of the inputs, by name),
-    `options` (the runtime's own settings, as text), `cache` (a folder on this machine) and `profile`.
+    `options` (the runtime's own settings, as text), `cache` (a folder on this machine) and, in a profile, `profile`.
     """
 
     infer: Callable[[], Any]
