@@ -1,5 +1,6 @@
 """doctor and setup."""
 
+import ctypes.util
 import getpass
 import json
 import os
@@ -35,13 +36,19 @@ def wheel(folder, name, version, tag):
 
 
 @pytest.fixture
-def no_opencl(tmp_path, monkeypatch):
+def opencl_loader():
+    if not ctypes.util.find_library("OpenCL"):
+        missing("the OpenCL loader: ocl-icd-libopencl1")
+
+
+@pytest.fixture
+def no_opencl(tmp_path, monkeypatch, opencl_loader):
     (tmp_path / "vendors").mkdir()
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "vendors"))
     return tmp_path / "vendors"
 
 
-def test_a_working_machine_runs_each_runtime_and_lists_its_devices():
+def test_a_working_machine_runs_each_runtime_and_lists_its_devices(opencl_loader):
     if not Path("/etc/OpenCL/vendors/pocl.icd").exists():
         missing("PoCL")
     diagnosis = cli_json("doctor")
