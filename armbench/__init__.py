@@ -8,6 +8,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from armbench.worker import telemetry as _telemetry
+
 if TYPE_CHECKING:
     from armbench.errors import ArmbenchError, UsageError
     from armbench.measure.compare import compare
@@ -34,6 +36,8 @@ __all__ = [
     "sweep",
     "trace",
 ]
+
+_telemetry.switch_off()
 
 _HOMES = {"ArmbenchError": "errors", "UsageError": "errors", "Result": "results.record"}
 

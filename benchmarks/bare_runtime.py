@@ -1,5 +1,6 @@
 """The peer: a pre-bound loop on a runtime's public API. For each count on standard input, it times that many runs."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ def bound_inference(path, threads):
         (source,) = interpreter.get_input_details()
         interpreter.set_tensor(source["index"], random.random(source["shape"], np.float32))
         return interpreter.invoke
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime as ort
 
     options = ort.SessionOptions()

@@ -5,6 +5,10 @@ import numpy as np
 import pytest
 from support import ROOT, missing, prepared_python
 
+from armbench.worker import telemetry
+
+telemetry.switch_off()  # before any test module imports a runtime
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_settings(tmp_path_factory):

@@ -32,4 +32,5 @@ def main() -> None:
     sys.path[:] = filter(None, sys.path)  # a user's onnx.py in the working folder is not a runtime
     sys.meta_path.insert(0, Importer())  # type: ignore[arg-type]
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's idle threads would spin beside the runtime's
+    importlib.import_module(PACKAGE + ".telemetry").switch_off()
     importlib.import_module(PACKAGE + ".server").serve()
