@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 from armbench.worker import telemetry as _telemetry
 
 if TYPE_CHECKING:
-    from armbench.errors import ArmbenchError, UsageError
-    from armbench.measure.compare import compare
-    from armbench.measure.evaluate import evaluate
-    from armbench.measure.export import export
-    from armbench.measure.mlperf import mlperf
-    from armbench.measure.profile import profile
-    from armbench.measure.run import run
-    from armbench.measure.sweep import sweep
-    from armbench.measure.trace import trace
+    from armbench.commands.compare import compare
+    from armbench.commands.evaluate import evaluate
+    from armbench.commands.export import export
+    from armbench.commands.profile import profile
+    from armbench.commands.run import run
+    from armbench.commands.sweep import sweep
+    from armbench.commands.trace import trace
+    from armbench.integrations.mlperf.scenario import mlperf
     from armbench.results.record import Result
+    from armbench.support.errors import ArmbenchError, UsageError
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,11 +39,16 @@ __all__ = [
 
 _telemetry.switch_off()
 
-_HOMES = {"ArmbenchError": "errors", "UsageError": "errors", "Result": "results.record"}
+_HOMES = {
+    "ArmbenchError": "support.errors",
+    "UsageError": "support.errors",
+    "Result": "results.record",
+    "mlperf": "integrations.mlperf.scenario",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that a command pays only for what it needs."""
     if name not in __all__:
         raise AttributeError(f"module 'armbench' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"armbench.{_HOMES.get(name, f'measure.{name}')}"), name)
+    return getattr(importlib.import_module(f"armbench.{_HOMES.get(name, f'commands.{name}')}"), name)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import time
 
-from armbench.errors import UsageError
 from armbench.results import timer_file
+from armbench.support.errors import UsageError
 
 __all__ = [
     "X_TIMER_SETUP",

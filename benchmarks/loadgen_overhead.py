@@ -7,9 +7,9 @@ import argparse
 import time
 from statistics import median
 
-from armbench.measure import loadgen_settings as rules
+from armbench.integrations.mlperf import settings as rules
+from armbench.integrations.mlperf.loadgen import LoadGen
 from armbench.measure.job import Job
-from armbench.measure.loadgen import LoadGen
 from armbench.measure.series import Series
 from armbench.measure.statistics import median_interval
 from armbench.options import Options

@@ -15,10 +15,10 @@ from statistics import median
 import numpy as np
 
 import armbench
-from armbench.errors import require
-from armbench.inputs import default_inputs
+from armbench.graph.inputs import default_inputs
 from armbench.measure.job import Job
 from armbench.options import Options
+from armbench.support.errors import require
 
 # The most of onnxruntime's time that each model may take.
 ONNXRUNTIME_TARGETS = {"vgg16": 1.0, "resnet50": 1.5, "mobilenet_v1": 2.0, "lenet": None}

@@ -10,6 +10,9 @@ from armbench.worker import telemetry
 telemetry.switch_off()  # before any test module imports a runtime
 
 
+pytest_plugins = ["planted", "sshd"]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_settings(tmp_path_factory):
     """Keep the user's cache, config and CK variables out of the tests."""

@@ -13,26 +13,46 @@ from support import ROOT
 
 import armbench
 from armbench import frontend, xopenme
-from armbench.measure.sweep import SweepReport
-from armbench.measure.trace import TraceReport
+from armbench.commands.sweep import SweepReport
+from armbench.commands.trace import TraceReport
 from armbench.options import Options
 
 # Each part may import only those in earlier rows.
 LAYERS = [
-    {"errors", "values", "progress", "runtimes", "worker", "weights"},
-    {"files"},
-    {"graph", "images", "cache"},
-    {"model", "trace_log", "opencl", "results"},
-    {"formats", "options", "xopenme"},
-    {"inputs", "flags"},
-    {"frontend", "accuracy"},
+    {"worker", "weights"},
+    {"support"},
+    {"options"},
+    {"results"},
+    {"graph", "xopenme"},
+    {"formats"},
+    {"frontend"},
     {"models"},
     {"loading"},
-    {"measure", "training"},
+    {"machines"},
+    {"runtimes"},
+    {"datasets"},
+    {"checking", "tasks"},
+    {"measure"},
+    {"views"},
+    {"integrations", "training"},
+    {"commands"},
     {"cli"},
     {"__init__", "__main__"},
 ]
-EXCEPTIONS = {("frontend/stream.py", "measure")}  # finalize() starts a worker
+EXCEPTIONS = {
+    ("frontend/stream.py", "measure"),
+    ("options/__init__.py", "results"),
+    ("options/__init__.py", "runtimes"),
+    ("loading/models.py", "datasets"),
+    ("graph/inputs.py", "formats"),
+    ("views/summary.py", "commands"),
+    ("views/screens.py", "commands"),
+    ("checking/expectation.py", "measure"),
+    ("machines/machine.py", "runtimes"),
+    ("runtimes/instance.py", "measure"),
+    ("runtimes/opencl/artifact.py", "measure"),
+    ("integrations/ck/program.py", "cli"),
+}
 
 
 def imports_of(path):

@@ -13,7 +13,7 @@ from typing import NoReturn
 import click
 
 from armbench import __version__
-from armbench.errors import ArmbenchError
+from armbench.support.errors import ArmbenchError
 
 # Each is the function of that name in the module of that name, imported only when it is used.
 COMMANDS = (
@@ -74,6 +74,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if "--json" in arguments:
         print(json.dumps({"status": "failed", "error": message} | ({"result": unsaved.to_dict()} if unsaved else {})))
     elif unsaved:
-        importlib.import_module("armbench.results.screen").show(unsaved)
+        importlib.import_module("armbench.views.screen").show(unsaved)
     print(f"armbench: {message}", file=sys.stderr)
     sys.exit(status)

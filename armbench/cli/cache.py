@@ -5,7 +5,7 @@ import json
 import click
 
 from armbench.cli.common import command
-from armbench.results.units import size
+from armbench.support.units import size
 from armbench.worker.store import LIMIT_BYTES, sizes
 
 
@@ -13,7 +13,7 @@ from armbench.worker.store import LIMIT_BYTES, sizes
 @click.option("--clear", is_flag=True, help="Remove every export and reference answer. Tuning is kept.")
 def cache(clear: bool, as_json: bool) -> None:
     """Show or clear the cache of exports."""
-    from armbench import cache as kept
+    from armbench.support import cache as kept
 
     if clear:
         kept.clear()

@@ -4,8 +4,8 @@ import json
 
 import click
 
-from armbench.cli import ck_entry
 from armbench.cli.common import command
+from armbench.integrations.ck import entry
 
 
 @click.group()
@@ -17,7 +17,7 @@ def ck() -> None:
 @click.option("--repo", metavar="NAME", default="local", help="The CK repository. Default: local.")
 def install(repo: str, as_json: bool) -> int:
     """Write CK's entry program:armbench, or renew it."""
-    folder = ck_entry.install(repo)
+    folder = entry.install(repo)
     if as_json:
         print(json.dumps({"status": "ok", "entry": str(folder)}))
     else:

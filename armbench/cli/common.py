@@ -11,10 +11,10 @@ from typing import Any
 import click
 
 from armbench import options as o
-from armbench.errors import UsageError
-from armbench.flags import Flag, flag_for, given
+from armbench.options.flags import Flag, flag_for, given
 from armbench.results import store
 from armbench.results.record import Result
+from armbench.support.errors import UsageError
 
 PREPARING = (o.ModelOptions, o.RuntimeOptions, o.TypeOptions, o.MachineOptions)
 RUNNING = (*PREPARING, o.TimingOptions, o.InputOptions, o.PictureOptions, o.StoreOptions)
@@ -73,7 +73,7 @@ def finish(result: Result, as_json: bool, flags: dict[str, Any]) -> int:
     if as_json:
         print(result.to_json())
     else:
-        from armbench.results import screen
+        from armbench.views import screen
 
         screen.show(result)
         path = store.path_of(result, flags.get("results") or store.DEFAULT_FOLDER)

@@ -6,8 +6,8 @@ import click
 
 import armbench
 from armbench.cli.common import MARGIN, RUNNING, command
-from armbench.cli.screens import show_comparison
-from armbench.flags import given
+from armbench.options.flags import given
+from armbench.views.screens import show_comparison
 
 _GATE_STATUS = {"failed": 1, "inconclusive": 3}
 

@@ -7,7 +7,7 @@ from armbench.cli.common import command, given
 from armbench.options import MachineOptions, anonymous
 
 if TYPE_CHECKING:
-    from armbench.measure.doctor import Diagnosis
+    from armbench.commands.doctor import Diagnosis
 
 _COLOURS = {"ok": "green", "missing": "yellow", "broken": "bold red"}
 
@@ -26,8 +26,8 @@ def examine(options: MachineOptions, as_json: bool) -> int:
     """Returns the exit status."""
     from rich.text import Text
 
-    from armbench.measure.doctor import diagnose
-    from armbench.results import screen
+    from armbench.commands.doctor import diagnose
+    from armbench.views import screen
 
     diagnosis = diagnose(options)
     if as_json:
@@ -48,7 +48,7 @@ def examine(options: MachineOptions, as_json: bool) -> int:
 
 
 def _facts(diagnosis: Diagnosis) -> Iterator[tuple[Any, ...]]:
-    from armbench.results.units import size
+    from armbench.support.units import size
 
     system, celsius = diagnosis.system, diagnosis.sensors.max_celsius
     memory = system.memory_bytes and f"{size(system.memory_bytes)} of memory"

@@ -6,8 +6,8 @@ import click
 
 import armbench
 from armbench.cli.common import PREPARING, command, finish
-from armbench.flags import given
 from armbench.options import PictureOptions, StoreOptions
+from armbench.options.flags import given
 
 
 @command(*PREPARING, PictureOptions, StoreOptions, without=["timer_file"])

@@ -7,9 +7,9 @@ import click
 
 import armbench
 from armbench.cli.common import command
-from armbench.flags import given
 from armbench.options import ModelOptions, PictureOptions, TypeOptions
-from armbench.results.units import size
+from armbench.options.flags import given
+from armbench.support.units import size
 
 
 @command(ModelOptions, TypeOptions, PictureOptions)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from armbench.cli.common import RUNNING, command, finish, given
-from armbench.measure import mlperf as measure
+from armbench.integrations.mlperf import scenario as measure
 
 
 @command(measure.MlperfOptions, *RUNNING, without=measure.NOT_FOR_LOADGEN)

@@ -5,7 +5,7 @@ from typing import Any
 
 from armbench.cli.common import command
 from armbench.options import ModelOptions
-from armbench.results import screen
+from armbench.views import screen
 
 
 @command()
@@ -34,7 +34,7 @@ def models(as_json: bool) -> None:
 
 
 def _describe(name: str) -> dict[str, Any]:
-    from armbench.loading import load_model
+    from armbench.loading.models import load_model
     from armbench.models import ALIASES
 
     model = load_model(name, ModelOptions())

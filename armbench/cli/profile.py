@@ -6,8 +6,8 @@ import click
 
 import armbench
 from armbench.cli.common import PREPARING, command, finish
-from armbench.flags import given
 from armbench.options import InputOptions, PictureOptions, StoreOptions
+from armbench.options.flags import given
 
 
 @command(*PREPARING, InputOptions, PictureOptions, StoreOptions, without=["labels", "save_output", "timer_file"])

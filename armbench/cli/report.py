@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
-from armbench.errors import UsageError
-from armbench.files import atomic_write
 from armbench.results.store import DEFAULT_FOLDER
+from armbench.support.errors import UsageError
+from armbench.support.files import atomic_write
 
 SUFFIXES = {".txt": "table", ".csv": "csv", ".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 ALIASES = {("runtime", "tflite"): "litert", ("type", "qasymm8"): "int8", ("type", "qasymm8_signed"): "int8"}
@@ -64,9 +64,9 @@ def report(
 
     A PATH is a result, a CK timer file, a LoadGen summary, or a folder of them. Filters take * as a wildcard.
     """
-    from armbench.results import page, tables
-    from armbench.results.reading import json_schema
-    from armbench.results.summary import Filters, summarise
+    from armbench.commands.stored import json_schema
+    from armbench.views import page, tables
+    from armbench.views.summary import Filters, summarise
 
     if output and _is_result(output):
         raise UsageError(f"{output} is a result, and results are never overwritten: choose another name")
@@ -125,7 +125,7 @@ def _since(text: str) -> datetime:
 
 
 def _is_result(path: Path) -> bool:
-    from armbench.results.reading import read_result
+    from armbench.commands.stored import read_result
 
     try:
         return path.is_file() and bool(read_result(path))

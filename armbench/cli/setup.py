@@ -20,9 +20,9 @@ def setup(container: str | None, as_json: bool, **flags: Any) -> int:
     The runtimes that the board's Python lacks are fetched here and unpacked there, in ~/.local/share/armbench.
     With --command, nothing is installed. Either way armbench remembers how to start it, then runs `doctor`.
     """
-    from armbench.measure import hosts
-    from armbench.measure.board_setup import set_up_board
-    from armbench.measure.link import link_to
+    from armbench.machines import hosts
+    from armbench.machines.board_setup import set_up_board
+    from armbench.machines.link import link_to
 
     options = MachineOptions(**given(flags))
     _connection = link_to(options.host)  # held, so that a password is asked for once

@@ -6,8 +6,8 @@ import click
 
 import armbench
 from armbench.cli.common import MARGIN, RUNNING, command
-from armbench.cli.screens import show_sweep
-from armbench.flags import given
+from armbench.options.flags import given
+from armbench.views.screens import show_sweep
 
 
 @command(*RUNNING, without=["sustain", "labels", "save_output", "timer_file"], repeated=["cpus"])

@@ -6,9 +6,9 @@ import click
 
 import armbench
 from armbench.cli.common import PREPARING, command
-from armbench.cli.screens import show_trace
-from armbench.flags import given
 from armbench.options import InputOptions, PictureOptions
+from armbench.options.flags import given
+from armbench.views.screens import show_trace
 
 
 @command(*PREPARING, InputOptions, PictureOptions, without=["labels", "save_output"])

@@ -6,7 +6,7 @@ import warnings
 
 import click
 
-from armbench.errors import require
+from armbench.support.errors import require
 
 
 @click.command()

@@ -10,10 +10,10 @@ from tokenize import TokenError
 
 import numpy as np
 
-from armbench.errors import UsageError
-from armbench.files import PathLike, atomic_write, file_hash, reading
 from armbench.graph import ops
 from armbench.graph.graph import Graph
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike, atomic_write, file_hash, reading
 
 
 def open_array(path: PathLike) -> np.ndarray:

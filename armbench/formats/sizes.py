@@ -7,8 +7,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from armbench.errors import UsageError
 from armbench.graph.ops import Shape
+from armbench.support.errors import UsageError
 
 Dimension = int | str | None  # fixed, free with a name, or free without one
 Declared = Mapping[str, Sequence[Dimension] | None]  # by input; None where even the rank is unknown

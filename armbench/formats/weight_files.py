@@ -13,12 +13,12 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from armbench.errors import UsageError, require
-from armbench.files import file_hash, reading
 from armbench.formats import npy
-from armbench.formats.caffe_schema import new_message, protobuf
+from armbench.formats.caffe.schema import new_message, protobuf
 from armbench.graph import ops
 from armbench.graph.ops import Shape
+from armbench.support.errors import UsageError, require
+from armbench.support.files import file_hash, reading
 
 HUB_PREFIX, HUB_FILE, HUB_PACKAGES = "hf:", "model.safetensors", "huggingface-hub safetensors"
 

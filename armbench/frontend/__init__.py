@@ -113,9 +113,9 @@ from armbench.frontend.weight_layers import (
     ScaleLayer,
 )
 from armbench.graph.ops import ShapeError
+from armbench.graph.trace_log import TraceFormat
 from armbench.graph.weights import DimCheckMode
-from armbench.images import Preprocessing
-from armbench.trace_log import TraceFormat
+from armbench.support.images import Preprocessing
 
 __all__ = [
     "Activation",

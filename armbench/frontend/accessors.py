@@ -8,16 +8,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from armbench import inputs
-from armbench.errors import UsageError
-from armbench.files import PathLike
 from armbench.formats import npy
 from armbench.frontend.enums import DataLayout, DataType
 from armbench.frontend.infos import TensorShape
 from armbench.frontend.paramspec import ParamSpec
-from armbench.graph import ops
-from armbench.images import Preprocessing, top_classes
-from armbench.model import InputSpec
+from armbench.graph import inputs, ops
+from armbench.graph.model import InputSpec
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike
+from armbench.support.images import Preprocessing, top_classes
 
 NPY_TOLERANCE = 1e-4
 

@@ -9,7 +9,7 @@ import typing
 from collections.abc import Sequence
 from typing import Any
 
-from armbench.errors import UsageError
+from armbench.support.errors import UsageError
 
 _T = typing.TypeVar("_T")
 _VALUE_MODULES = ("armbench.frontend.infos", "armbench.frontend.accessors")

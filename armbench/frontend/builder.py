@@ -10,15 +10,15 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from armbench.errors import UsageError
 from armbench.formats.weight_files import stored_weight
 from armbench.frontend.accessors import DummyAccessor, RandomAccessor, WeightsAccessor
 from armbench.frontend.enums import DataLayout
 from armbench.graph import ops
 from armbench.graph.graph import Node, scalar
+from armbench.graph.model import Hints, InputSpec
 from armbench.graph.ops import Shape
 from armbench.graph.weights import Role, Weights
-from armbench.model import Hints, InputSpec
+from armbench.support.errors import UsageError
 
 _Layer = TypeVar("_Layer", bound="Layer")
 

@@ -2,8 +2,8 @@
 
 import os
 
-from armbench.errors import UsageError
 from armbench.frontend.enums import ConvolutionMethod, Target
+from armbench.support.errors import UsageError
 
 _NUMBERED_METHODS = {"0": "gemm", "1": "direct", "2": "winograd"}
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from armbench.errors import UsageError
 from armbench.frontend import enums
 from armbench.frontend.enums import CLTunerMode, DataLayout, DataLayoutDimension, DataType, DimensionRoundingType
 from armbench.graph import ops
+from armbench.support.errors import UsageError
 
 
 class Coordinates(tuple[int, ...]):

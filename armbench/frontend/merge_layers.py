@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from armbench.errors import UsageError
 from armbench.frontend.builder import Builder, Layer, Tail
 from armbench.frontend.enums import BranchMergeMethod, DataLayout, DataLayoutDimension, EltwiseOperation
 from armbench.frontend.infos import ConcatLayerDescriptor
 from armbench.frontend.stream import StreamBase
 from armbench.graph import ops
+from armbench.support.errors import UsageError
 
 
 class ConcatLayer(Layer):

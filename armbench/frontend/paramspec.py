@@ -8,10 +8,10 @@ import re
 import struct
 from typing import Any, BinaryIO
 
-from armbench.errors import UsageError
 from armbench.frontend.arguments import checked
 from armbench.graph import weights
 from armbench.graph.weights import DimCheckMode, Param
+from armbench.support.errors import UsageError
 
 _FIELDS = struct.Struct("<idd")
 _TOKEN = re.compile(r"""\#.*|(\w+)\s*:\s*("[^"\n]*"|'[^'\n]*'|(?:[^\s{}#,;"']|,\d)*)|\w+\s*\{|([^\s{},;])""")

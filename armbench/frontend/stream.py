@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from armbench.errors import UsageError
 from armbench.frontend.arguments import check_arguments
 from armbench.frontend.builder import Builder, Layer, Network, Tail
 from armbench.frontend.enums import ConvolutionMethod, DepthwiseConvolutionMethod, FastMathHint, Target
 from armbench.frontend.infos import GraphConfig
 from armbench.graph.graph import Graph
-from armbench.model import Model
+from armbench.graph.model import Model
+from armbench.support.errors import UsageError
 
 if TYPE_CHECKING:
     from armbench.measure.session import Session

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from armbench.errors import UnsupportedError
+from armbench.support.errors import UnsupportedError
 
 
 def _refused(name: str, reason: str) -> Callable[..., NoReturn]:

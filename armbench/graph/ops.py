@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from armbench.errors import UsageError
+from armbench.support.errors import UsageError
 
 Shape = tuple[int, ...]
 Pair = tuple[int, int]

@@ -9,9 +9,9 @@ from typing import Literal
 
 import numpy as np
 
-from armbench.errors import UsageError
 from armbench.graph import ops
 from armbench.graph.graph import Node, in_order
+from armbench.support.errors import UsageError
 
 Role = Literal["weights", "bias", "mean", "variance", "scale", "values"]
 

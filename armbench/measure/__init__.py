@@ -1,1 +1,1 @@
-"""Starts workers, schedules rounds, checks outputs and computes statistics."""
+"""Prepares jobs, schedules their workers, and turns timings into results."""

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from armbench import cache, progress
-from armbench.errors import UnsupportedError, UsageError, require
-from armbench.files import file_hash, text_hash
-from armbench.formats.tflite_layout import SIGNATURE, file_orders
+from armbench.formats.tflite.layout import SIGNATURE, file_orders
 from armbench.graph.graph import Graph
+from armbench.graph.model import Model
 from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
 from armbench.graph.rewrite import without_traces
-from armbench.model import Model
 from armbench.options import TypeOptions
+from armbench.support import cache, progress
+from armbench.support.errors import UnsupportedError, UsageError, require
+from armbench.support.files import file_hash, text_hash
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ class Artifact:
 
 def write_graph(graph: Graph, path: Path, format: str, half: bool = False) -> list[Path]:
     if format == "tflite":
-        from armbench.formats.tflite_export import write_tflite
+        from armbench.formats.tflite.export import write_tflite
 
         return write_tflite(graph, path, half)
     require("onnx", "onnx", "Writing an .onnx file")
-    from armbench.formats.onnx_export import write_onnx
+    from armbench.formats.onnx.export import write_onnx
 
     return write_onnx(graph, path)
 

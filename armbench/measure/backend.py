@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
-from armbench.errors import UnsupportedError, UsageError
-from armbench.measure.cpus import choose_cpus
-from armbench.measure.failures import WorkerFailure
-from armbench.measure.machine import Machine
-from armbench.model import Model
+from armbench.graph.model import Model
+from armbench.machines.cpus import choose_cpus
+from armbench.machines.failures import WorkerFailure
+from armbench.machines.machine import Machine
 from armbench.options import Options, flag
 from armbench.results.record import Notice
-from armbench.runtimes import RUNTIMES, Runtime
+from armbench.runtimes.registry import RUNTIMES, Runtime
+from armbench.support.errors import UnsupportedError, UsageError
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 _PARTICULAR_OPTIONS = [name for runtime in RUNTIMES.values() for name in runtime.options]

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from armbench.errors import UsageError
 from armbench.options import Options
+from armbench.support.errors import UsageError
 
 LISTED = ("host", "python", "runtime", "target", "type", "batch", "threads", "convolution_method", "device")
 MAX_COMBINATIONS = 10_000

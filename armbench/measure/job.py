@@ -11,24 +11,27 @@ from functools import cached_property
 from types import TracebackType
 from typing import Any, Literal
 
-from armbench import __version__, inputs, progress
-from armbench.errors import UnsupportedError, UsageError
-from armbench.files import PathLike
+from armbench import __version__
+from armbench.checking import check
+from armbench.checking.expectation import Expectation, expect
 from armbench.frontend.stream import Stream
+from armbench.graph import inputs
 from armbench.graph.graph import Graph
+from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
-from armbench.loading import load_model, with_preprocessing
-from armbench.measure import artifacts, check
+from armbench.loading.models import load_model, with_preprocessing
+from armbench.machines.failures import WorkerFailure
+from armbench.machines.machine import Machine
+from armbench.measure import artifacts
 from armbench.measure.artifacts import Artifact
 from armbench.measure.backend import Backend, choose_backend, model_type
-from armbench.measure.expectation import Expectation, expect
-from armbench.measure.failures import WorkerFailure
-from armbench.measure.instance import TENSORRT_BUILD_S, Instance
-from armbench.measure.machine import Machine
-from armbench.model import Model
 from armbench.options import Options, anonymous
 from armbench.results.record import SCHEMA, Config, ModelInfo, Notice, Result, System
-from armbench.results.units import size
+from armbench.runtimes.instance import TENSORRT_BUILD_S, Instance
+from armbench.support import progress
+from armbench.support.errors import UnsupportedError, UsageError
+from armbench.support.files import PathLike
+from armbench.support.units import size
 
 Source = PathLike | Stream | Model
 MAX_TENSOR_VALUES = 2**29  # 2 GiB of floats, the most that ONNX and TFLite files hold
@@ -197,7 +200,7 @@ class Job:
     def _build(self, model: Model) -> Artifact:
         backend = self.backend
         if backend.runtime.format == "plan":
-            from armbench.measure.opencl_plan import build_plan
+            from armbench.runtimes.opencl.artifact import build_plan
 
             return build_plan(model, backend, self.options)
         # Arm NN narrows a float file to FP16 itself.

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from armbench import values
-from armbench.errors import UsageError
-from armbench.options import parsed
+from armbench.options import parsed, values
 from armbench.results.record import Accuracy, Notice, Result
-from armbench.results.units import duration, size
+from armbench.support.errors import UsageError
+from armbench.support.units import duration, size
 
 
 @dataclass(frozen=True)

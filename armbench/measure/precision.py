@@ -15,19 +15,19 @@ from typing import Any
 
 import numpy as np
 
-from armbench import cache, progress
-from armbench.accuracy.datasets import open_dataset
-from armbench.errors import ArmbenchError, UnsupportedError, UsageError, require
-from armbench.formats.tflite_layout import SIGNATURE
+from armbench.checking.expectation import ends_in_softmax
+from armbench.datasets.opening import open_dataset
+from armbench.formats.tflite.layout import SIGNATURE
 from armbench.graph.graph import Graph
+from armbench.graph.inputs import default_inputs, from_pixels, picture_shape
+from armbench.graph.model import InputSpec, Model
 from armbench.graph.ops import TO_NHWC
 from armbench.graph.reference import Arrays
 from armbench.graph.rewrite import optimise, without_traces
-from armbench.inputs import default_inputs, from_pixels, picture_shape
 from armbench.measure.artifacts import Artifact, arrays_hash
-from armbench.measure.expectation import ends_in_softmax
-from armbench.model import InputSpec, Model
 from armbench.options import TypeOptions
+from armbench.support import cache, progress
+from armbench.support.errors import ArmbenchError, UnsupportedError, UsageError, require
 
 CALIBRATION_SAMPLES = 128
 GENERATED_SAMPLES = 32
@@ -123,7 +123,7 @@ def _kept_float(model: Model, floats: Artifact, format: str, patterns: tuple[str
     if model.graph:
         names, kept = _names_in_export(model.graph)
     else:
-        from armbench.measure.steps import steps_in
+        from armbench.formats.tflite.operators import steps_in
 
         names, kept = {step.layer: {step.layer} for step in steps_in(floats.path, format)}, set()
     for pattern in patterns:
@@ -175,7 +175,7 @@ def _int8_tflite(floats: Artifact, path: Path, samples: list[Arrays], kept: set[
     tools: Any = require("litert_quantizer.quantizer", "litert-quantizer", purpose)
     from litert_quantizer.qtyping import TFLOperationName as Operator
 
-    from armbench.formats.tflite_file import with_signature, with_signatures_mended
+    from armbench.formats.tflite.file import with_signature, with_signatures_mended
 
     content = floats.path.read_bytes() if floats.signature else bytes(with_signature(floats.path.read_bytes()))
     quantizer = tools.Quantizer(bytearray(content))

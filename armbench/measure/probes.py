@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from armbench.graph import ops
 from armbench.graph.graph import Graph
+from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
-from armbench.model import Model
-from armbench.trace_log import TraceLog
+from armbench.graph.trace_log import TraceLog
 
 
 class Traces:

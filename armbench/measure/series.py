@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from armbench import progress
 from armbench.graph.reference import Arrays
-from armbench.measure import conditions, statistics
-from armbench.measure.instance import Block, Instance
+from armbench.machines import conditions
+from armbench.measure import statistics
 from armbench.measure.job import Job
 from armbench.results.record import Latency, Moment, Notice, Pacing, Process, Timing
+from armbench.runtimes.instance import Block, Instance
+from armbench.support import progress
 
 STORED_SAMPLES = 200  # of each process
 STORED_MOMENTS = 600

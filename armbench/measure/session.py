@@ -5,10 +5,10 @@ from __future__ import annotations
 import sys
 import weakref
 
+from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.measure.job import Job
 from armbench.measure.probes import Traces
-from armbench.model import Model
 from armbench.options import Options
 
 

@@ -1,1 +1,1 @@
-"""The result record, its store, and every view of it."""
+"""The result record, and its store."""

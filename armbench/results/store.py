@@ -9,9 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from armbench.errors import UsageError
-from armbench.files import PathLike, atomic_write
 from armbench.results.record import Result
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike, atomic_write
 
 DEFAULT_FOLDER = "results"
 

@@ -6,8 +6,8 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from armbench.errors import UsageError
-from armbench.files import PathLike, atomic_write
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike, atomic_write
 
 
 def location(path: PathLike | None = None) -> Path:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from armbench.formats.cntk_config import Block
-from armbench.formats.cntk_network import EditScript
-from armbench.formats.saved_model import SavedModel
+from armbench.formats.cntk.config import Block
+from armbench.formats.cntk.network import EditScript
+from armbench.formats.trained.saved_model import SavedModel
 from armbench.training import checkpoints
 from armbench.training.parallel import Team
 from armbench.training.progress import Say, Tally

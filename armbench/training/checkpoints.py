@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from armbench.files import atomic_write, reading
-from armbench.formats.archive import Archive
-from armbench.formats.cntk_config import Block
-from armbench.formats.saved_model import SavedModel
+from armbench.formats.cntk.config import Block
+from armbench.formats.trained.archive import Archive
+from armbench.formats.trained.saved_model import SavedModel
+from armbench.support.files import atomic_write, reading
 
 _HEADER = ("epochs", "samples", "one_bit_processes")
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-from armbench.errors import UnsupportedError
-from armbench.formats.cntk_config import Block
-from armbench.formats.saved_model import SavedModel
+from armbench.formats.cntk.config import Block
+from armbench.formats.trained.saved_model import SavedModel
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
+from armbench.graph.model import Model
 from armbench.graph.trainable import Measure, Network
-from armbench.loading import ModelOptions, load_model
-from armbench.model import Model
+from armbench.loading.models import ModelOptions, load_model
+from armbench.support.errors import UnsupportedError
 
 CRITERIA = ("CrossEntropyWithSoftmax", "Logistic", "SquareError")
 

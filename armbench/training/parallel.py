@@ -15,8 +15,8 @@ from jax import Array, lax
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from armbench.errors import UsageError
-from armbench.formats.cntk_config import Block
+from armbench.formats.cntk.config import Block
+from armbench.support.errors import UsageError
 
 AXIS = "processes"
 SHARED, SPLIT = PartitionSpec(), PartitionSpec(AXIS)

@@ -10,15 +10,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from armbench.accuracy.cntk_text import TextStream, read_streams
-from armbench.accuracy.datasets import open_dataset, read_mean_image
-from armbench.errors import UsageError
-from armbench.formats.cntk_config import Block
-from armbench.formats.saved_model import SavedModel
+from armbench.datasets.cntk_text import TextStream, read_streams
+from armbench.datasets.opening import open_dataset, read_mean_image
+from armbench.formats.cntk.config import Block
+from armbench.formats.trained.saved_model import SavedModel
+from armbench.graph.inputs import from_pixels, picture_shape
+from armbench.graph.model import InputSpec
 from armbench.graph.ops import TO_NHWC
-from armbench.images import Jitter, Preprocessing
-from armbench.inputs import from_pixels, picture_shape
-from armbench.model import InputSpec
+from armbench.support.errors import UsageError
+from armbench.support.images import Jitter, Preprocessing
 
 _INTERPOLATIONS = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic", "lanczos": "lanczos"}
 _TUNING = ("traceLevel", "verbosity", "keepDataInMemory", "chunkSizeInBytes", "randomizationWindow", "prefetch")

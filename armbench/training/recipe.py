@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from armbench.errors import UsageError
-from armbench.files import PathLike
-from armbench.formats.cntk_config import COMMAND_LINE, Block, read_config
+from armbench.formats.cntk.config import COMMAND_LINE, Block, read_config
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike
 from armbench.training.actions import Edit, Test
 from armbench.training.parallel import Team
 from armbench.training.trainer import Train

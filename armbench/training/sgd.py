@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from armbench.formats.cntk_config import Block
+from armbench.formats.cntk.config import Block
 
 
 class Rates(NamedTuple):

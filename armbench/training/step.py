@@ -15,10 +15,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from armbench.formats.saved_model import SavedModel
+from armbench.formats.trained.saved_model import SavedModel
 from armbench.graph import ops
 from armbench.graph.graph import Node
-from armbench.trace_log import TraceLog
+from armbench.graph.trace_log import TraceLog
 from armbench.training import jax_ops
 from armbench.training.parallel import AXIS, SHARED, SPLIT, Team, one_bit_sum, own_part
 from armbench.training.readers import Reader

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from armbench.errors import ArmbenchError, UsageError
-from armbench.formats.cntk_config import Block
-from armbench.formats.cntk_network import from_brainscript, from_ndl
-from armbench.formats.saved_model import SavedModel, is_saved_model
-from armbench.trace_log import TraceLog
+from armbench.formats.cntk.config import Block
+from armbench.formats.cntk.network import from_brainscript, from_ndl
+from armbench.formats.trained.saved_model import SavedModel, is_saved_model
+from armbench.graph.trace_log import TraceLog
+from armbench.support.errors import ArmbenchError, UsageError
 from armbench.training import checkpoints
 from armbench.training.checkpoints import Checkpoint
 from armbench.training.from_model import from_model

@@ -1,0 +1,78 @@
+"""Find and read results: armbench's own, CK's timer files and LoadGen's summaries."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from armbench.integrations import imported
+from armbench.results.record import SCHEMA, Result
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike, read_text, reading
+
+MAX_FILE_BYTES = 64_000_000
+
+
+class _Version(msgspec.Struct):
+    schema: int | None = None
+
+
+def read_result(path: PathLike) -> Result:
+    path = Path(path)
+    with reading(path):
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"cannot read {path}: at over {MAX_FILE_BYTES // 10**6} MB, it is too large for a result")
+    text = read_text(path)
+    try:
+        if not text.strip():
+            raise ValueError("it is empty")
+        if path.suffix.lower() != ".json" and not text.lstrip().startswith("{"):
+            return imported.from_loadgen_summary(text, path)
+        schema = msgspec.json.decode(text, type=_Version).schema
+        if schema is None:
+            return imported.from_ck_timer(text, path)
+        if schema > SCHEMA:
+            raise ValueError(f"it has schema {schema}, and this armbench reads up to {SCHEMA}: upgrade armbench")
+        return msgspec.json.decode(text, type=Result)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise UsageError(f"cannot read {path}: {error}") from None
+
+
+def read_results(paths: Iterable[PathLike], skip: Callable[[str], None]) -> Iterator[tuple[Path, Result]]:
+    """Each result in these files and folders, once however often it was copied. `skip` hears of damaged files."""
+    seen = set()
+    for path in (file for given in paths for file in _files(Path(given), skip)):
+        try:
+            result = read_result(path)
+        except UsageError as error:
+            skip(str(error))
+            continue
+        identity = (result.id, result.date) if result.id else os.path.realpath(path)
+        if identity not in seen:
+            seen.add(identity)
+            yield path, result
+
+
+def json_schema() -> str:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Result)}
+    return msgspec.json.format(msgspec.json.encode(schema), indent=2).decode() + "\n"
+
+
+def _files(path: Path, skip: Callable[[str], None]) -> Iterator[Path]:
+    with reading(path):
+        path.stat()
+    if not path.is_dir():
+        yield path
+        return
+    for folder, inner, names in os.walk(path, onerror=lambda e: skip(f"cannot read {e.filename}: {e.strerror}")):
+        inner[:] = sorted(name for name in inner if not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(names) if _may_be_result(name.lower()))
+
+
+def _may_be_result(name: str) -> bool:
+    if "mlperf_log_" in name:
+        return "summary" in name and not name.startswith(".")
+    return name.endswith(".json") and not name.startswith(".")

@@ -1,0 +1,97 @@
+"""What every dataset can do, whatever its format."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from armbench.graph.model import InputSpec
+from armbench.support.errors import UsageError
+from armbench.support.images import Jitter
+
+Indices = Sequence[int] | np.ndarray
+Batch = tuple[np.ndarray, np.ndarray | None]
+
+SAMPLES_READ_AT_ONCE, VALUES_READ_AT_ONCE = 256, 1 << 22
+MAX_CLASS = 2**31 - 1
+
+
+class Dataset(ABC):
+    """Samples that stay on disk until they are asked for. `labels` has each one's class, or is None."""
+
+    def __init__(self, path: Path, count: int, labels: np.ndarray | None) -> None:
+        if not count:
+            raise UsageError(f"{path} holds no samples")
+        self.path, self.labels, self._count = path, labels, count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def origin(self, index: int) -> str:
+        """Where a sample comes from, for messages."""
+        return f"{self.path}, sample {index}"
+
+    def load(self, indices: Indices, spec: InputSpec, jitter: Jitter | None = None) -> np.ndarray:
+        """These samples, preprocessed and in the input's layout. Threads may call it at once."""
+        shape = (len(indices), *spec.shape[1:])
+        return np.ascontiguousarray(self._read(indices, replace(spec, shape=shape), jitter)).reshape(shape)
+
+    def batches(self, spec: InputSpec, limit: int | None = None) -> Iterator[Batch]:
+        """The first `limit` samples, in order. The last batch repeats its last sample, but not that one's label."""
+        return itertools.chain.from_iterable(self.groups(spec, limit))
+
+    def groups(self, spec: InputSpec, limit: int | None = None, ahead: bool = False) -> Iterator[list[Batch]]:
+        """The same batches, as many at a time as are read together, on all cores.
+
+        With `ahead`, the next group is read while the caller works, which pays only if that work is on another machine.
+        """
+        if len(spec.shape) < 2:
+            raise UsageError(f"an input of shape {spec.shape} has no batch axis, so {self.path} cannot feed it")
+        if limit is not None and limit < 1:
+            raise UsageError(f"the limit must be at least 1, not {limit}")
+        size, count = spec.shape[0], min(len(self), limit or len(self))
+        self._check_present(count)
+        step = size * max(min(SAMPLES_READ_AT_ONCE // size, VALUES_READ_AT_ONCE // math.prod(spec.shape)), 1)
+        padded, threads = math.ceil(count / size) * size, os.cpu_count() or 1
+
+        def read(indices: np.ndarray) -> list[Batch]:
+            values = np.split(self.load(indices.clip(max=count - 1).ravel(), spec), len(indices))
+            labels = [None if self.labels is None else self.labels[row[row < count]] for row in indices]
+            return list(zip(values, labels, strict=True))
+
+        def begin(start: int) -> Iterator[list[Batch]]:
+            rows = np.arange(start, min(start + step, padded)).reshape(-1, size)
+            return readers.map(read, np.array_split(rows, min(threads, len(rows))))
+
+        with ThreadPoolExecutor(threads) as readers:
+            coming = None
+            for start in range(0, count, step):
+                group = list(itertools.chain.from_iterable(coming or begin(start)))
+                coming = begin(start + step) if ahead and start + step < count else None
+                yield group
+
+    @abstractmethod
+    def _read(self, indices: Indices, spec: InputSpec, jitter: Jitter | None) -> np.ndarray:
+        """The values for `spec`, whose batch is `indices`, in any shape."""
+
+    def _check_present(self, count: int) -> None:  # noqa: B027
+        """Name a missing file before a long run, not during it."""
+
+    def _as_pictures(self, spec: InputSpec, own_size: tuple[int, ...]) -> InputSpec:
+        """An input without a channel axis takes grey pictures: a flat one at their own size, or else square."""
+        size = spec.shape[1:]
+        if len(size) == 3:
+            return spec
+        if len(size) == 1:
+            size = own_size if math.prod(own_size) == size[0] else (math.isqrt(size[0]),) * 2
+        if len(size) != 2 or math.prod(size) != math.prod(spec.shape[1:]):
+            raise UsageError(f"{self.path} holds pictures, which do not fit an input of {spec.shape[1:]} per sample")
+        return replace(spec, shape=(spec.shape[0], *size, 1), channels_last=True)

@@ -1,0 +1,1 @@
+"""Caffe's nets and weights, which are only read."""

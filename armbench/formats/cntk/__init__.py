@@ -1,0 +1,1 @@
+"""CNTK's configuration and network languages, which are only read."""

@@ -1,0 +1,74 @@
+"""A user's .onnx file as a model: the file for onnxruntime, and the graph for every runtime where it can be had."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from armbench.formats.onnx.file import OnnxFile
+from armbench.formats.onnx.importer import Importer
+from armbench.formats.sizes import FixedBatchError, Sizes
+from armbench.graph.model import InputSpec, Model
+from armbench.graph.rebatch import with_batch
+from armbench.support.errors import UnsupportedError, UsageError
+
+_PICTURE_CHANNELS = (1, 3)
+
+
+def open_onnx(path: Path, sizes: Sizes, outputs: Sequence[str] = ()) -> Model:
+    """The model has no `file` where the file itself is not what is to run: cut at `outputs`, or given a batch."""
+    source = OnnxFile(path)
+    opened = partial(_cut, source, outputs) if outputs else partial(_whole, source)
+    try:
+        return opened(sizes)
+    except FixedBatchError as refusal:
+        assert sizes.batch is not None
+        single = opened(replace(sizes, batch=None))
+        if single.batch != 1 or sizes.batch < 1:
+            raise
+        try:
+            if single.graph is None:
+                raise UnsupportedError(single.import_problem)
+            graph = with_batch(single.graph, sizes.batch)
+        except UnsupportedError as error:
+            raise UsageError(f"{refusal}: {error}") from None
+        shapes = Sizes().settle({name: node.shape for name, node in graph.inputs.items()}, path)
+        return Model(single.name, {name: replace(single.inputs[name], shape=shapes[name]) for name in shapes}, graph)
+
+
+def _whole(source: OnnxFile, sizes: Sizes) -> Model:
+    file, specs = source.describe(), _specs(source, sizes, source.inputs)
+    try:
+        importer = Importer(source, [output.name for output in source.graph.output])
+        graph = importer.graph({name: spec.shape for name, spec in specs.items()})
+    except UnsupportedError as error:
+        return Model(source.path.stem, specs, file=file, import_problem=str(error))
+    return Model(source.path.stem, specs, graph, replace(file, parameters=graph.parameters))
+
+
+def _cut(source: OnnxFile, outputs: Sequence[str], sizes: Sizes) -> Model:
+    tensors = [name for node in source.graph.node for name in node.output if name]
+    for name in outputs:
+        if name not in tensors:
+            near = [node.output[0] for node in source.graph.node if node.name == name and node.output]
+            near = near or difflib.get_close_matches(name, tensors, cutoff=0)
+            raise UsageError(f"--outputs: {source.path} computes no tensor '{name}'; the nearest: {', '.join(near)}")
+    try:
+        importer = Importer(source, outputs)
+        specs = _specs(source, sizes, importer.needed_inputs)
+        return Model(source.path.stem, specs, importer.graph({name: spec.shape for name, spec in specs.items()}))
+    except UnsupportedError as error:
+        raise UnsupportedError(f"cannot import {source.path} as far as {', '.join(outputs)}: {error}") from None
+
+
+def _specs(source: OnnxFile, sizes: Sizes, names: Iterable[str]) -> dict[str, InputSpec]:
+    """ONNX does not record a layout. Models from TensorFlow show theirs by a picture's channels coming last."""
+    dtypes = {name: source.dtype(name) for name in names}
+    specs = {}
+    for name, shape in sizes.settle({name: source.dimensions(name) for name in dtypes}, source.path).items():
+        channels_last = len(shape) == 4 and shape[3] in _PICTURE_CHANNELS and shape[1] not in _PICTURE_CHANNELS
+        specs[name] = InputSpec(shape, dtypes[name], channels_last)
+    return specs

@@ -1,0 +1,172 @@
+"""Writing a TFLite flatbuffer without holding its weights in memory."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from armbench.formats.tflite.layout import SIGNATURE
+from armbench.graph.ops import Shape
+from armbench.support.errors import UnsupportedError, require
+
+schema: Any = require("ai_edge_litert.schema_py_generated", "ai-edge-litert", "Writing or reading a .tflite file")
+flatbuffers: Any = require("flatbuffers", "flatbuffers", "Writing a .tflite file")
+
+ALIGNMENT = 64
+SIZE_LIMIT = 2**31 - 2**20  # a flatbuffer's offsets are 31 bits
+CHUNK_BYTES = 8 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """`load` gives a constant's values, in any shape. Tensors with one `load` share one buffer."""
+
+    name: str
+    shape: Shape
+    dtype: str = "float32"
+    load: Callable[[], np.ndarray] | None = None
+
+
+@dataclass(frozen=True)
+class Operator:
+    """`kind` is a builtin's name in the schema; `options_table` and `options` are its options' table and fields."""
+
+    kind: str
+    inputs: tuple[Tensor, ...]
+    output: Tensor
+    options_table: str = ""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    version: int = 1
+
+
+def write_flatbuffer(
+    file: BinaryIO,
+    operators: list[Operator],
+    inputs: Mapping[str, Tensor],
+    outputs: Mapping[str, Tensor],
+    metadata: Mapping[str, bytes],
+) -> None:
+    """Write the structure with a stub for each buffer, then the buffers, pointing each stub at its own.
+
+    The builder would keep two copies of all weights; this keeps one weight at a time.
+    """
+    used = [*inputs.values(), *(t for operator in operators for t in (*operator.inputs, operator.output))]
+    tensors = {tensor: index for index, tensor in enumerate(dict.fromkeys(used))}
+    constants = {tensor.load: tensor for tensor in tensors if tensor.load}
+    sizes = [math.prod(tensor.shape) * np.dtype(tensor.dtype).itemsize for tensor in constants.values()]
+    if sum(sizes) > SIZE_LIMIT:
+        raise UnsupportedError(f"{sum(sizes) / 2**30:.1f} GiB of weights pass TFLite's limit of 2 GiB; use ONNX")
+
+    buffers = {load: index for index, load in enumerate(constants, 1)}
+    model = _model(operators, inputs, outputs, tensors, buffers)
+    model.buffers = [schema.BufferT(), *(schema.BufferT(data=[0]) for _ in buffers)]
+    for name, value in metadata.items():
+        model.metadata.append(schema.MetadataT(name=name, buffer=len(model.buffers)))
+        model.buffers.append(schema.BufferT(data=list(value)))
+    structure = packed(model)
+
+    file.write(structure)
+    root = schema.Model.GetRootAs(structure)
+    for (load, index), size in zip(buffers.items(), sizes, strict=True):
+        file.write(bytes(-(file.tell() + 4) % ALIGNMENT))
+        table = root.Buffers(index)._tab
+        pointer = table.Pos + table.Offset(4)
+        struct.pack_into("<I", structure, pointer, file.tell() - pointer)
+        file.write(struct.pack("<I", size))
+        _write_in_chunks(file, load(), constants[load].dtype)
+    file.write(bytes(ALIGNMENT))  # XNNPACK reads a little past the end of an array
+    file.seek(0)
+    file.write(structure)
+
+
+def _write_in_chunks(file: BinaryIO, array: np.ndarray, dtype: str) -> None:
+    rows = max(1, CHUNK_BYTES * len(array) // array.nbytes)
+    for start in range(0, len(array), rows):
+        file.write(np.ascontiguousarray(array[start : start + rows], dtype).data)
+
+
+def _model(
+    operators: list[Operator],
+    inputs: Mapping[str, Tensor],
+    outputs: Mapping[str, Tensor],
+    tensors: dict[Tensor, int],
+    buffers: dict[Any, int],
+) -> Any:
+    end_names = {tensor: name for end in (inputs, outputs) for name, tensor in end.items()}
+    kinds = list(dict.fromkeys((operator.kind, operator.version) for operator in operators))
+    subgraph = schema.SubGraphT(
+        name="main",
+        inputs=[tensors[tensor] for tensor in inputs.values()],
+        outputs=[tensors[tensor] for tensor in outputs.values()],
+        tensors=[
+            schema.TensorT(
+                name=end_names.get(tensor, f"{tensor.name}#{index}"),
+                shape=list(tensor.shape),
+                type=getattr(schema.TensorType, tensor.dtype.upper()),
+                buffer=buffers.get(tensor.load, 0),
+            )
+            for tensor, index in tensors.items()
+        ],
+        operators=[_operator(op, kinds.index((op.kind, op.version)), tensors) for op in operators],
+    )
+    maps = [[schema.TensorMapT(name, tensors[tensor]) for name, tensor in end.items()] for end in (inputs, outputs)]
+    codes = [(getattr(schema.BuiltinOperator, kind), version) for kind, version in kinds]
+    return schema.ModelT(
+        version=3,
+        description="armbench",
+        # Arm NN 20.08 reads only the deprecated code.
+        operatorCodes=[
+            schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code, version=version)
+            for code, version in codes
+        ],
+        subgraphs=[subgraph],
+        signatureDefs=[schema.SignatureDefT(inputs=maps[0], outputs=maps[1], signatureKey=SIGNATURE)],
+        metadata=[],
+    )
+
+
+def _operator(operator: Operator, code: int, tensors: dict[Tensor, int]) -> Any:
+    entry = schema.OperatorT(
+        opcodeIndex=code, inputs=[tensors[tensor] for tensor in operator.inputs], outputs=[tensors[operator.output]]
+    )
+    if operator.options_table:
+        table = f"{operator.options_table}Options"
+        entry.builtinOptionsType = getattr(schema.BuiltinOptions, table)
+        entry.builtinOptions = getattr(schema, f"{table}T")(**operator.options)
+    return entry
+
+
+def packed(model: Any) -> bytearray:
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytearray(builder.Output())
+
+
+def with_signature(content: bytes) -> bytearray:
+    """A file that has no signature, with one that keeps its inputs' and outputs' present names."""
+    model = schema.ModelT.InitFromPackedBuf(content)
+    for code in model.operatorCodes:  # files this old have only the deprecated code, and the quantiser reads the other
+        code.builtinCode = max(code.builtinCode, code.deprecatedBuiltinCode)
+    graph = model.subgraphs[0]
+    maps = [[schema.TensorMapT(graph.tensors[i].name, i) for i in end] for end in (graph.inputs, graph.outputs)]
+    model.signatureDefs = [schema.SignatureDefT(inputs=maps[0], outputs=maps[1], signatureKey=SIGNATURE)]
+    return packed(model)
+
+
+def with_signatures_mended(content: bytes, original: bytes) -> bytearray:
+    """litert-quantizer can leave a signature pointing at an output's int8 form, which is no longer the output."""
+    mended = bytearray(content)
+    new, old = schema.Model.GetRootAs(mended), schema.Model.GetRootAs(original)
+    for number in range(old.SignatureDefsLength()):
+        signatures = new.SignatureDefs(number), old.SignatureDefs(number)
+        now, before = (model.Subgraphs(signatures[1].SubgraphIndex()).OutputsAsNumpy().tolist() for model in (new, old))
+        for output in range(signatures[1].OutputsLength()):
+            table, tensor = signatures[0].Outputs(output)._tab, signatures[1].Outputs(output).TensorIndex()
+            if field_at := table.Offset(6):  # tensor_index, which is left out when it is 0
+                struct.pack_into("<I", mended, table.Pos + field_at, now[before.index(tensor)])
+    return mended

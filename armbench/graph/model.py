@@ -1,0 +1,70 @@
+"""A model as the commands see it, whatever kind of file it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from armbench.graph.graph import Graph
+from armbench.graph.ops import Shape
+from armbench.support.images import Preprocessing
+
+INPUT_SEED = 42
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """One input, in the model's declared layout.
+
+    `dtype` is float32 for a quantised input too: the worker quantises. `default` is the model's own source.
+    """
+
+    shape: Shape
+    dtype: str = "float32"
+    channels_last: bool = False
+    preprocessing: Preprocessing | None = None
+    default: Callable[[InputSpec], np.ndarray] | None = None
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A user's .onnx or .tflite file, which its own runtimes get untouched. `paths` starts with the model itself."""
+
+    format: str
+    paths: tuple[Path, ...]
+    type: str = "f32"
+    signature: str | None = None
+    parameters: int | None = None
+    ends_in_softmax: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the model itself asks for. Options override each."""
+
+    target: str | None = None
+    type: str | None = None
+    threads: int | None = None
+    convolution_method: str | None = None
+    fast_math: bool = False
+    labels: str | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    """`graph` is None for a file that could not be imported, and `import_problem` then says why."""
+
+    name: str
+    inputs: Mapping[str, InputSpec]
+    graph: Graph | None = None
+    file: ModelFile | None = None
+    import_problem: str | None = None
+    hints: Hints = Hints()
+    trace_transforms: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
+
+    @property
+    def batch(self) -> int:
+        return next((spec.shape[0] for spec in self.inputs.values() if len(spec.shape) > 1), 1)

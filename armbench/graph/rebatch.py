@@ -1,0 +1,46 @@
+"""Gives a larger batch to a graph that was saved for one sample."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from armbench.graph import ops
+from armbench.graph.graph import Graph, Node
+from armbench.support.errors import UnsupportedError
+
+
+def with_batch(graph: Graph, batch: int) -> Graph:
+    """The graph that treats each of `batch` samples as `graph` treats its one.
+
+    That is certain only if every computed tensor has the sample on its first axis and no op works along that axis.
+    """
+    batched: dict[Node, Node] = {}
+    for node in graph.nodes:
+        if not isinstance(node.op, ops.Input) and batched.keys().isdisjoint(node.inputs):
+            continue
+        op = _batched_op(node.op, batch, [x in batched for x in node.inputs])
+        if op is None or node.shape[0] != 1 or len(node.shape) < 2:
+            raise UnsupportedError(f"'{node.name}' does not keep the samples of a batch apart")
+        batched[node] = replace(node, op=op, inputs=tuple(batched.get(x, x) for x in node.inputs))
+    inputs, outputs = ({name: batched[node] for name, node in end.items()} for end in (graph.inputs, graph.outputs))
+    return replace(graph, inputs=inputs, outputs=outputs)
+
+
+def _batched_op(op: ops.Op, batch: int, per_sample: list[bool]) -> ops.Op | None:
+    """`per_sample` says which of the op's inputs are computed, as opposed to constant."""
+    match op:
+        case ops.Input(shape) | ops.Reshape(shape):
+            return replace(op, shape=(batch, *shape[1:]))
+        case ops.Slice(ranges):
+            return ops.Slice((range(batch), *ranges[1:]))
+        case ops.Binary(kind):
+            apart = per_sample[0] or kind != "prelu"
+        case ops.Concat(axis) | ops.Softmax(axis):
+            apart = axis != 0 and all(per_sample)
+        case ops.Reduce(_, axes):
+            apart = 0 not in axes
+        case ops.Transpose(axes):
+            apart = axes[0] == 0
+        case _:
+            apart = not any(per_sample[1:])
+    return op if apart else None

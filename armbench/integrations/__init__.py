@@ -1,0 +1,1 @@
+"""Other people's benchmarking tools. Nothing below this folder knows of them."""

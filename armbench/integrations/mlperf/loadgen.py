@@ -1,0 +1,128 @@
+"""LoadGen in a worker, as its parent sees it: the samples that it is sent, and the logs that come back."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from armbench.datasets.opening import Dataset
+from armbench.machines.machine import CHUNK_BYTES
+from armbench.measure.job import Job
+from armbench.runtimes.instance import Block, Instance
+from armbench.support.errors import UsageError
+from armbench.tasks.classify.scoring import Scorer
+
+POLL_S = 2.0
+
+
+@dataclass(frozen=True)
+class Logs:
+    """LoadGen's files by name, and the stretches of time in which it ran queries."""
+
+    files: dict[str, bytes]
+    blocks: list[Block]
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        lines = self.files["mlperf_log_detail.txt"].decode().splitlines()
+        wanted = (
+            "result_",
+            "early_stopping_",
+            "loadgen_version",
+            "error_",
+        )  # some others hold `inf`, which is not JSON
+        starts = tuple(f':::MLLOG {{"key": "{key}' for key in wanted)
+        entries = [json.loads(line.partition(" ")[2]) for line in lines if line.startswith(starts)]
+        return {entry["key"]: entry["value"] for entry in entries}
+
+    def classes(self) -> dict[int, int]:
+        """Each sample's response in the accuracy log. MultiStream repeats a few samples to fill its last query."""
+        entries = json.loads(self.files["mlperf_log_accuracy.json"])
+        return {entry["qsl_idx"]: int(np.frombuffer(bytes.fromhex(entry["data"]), "<f4")[0]) for entry in entries}
+
+
+class LoadGen:
+    """The dataset feeds the model's first input. Without one, every sample is the job's own input."""
+
+    def __init__(self, job: Job, instance: Instance, dataset: Dataset | None = None, label_offset: int = 0) -> None:
+        self._job, self._instance, self._dataset, self._offset = job, instance, dataset, label_offset
+        self._input, self._spec = next(iter(job.model.inputs.items()))
+        self._output, self._scores = next(iter(instance.first_outputs.items()))
+        self.scorer: Scorer | None = None
+        self.total = len(dataset) if dataset else 1
+        self.sample_bytes = math.prod(self._spec.shape[1:]) * np.dtype(self._spec.dtype).itemsize
+
+    @property
+    def classifies(self) -> bool:
+        shape, batch = self._scores.shape, self._job.model.batch
+        return self._scores.size >= 2 * batch and self._scores.size == batch * max(shape[len(shape) > 1 :])
+
+    def built_in(self, model: str, scenario: str) -> dict[str, int]:
+        return self._instance.worker.call("import LoadGen", "loadgen.built_in", model=model, scenario=scenario)
+
+    def configure(self, conf: str, model: str, scenario: str, accuracy: bool = False) -> None:
+        if accuracy and not self.classifies:
+            raise UsageError(f"an output of shape {self._scores.shape} is not a row of class scores for each sample")
+        if accuracy and self._dataset and self._dataset.labels is not None:  # a bad label is better found now
+            label, last = self._dataset.labels.max(), self._scores.size // self._job.model.batch - 1 - self._offset
+            if label > last:
+                raise UsageError(f"{self._dataset.path} has the label {label}, but the model's last class is {last}")
+            self.scorer = Scorer(self._offset)
+        self._call("configure", conf=conf, model=model, scenario=scenario, accuracy=accuracy)
+
+    def run(self, report: Callable[[int], None] = lambda inferences: None) -> Logs:
+        job = self._job
+        self._call(
+            "start",
+            total=self.total,
+            feeds=job.artifact.to_file_layout(job.inputs),
+            fed=self._input if self._dataset else None,
+            scored=self._output if self.classifies else None,
+            batch=job.model.batch,
+            offset=self._offset,
+        )
+        event: dict[str, Any] = {}
+        while "done" not in event:
+            event = self._call("wait", seconds=POLL_S)
+            report(event["count"])
+            if self.scorer and event.keys() & {"wanted", "done"}:
+                self._score(self.scorer)
+            if "wanted" in event:
+                self._send(event["wanted"])
+        finished = self._call("finish")
+        return Logs(finished["logs"], _blocks(finished["marks"]))
+
+    def _call(self, function: str, **arguments: Any) -> Any:
+        return self._instance.worker.call("test", f"loadgen.{function}", POLL_S + self._instance.first_s, **arguments)
+
+    def _send(self, indices: list[int]) -> None:
+        assert self._dataset
+        step = max(CHUNK_BYTES // self.sample_bytes, 1)
+        for start in range(0, len(indices), step):
+            some = indices[start : start + step]
+            samples = self._job.artifact.to_file_layout({self._input: self._dataset.load(some, self._spec)})
+            self._instance.worker.call("transfer", "loadgen.add", indices=some, samples=samples[self._input])
+        self._call("resume")
+
+    def _score(self, scorer: Scorer) -> None:
+        assert self._dataset and self._dataset.labels is not None
+        taken = self._call("take_scores")
+        if taken["indices"]:
+            scorer.add(taken["scores"], self._dataset.labels[taken["indices"]])
+
+
+def _blocks(marks: list[tuple[float, float, int]]) -> list[Block]:
+    """Single inferences are LoadGen's to time, so a block has only their mean."""
+    blocks = []
+    for (start, cpu_before, before), (end, cpu_after, after) in itertools.pairwise(marks):
+        if count := after - before:
+            mean = (end - start) / count
+            blocks.append(Block(start, end, count, cpu_after - cpu_before, 0, mean, np.array([mean])))
+    return blocks

@@ -1,0 +1,1 @@
+"""From a MODEL argument to a model, with its inputs and preprocessing."""

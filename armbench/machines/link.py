@@ -1,0 +1,79 @@
+"""The way to a machine: this one, or a board behind one connection of the user's own ssh."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import time
+import weakref
+
+from armbench.support.errors import UnsupportedError
+
+_SSH = ["ssh", "-T", "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes"]
+_NOTICE_A_DEAD_LINK = ["-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=6", "-o", "ConnectTimeout=20"]
+
+_open: weakref.WeakValueDictionary[str | None, Link] = weakref.WeakValueDictionary()
+
+
+def link_to(host: str | None) -> Link:
+    """The link that is already open to `host`, or a new one. It closes when nothing refers to it."""
+    link = _open.get(host)
+    if link is None or link.dropped():
+        link = _open[host] = SshLink(host) if host else Link()
+    return link
+
+
+class Link:
+    """`workers_cpu_s` adds up what all workers on the machine have used."""
+
+    host: str | None = None
+    workers_cpu_s = 0.0
+
+    def command(self, words: list[str]) -> list[str]:
+        return [os.path.expanduser(words[0]), *words[1:]]
+
+    def own_cpu_s(self) -> float:
+        return self.workers_cpu_s + (0 if self.host else time.process_time())
+
+    def dropped(self) -> bool:
+        return False
+
+
+class SshLink(Link):
+    def __init__(self, host: str) -> None:
+        if not shutil.which("ssh"):
+            raise UnsupportedError("--host needs OpenSSH's client. Install it with: sudo apt install openssh-client")
+        self.host = host
+        # A socket's path must be short, which TMPDIR need not be.
+        folder = tempfile.mkdtemp(prefix="armbench-", dir="/tmp")
+        self._socket = ["-o", f"ControlPath={folder}/ssh"]
+        master = ["-o", "ControlMaster=yes", "-o", "ControlPersist=no", *self._socket, *_NOTICE_A_DEAD_LINK]
+        with tempfile.TemporaryFile() as errors:
+            # `cat` holds the connection for as long as this process lives, however it ends.
+            command = [*_SSH, *master, "--", host, "echo; echo armbench-connected; exec cat"]
+            self._master = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors)
+            weakref.finalize(self, _close, self._master, folder)
+            assert self._master.stdout
+            if b"armbench-connected\n" not in self._master.stdout:
+                errors.seek(0)
+                cause = " ".join(errors.read().decode(errors="replace").split()[-60:])
+                raise UnsupportedError(f"cannot reach {host}: {cause or 'ssh ended without a word'}")
+
+    def command(self, words: list[str]) -> list[str]:
+        first = '"$HOME"/' + shlex.quote(words[0][2:]) if words[0].startswith("~/") else shlex.quote(words[0])
+        # The shell stays, to report a signal as a status; ssh would give 255, as it does for a lost link.
+        script = f"{first} {shlex.join(words[1:])}; exit $?"
+        shared_only = ["-o", "ControlMaster=no", "-o", "ProxyCommand=false", *self._socket]
+        return [*_SSH, *shared_only, "--", str(self.host), f"sh -c {shlex.quote(script)}"]
+
+    def dropped(self) -> bool:
+        return self._master.poll() is not None
+
+
+def _close(master: subprocess.Popen[bytes], folder: str) -> None:
+    master.kill()
+    master.communicate()
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""One folder for each runtime, and what they all have in common."""

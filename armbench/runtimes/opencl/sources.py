@@ -1,0 +1,35 @@
+"""The kernels' source. Each kernel is in the .cl file of its name, and is compiled as a program of its own."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from pathlib import Path
+
+from armbench.support.files import read_text, text_hash
+
+FOLDER = Path(__file__).parent / "kernels"
+
+
+@cache
+def source(kernel: str) -> str:
+    """The whole program: the worker's compiler has no files to include."""
+    text = '#include "common.cl"\n' + read_text(FOLDER / f"{kernel}.cl")
+    return re.sub(r'#include "(.+)"', lambda match: read_text(FOLDER / match[1]), text)
+
+
+@cache
+def parameters(kernel: str) -> dict[str, str]:
+    """The kernel's parameters in order, each with its type: buffer, int, int8 or float."""
+    text = source(kernel).replace("\\\n", "")
+    signature = re.findall(rf"kernel void {kernel}\((.*?)\)", text, re.DOTALL)[0]
+    for macro, expansion in re.findall(r"#define (\w+_ARGS) (.*)", text):
+        signature = signature.replace(macro, expansion)
+    declarations = [(part, re.findall(r"\w+", part)) for part in signature.split(",")]
+    return {words[-1]: "buffer" if "*" in part else words[0] for part, words in declarations}
+
+
+@cache
+def code_hash() -> str:
+    """Changes with any kernel, and with the code that plans them."""
+    return text_hash(*(read_text(path) for path in sorted(FOLDER.parent.rglob("*")) if path.suffix in (".cl", ".py")))

@@ -1,0 +1,80 @@
+"""The tuner's findings, and the file that keeps them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from armbench.graph.graph import Graph
+from armbench.runtimes.opencl.choices import Choice, Problem, problems_in
+from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.sources import code_hash
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike, atomic_write, read_text, reading, text_hash
+
+VERSION = 1
+
+
+class _Header(msgspec.Struct):
+    armbench_tuning: int
+
+
+class _File(_Header):
+    devices: dict[str, dict[str, Choice]]
+
+
+@dataclass
+class Tuning:
+    """The best choice for each layer shape, for each device and driver."""
+
+    devices: dict[str, dict[str, Choice]] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Tuning:
+        """A file that is missing or empty holds nothing yet."""
+        with reading(path):
+            text = read_text(path).strip() if Path(path).exists() else ""
+        if not text:
+            return cls()
+        if not text.startswith("{") and ";" in text.splitlines()[0]:
+            raise UsageError(
+                f"{path} looks like a Compute Library tuner file. Its work-groups are for that library's kernels, "
+                "not armbench's: give --tuner-file another name, and --enable-tuner to fill it"
+            )
+        try:
+            version = msgspec.json.decode(text, type=_Header).armbench_tuning
+            if version == VERSION:
+                return cls(msgspec.json.decode(text, type=_File).devices)
+            problem = f"it has version {version}, and this armbench reads version {VERSION}"
+        except (msgspec.DecodeError, RecursionError) as error:
+            problem = str(error)
+        raise UsageError(f"cannot use {path} as a tuner file ({problem}). Remove it, or name another")
+
+    def save(self, path: PathLike) -> None:
+        """Add these findings to those in the file."""
+        merged = Tuning.load(path).devices
+        for name, choices in self.devices.items():
+            merged[name] = merged.get(name, {}) | choices
+        with atomic_write(path) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(_File(VERSION, merged), order="deterministic")) + b"\n")
+
+    def key(self, graph: Graph, device: Mapping[str, Any], method: str | None) -> str:
+        """Changes with all that shapes the graph's plan, apart from the graph itself."""
+        target = Device.from_facts(device)
+        return text_hash(code_hash(), target, method, [self.get(target, p) for p in problems_in(graph, method)])
+
+    def get(self, device: Device, problem: Problem) -> Choice | None:
+        """An entry that does not suit its layer, as after an edit, counts as missing."""
+        choice = self.devices.get(_name(device), {}).get(problem.key)
+        return choice if choice and problem.accepts(choice) else None
+
+    def put(self, device: Device, problem: Problem, choice: Choice) -> None:
+        self.devices.setdefault(_name(device), {})[problem.key] = choice
+
+
+def _name(device: Device) -> str:
+    return f"{device.name}, driver {device.driver}"

@@ -1,0 +1,1 @@
+"""What a model is for, and how well it does it."""

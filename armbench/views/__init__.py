@@ -1,0 +1,1 @@
+"""Records as a terminal, CSV, Markdown or HTML shows them."""

@@ -1,0 +1,170 @@
+"""One result on a terminal."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from armbench.results.record import Interval, Moment, Notice, Result, Sensors, Timing
+from armbench.support.units import duration, size
+
+Cell = str | Text
+TIMELINE_ROWS = 12
+PIPED_WIDTH = 200  # so that a log keeps each row on one line
+
+
+def console() -> Console:
+    """Users' text is printed as it is, never read as markup."""
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], left: Sequence[int] = (0,)) -> Table:
+    grid = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headers))
+    for index, header in enumerate(headers):
+        grid.add_column(header, justify="left" if index in left else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return grid
+
+
+def interval(bounds: Interval | None) -> str:
+    return f"{duration(bounds[0])} to {duration(bounds[1])}" if bounds else ""
+
+
+def show_notices(notices: Iterable[Notice]) -> None:
+    rows = [(Text("warning", "yellow"), Text.assemble(n.message, " ", (n.remedy, "dim"))) for n in notices]
+    if rows:
+        console().print("", table(("", ""), rows, (0, 1)))
+
+
+def show(result: Result) -> None:
+    out = console()
+    out.print(table(("", ""), [(Text(key, "dim"), value) for key, value in _heading(result)], (0, 1)))
+    if result.test_s:
+        out.print("", _timings(result))
+    if result.profile:
+        rows = [
+            (
+                x.name,
+                x.op,
+                duration(x.time_s),
+                f"{x.share:.1%}",
+                f"{x.macs:,}" if x.macs else "",
+                f"{x.gflops:.1f}" if x.gflops else "",
+            )
+            for x in result.profile.layers
+        ]
+        out.print("", table(("layer", "op", "time", "share", "MACs", "GFLOP/s"), rows, (0, 1)))
+    if len(result.processes) == 1 and len(result.timeline) > 1:
+        out.print("", _timeline(result.timeline))
+    if facts := [(Text(key, "dim"), value) for key, value in _facts(result) if value]:
+        out.print("", table(("", ""), facts, (0, 1)))
+    if result.predictions:
+        out.print()
+        for p in result.predictions:
+            out.print(f"{p.score:.4f} - [id = {p.id}]" + (f", {p.label}" if p.label else ""))
+    show_notices(result.warnings)
+
+
+def _joined(*parts: object) -> str:
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _heading(result: Result) -> Iterator[tuple[str, Cell]]:
+    model, config, system = result.model, result.config, result.system
+    weights = Text("synthetic weights", "yellow") if model.weights == "synthetic" else "weights from file"
+    yield "model", Text.assemble((model.name, "bold"), f", {model.type}, batch {model.batch}, ", weights)
+    if config.target:
+        share = f"{config.delegated_share:.0%} delegated" if 0 < (config.delegated_share or 0) < 1 else ""
+        arithmetic = f"{config.precision} arithmetic" if config.precision and model.type != "f32" else ""
+        threads = config.threads and f"{config.threads} thread{'s' * (config.threads != 1)}"
+        name = f"{config.runtime} {config.runtime_version or ''}".strip()
+        yield "runtime", _joined(name, config.kernels and f"{config.kernels} kernels", share, arithmetic, threads)
+        fallback = (f" (fallback from {config.target_requested})", "yellow") if config.fallback else ""
+        cores = next((kind.name for kind in system.cores if set(kind.cpus) & set(config.cpus or [])), None)
+        where = f"{config.device} ({config.device_type})" if config.device else cores
+        hardware = _joined(where, system.arch, system.board, system.host and f"host {system.host}")
+        emulated = (", emulated", "yellow") if system.emulated else ""
+        yield "target", Text.assemble(config.target, fallback, f" on {hardware}", emulated)
+
+
+def _timings(result: Result) -> Table:
+    def cells(timing: Timing | None) -> list[str]:
+        return [duration(timing.median), interval(timing.ci95)] if timing else []
+
+    test = result.test_s
+    assert test
+    if result.procedure == "once":
+        return table(("", "one run"), [("setup", *cells(result.setup_s)[:1]), ("test (cold)", *cells(test)[:1])])
+    median, bounds = cells(test)
+    tails = map(duration, (test.min, test.p90, test.p99))
+    rows: list[Sequence[Cell]] = [("setup", *cells(result.setup_s)), ("first", *cells(result.first_s))]
+    if result.cold_setup_s:
+        rows.insert(0, ("setup, compiling", duration(result.cold_setup_s)))
+    rows.append((Text("test", "bold"), Text(median, "bold"), bounds, *tails))
+    return table(("", "median", "95% interval", "min", "p90", "p99"), rows)
+
+
+def _timeline(moments: list[Moment]) -> Table:
+    slowest = max(moment.latency_s for moment in moments)
+    rows = [
+        (
+            f"{m.time_s:.1f} s",
+            duration(m.latency_s),
+            "" if m.celsius is None else f"{m.celsius:.0f} C",
+            f"{m.clock_hz / 1e6:.0f} MHz" if m.clock_hz else "",
+            Text("━" * round(30 * m.latency_s / slowest), "cyan"),
+        )
+        for m in moments[:: -(-len(moments) // TIMELINE_ROWS)]
+    ]
+    return table(("after", "latency", "CPU", "clock", ""), rows, (4,))
+
+
+def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
+    if mlperf := result.mlperf:
+        verdict = {True: ("VALID", "green"), False: ("INVALID", "bold red"), None: ("accuracy mode", "")}[mlperf.valid]
+        settings = "official settings" if mlperf.official_settings else ("not official", "yellow")
+        yield "mlperf", Text(f"{mlperf.scenario}, {mlperf.metric} (unverified)", "bold")
+        yield "loadgen", Text.assemble(f"{mlperf.loadgen}, ", verdict, ", ", settings)
+    if accuracy := result.accuracy:
+        for name, share, (low, high) in (
+            ("top-1", accuracy.top1, accuracy.top1_ci95),
+            ("top-5", accuracy.top5, accuracy.top5_ci95),
+        ):
+            detail = f" ({round(share * accuracy.count):,} of {accuracy.count:,}; 95% interval {low:.2%} to {high:.2%})"
+            yield name, Text.assemble((f"{share:.2%}", "bold"), detail)
+    if check := result.check:
+        error = "unbounded" if check.max_error is None else f"{check.max_error:.1e}"
+        figures = f": error {error} against {check.reference}, tolerance {check.tolerance or 0:.0e}"
+        if check.passed is None:
+            yield "check", Text.assemble(("not independently checked", "yellow"), f": {check.detail}")
+        else:
+            yield "check", Text.assemble(("passed", "green") if check.passed else ("WRONG", "bold red"), figures)
+    if result.profile:
+        yield "method", result.profile.method
+    if test := result.test_s:
+        processes = f"{len(result.processes)} process{'es' * (len(result.processes) > 1)}"
+        busy = test.cpu and f"{duration(test.cpu)} of CPU time each"
+        runs = f"{test.count:,} runs in {processes}" if result.procedure == "warm" else ""
+        yield "cost", _joined(runs, busy, f"peak memory {size(result.peak_rss_bytes)}")
+    if pacing := result.pacing:
+        missed = Text(f"{pacing.missed} of {pacing.count} deadlines missed", "red" if pacing.missed else "green")
+        yield "paced", Text.assemble(f"every {duration(pacing.period_s)}: ", missed)
+    if result.sensors:
+        yield "board", _sensors(result.sensors)
+    if result.error:
+        yield "status", Text.assemble(("FAILED ", "bold red"), result.error)
+
+
+def _sensors(sensors: Sensors) -> str:
+    clocks = dict.fromkeys(f"{hz / 1e6:.0f}" for hz in (sensors.min_clock_hz, sensors.max_clock_hz) if hz)
+    joules = sensors.joules_per_inference
+    return _joined(
+        sensors.max_celsius and f"{sensors.start_celsius:.0f} C at the start, {sensors.max_celsius:.0f} C at most",
+        clocks and f"{' to '.join(clocks)} MHz",
+        joules and f"{sensors.watts:.2f} W, {1000 * joules:.3g} mJ an inference ({', '.join(sensors.rails)})",
+    )

@@ -1,0 +1,39 @@
+"""Faults planted in a graph, as a bug in an exporter would leave them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from armbench.graph import reference
+from armbench.graph.graph import constant
+from armbench.graph.rewrite import rewrite
+from armbench.measure import artifacts
+
+
+def spoiled(graph, layers, position, spoil):
+    """The graph with one input of these layers' nodes changed."""
+
+    def rule(_, node):
+        if not any(name in layers for name in node.layers) or len(node.inputs) <= position:
+            return node
+        inputs = list(node.inputs)
+        inputs[position] = constant(spoil(reference.compute(inputs[position])))
+        return replace(node, inputs=tuple(inputs))
+
+    return rewrite(graph, rule)
+
+
+def columns_in_hwc_order(graph):
+    return spoiled(graph, ["ip1"], 1, lambda w: w.reshape(500, 50, 4, 4).transpose(0, 2, 3, 1).reshape(500, 800))
+
+
+def lost_biases(graph, layers=("conv1", "conv2", "ip1", "ip2")):
+    return spoiled(graph, layers, 2, np.zeros_like)
+
+
+@pytest.fixture
+def plant(monkeypatch, own_cache):
+    """Make the exporters write a faulty graph, as a bug in them would."""
+    real = artifacts.write_graph
+    return lambda fault: monkeypatch.setattr(artifacts, "write_graph", lambda graph, *rest: real(fault(graph), *rest))

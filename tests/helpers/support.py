@@ -1,0 +1,82 @@
+"""Helpers that several test files share."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+ARMBENCH = [sys.executable, "-m", "armbench"]
+PYTHONS = Path(os.environ.get("ARMBENCH_TEST_PYTHONS") or Path.home() / ".cache" / "armbench-test-pythons")
+
+
+def missing(what):
+    """Skip on a user's machine; fail in CI, which installs everything."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def prepared_python(name):
+    if not (PYTHONS / name).exists():
+        missing(f"the Python {name}, which tools/test-pythons builds")
+    return str(PYTHONS / name)
+
+
+def cli(*arguments, status=0, env=None):
+    """Run the real command, and insist on its exit status and on no traceback."""
+    command = [*ARMBENCH, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "COLUMNS": "200", **(env or {})})
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def cli_json(*arguments, **expectations):
+    return json.loads(cli(*arguments, "--json", **expectations).stdout)
+
+
+def codes(result):
+    """The warnings' codes, of a Result or of its JSON."""
+    return {warning["code"] for warning in (result if isinstance(result, dict) else result.to_dict())["warnings"]}
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def write_model(name, *layers, shape="8, 8, 3"):
+    """A model file whose stream is an input, these layers given as source text, and an output."""
+    body = "".join(f"    graph << {layer}\n" for layer in layers)
+    Path(name).write_text(
+        "from armbench.frontend import *\n\n"
+        "def build(data_path, batch_size):\n"
+        "    graph = Stream(0, 'mine')\n"
+        f"    graph << InputLayer(TensorDescriptor(TensorShape({shape}, batch_size)), get_input_accessor(''))\n"
+        f"{body}    return graph << OutputLayer(get_output_accessor(''))\n"
+    )
+    return name
+
+
+def stored(folder="results"):
+    return [json.loads(path.read_text()) for path in sorted(Path(folder).glob("*.json"))]
+
+
+def accept_ctrl_c():
+    """For a child's preexec_fn: a test run that was started in the background would pass on its deafness to SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

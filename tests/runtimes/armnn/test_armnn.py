@@ -1,0 +1,117 @@
+"""Arm NN 20.08 and 23.08, on emulated NEON."""
+
+import platform
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from support import cli, cli_json, codes, missing, prepared_python
+
+import armbench
+from armbench.measure.job import Job
+from armbench.options import Options
+from armbench.support.errors import UnsupportedError
+
+PYTHONS = {"20.08": "arm-bookworm/python", "23.08": "arm-trixie/python"}
+# LeNet's TFLite operators: convolution, pool, convolution, pool, reshape, dense, dense, softmax.
+LENET_STEPS = {
+    "Convolution2d #0",
+    "Pooling2d #1",
+    "Convolution2d #2",
+    "Pooling2d #3",
+    "FullyConnected #5",
+    "Softmax #7",
+}
+
+
+def on(version, **options):
+    return {"runtime": "armnn", "target": "neon", "python": prepared_python(PYTHONS[version]), **options}
+
+
+def thread_count(instance):
+    return psutil.Process(instance.worker._process.pid).num_threads()
+
+
+@pytest.mark.parametrize("version", PYTHONS)
+def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lenet_data):
+    with Job("lenet", Options(**on(version, data=lenet_data, threads=5, strict=True))) as job:
+        instance = job.start()
+        job.judge([instance.first_outputs])
+        job.describe(instance)
+        steps = instance.profile(2)
+        many = thread_count(instance)
+        loaded = Path(f"/proc/{instance.worker._process.pid}/maps").read_text()
+    assert job.result.status == "ok" and job.result.check.max_error < 1e-5
+    assert "CpuAcc_backend" in loaded and "CpuRef_backend" not in loaded  # an unwanted one can crash
+    config = job.result.config
+    assert (config.runtime_version, config.backends, config.delegated_share) == (version, ["CpuAcc"], 1)
+    assert (config.kernels, config.precision, config.fallback) == ("Compute Library NEON", "f32", False)
+    names = [name for name, _, _ in steps]
+    assert all(names.count(name) == 2 for name in LENET_STEPS)
+    assert all(0 < seconds < 60 for _, _, seconds in steps)
+    with Job("logreg", Options(**on(version, threads=1))) as job:
+        assert many - thread_count(job.start()) == 4
+
+
+@pytest.mark.parametrize("version", PYTHONS)
+def test_a_quantised_file_takes_and_gives_real_values(version, data):
+    result = armbench.run(data / "tflite" / "kws_ref_model.tflite", **on(version, once=True))
+    assert (result.check.passed, result.check.reference, result.config.precision) == (True, "litert-reference", "int8")
+
+
+def test_a_signature_names_the_ends(data):
+    model = data / "tflite" / "hello_world_float.tflite"
+    np.savez("in.npz", dense_input=np.float32([[np.pi / 2]]))
+    armbench.run(model, **on("20.08", once=True, input="in.npz", save_output="out.npz"))
+    assert np.load("out.npz")["dense_2"].item() == pytest.approx(1, abs=0.05)  # it was trained on the sine
+
+
+def test_f16_on_a_core_without_fp16_says_that_it_ran_in_floats():
+    result = armbench.run("logreg", **on("23.08", once=True, type="f16", fast_math=True))
+    assert (result.status, result.config.precision, result.config.fast_math) == ("ok", "f32", True)
+    assert "other-precision" in codes(result)
+
+
+def test_the_reference_backend_is_not_passed_off_as_neon():
+    result = armbench.run("logreg", **on("20.08", once=True, runtime_option={"backends": "cpuref"}, threads=1))
+    assert (result.status, result.config.backends, result.config.delegated_share) == ("ok", ["CpuRef"], 0)
+    assert "partial-fallback" in codes(result)
+
+
+def test_a_refused_operator_is_named(data):
+    case = data / "acl-cases" / "lrn_cross_map"
+    python = prepared_python(PYTHONS["20.08"])
+    result = cli_json("run", case / "model.py", "--data", case, "--runtime=armnn", "--python", python, status=1)
+    assert result["status"] == "failed" and "LOCAL_RESPONSE_NORMALIZATION" in result["error"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fast_math": True}, "20.08 has no fast maths"),
+        ({"runtime_option": {"TuningLevel": "2"}}, "no option TuningLevel"),
+        ({"runtime_option": {"backends": "CpuRef"}, "threads": 2}, "cannot use 2 threads on CpuRef"),
+        ({"runtime_option": {"backends": "GpuAcc"}}, "apt install libarmnn-gpuacc-backend22"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(options, message):
+    with pytest.raises(UnsupportedError, match=message):
+        armbench.run("logreg", **on("20.08", once=True, **options))
+
+
+def test_cl_without_a_gpu_is_an_error_on_arm(arm_python):
+    done = cli("run", "logreg", "--runtime=armnn", "--target=cl", "--python", arm_python, status=2)
+    assert "no OpenCL device" in done.stderr
+
+
+def test_on_x86_the_system_python_runs_the_reference_backend_and_says_so():
+    probe = subprocess.run(["/usr/bin/python3", "-c", "import pyarmnn"], capture_output=True)
+    if platform.machine() != "x86_64":
+        pytest.skip("only x86 falls back")
+    if probe.returncode:
+        missing("Debian's python3-pyarmnn and libarmnn-cpuref-backend22")
+    result = armbench.run("logreg", runtime="armnn", target="neon", once=True)
+    assert (result.status, result.config.backends, result.config.fallback) == ("ok", ["CpuRef"], True)
+    assert {"system-python", "target-fallback"} <= codes(result)

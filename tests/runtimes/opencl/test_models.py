@@ -1,0 +1,64 @@
+"""Whole networks on the OpenCL backend. ARMBENCH_FULL_TESTS=1 runs every built-in with every method."""
+
+import gzip
+
+import numpy as np
+import pytest
+from armbench.models import BUILT_IN
+from direct import assert_close, built_in, graph_in
+from opencl_cases import FULL, METHODS, answers, check, device, loaded
+from random_streams import random_stream
+from support import ROOT
+
+from armbench.graph import ops
+from armbench.graph.inputs import default_inputs
+from armbench.graph.reference import evaluate
+from armbench.loading.models import ModelOptions, load_model
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_case_matches_the_real_library(data, method, subtests):
+    cases = sorted((data / "acl-cases").iterdir())
+    assert len(cases) >= 20
+    for case in cases:
+        with subtests.test(case.name):
+            outputs = answers(loaded(graph_in(case), method), {"input": np.load(case / "input.npy")})
+            assert_close(outputs["output"], np.load(case / "expected.npy"))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_random_streams_agree_with_the_reference(method, subtests):
+    for seed in range(600) if FULL else range(METHODS.index(method), 60, 3):
+        model = random_stream(seed)._model()
+        with subtests.test(seed=seed):
+            check(model.graph, method, inputs=default_inputs(model.inputs), tolerance=1e-4)
+
+
+@pytest.mark.parametrize("name", BUILT_IN if FULL else ["lenet", "logreg", "googlenet", "mobilenet_v2", "resnet18"])
+def test_built_in_models_agree_with_the_reference(name, subtests):
+    model = built_in(name)
+    inputs = default_inputs(model.inputs)
+    # Probabilities are compared by their logarithms, so that the small ones count too.
+    scaled = np.log if isinstance(model.graph.outputs["output"].op, ops.Softmax) else np.asarray
+    expected = scaled(evaluate(model.graph, inputs)["output"])
+    # A common limit on phones and boards, which VGG's and AlexNet's first dense layers are above.
+    facts = device(max_buffer_bytes=128 << 20)
+    for method in ("default", *METHODS) if FULL or name in ("lenet", "resnet18") else ("default",):
+        with subtests.test(method):
+            assert_close(scaled(answers(loaded(model.graph, method, facts), inputs)["output"]), expected, 1e-4)
+
+
+@pytest.mark.parametrize("method", ["default", *METHODS])
+def test_the_detector_agrees_with_the_reference(method):
+    model = load_model(ROOT / "tests" / "fixtures" / "detector.onnx", ModelOptions())
+    check(model.graph, method, inputs=default_inputs(model.inputs), tolerance=1e-4)
+
+
+@pytest.mark.parametrize("method", ["direct", "gemm"])
+def test_trained_lenet_reads_the_test_digits(data, method):
+    pixels = gzip.decompress((data / "mnist/t10k-images-idx3-ubyte.gz").read_bytes())[16:]
+    labels = gzip.decompress((data / "mnist/t10k-labels-idx1-ubyte.gz").read_bytes())[8:]
+    runtime = loaded(built_in("lenet", data / "lenet", 100).graph, method)
+    batches = np.frombuffer(pixels, np.uint8).reshape(100, 100, 1, 28, 28) / np.float32(256)
+    guesses = np.concatenate([answers(runtime, {"input": batch})["output"].argmax(1) for batch in batches])
+    assert (guesses == list(labels)).sum() == 9916

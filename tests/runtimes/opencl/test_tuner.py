@@ -1,0 +1,143 @@
+"""The search, on the device and against scripted timings, and the file that keeps its findings."""
+
+import functools
+import json
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from opencl_cases import FULL, KINDS, MALI, SAME, check, conv, dense, device, given, graph_of, own_kernels, worker
+
+from armbench.runtimes.opencl.tuner import Tuning, tune
+from armbench.support.errors import ArmbenchError, UsageError
+
+TWINS = graph_of(conv(conv(given(1, 4, 9, 9), 4, name="a", pads=SAME), 4, name="b", pads=SAME))
+
+
+def on_the_device():
+    return functools.partial(worker().trial, {"cache": os.environ["ARMBENCH_CACHE"]})
+
+
+def scripted(plans, **_):
+    """Only the GEMM method, eight rows and work-groups of four tiles of pixels gain anything."""
+    products = [[launch for launch in plan["launches"] if launch["kernel"] in ("gemm", "direct")][-1] for plan in plans]
+    return [
+        10 - ("im2col" in plan["sources"]) - ("-DROWS=8 " in launch["options"]) - (launch["group"][1] == 4)
+        for plan, launch in zip(plans, products, strict=True)
+    ]
+
+
+def tuned(graph=TWINS, facts=MALI, method=None, trial=scripted, tuning=None):
+    tuning = tuning or Tuning()
+    tune(graph, facts, method, tuning, trial, lambda done, total: None)
+    return tuning
+
+
+def choices(tuning):
+    return [choice for found in tuning.devices.values() for choice in found.values()]
+
+
+def test_the_search_finds_the_fastest_within_the_method_asked_for():
+    assert [(c.method, c.rows, c.group) for c in choices(tuned())] == [("gemm", 8, (4, 4))]
+    assert [(c.method, c.rows) for c in choices(tuned(method="winograd"))] == [("winograd", 8)]
+
+
+def test_a_gain_within_the_noise_keeps_the_default():
+    [choice] = choices(tuned(trial=lambda plans, **_: [1.0] + [0.99] * (len(plans) - 1)))
+    assert (choice.method, choice.rows, choice.vectors, choice.width) == ("direct", 4, 1, 4)
+
+
+def test_only_shapes_that_the_device_lacks_are_searched():
+    tuning, steps = tuned(), []
+    for facts in (MALI, MALI | {"driver": "3.1"}):
+        tune(TWINS, facts, None, tuning, scripted, lambda *step: steps.append(step))
+    assert steps == [(0, 0), (0, 1), (1, 1)]
+
+
+def test_the_key_changes_only_with_what_shapes_the_plan():
+    untuned = Tuning().key(TWINS, MALI, None)
+    assert tuned(facts=MALI | {"name": "Mali-G52"}).key(TWINS, MALI, None) == untuned
+    assert tuned(graph_of(conv(given(1, 4, 5, 5), 4))).key(TWINS, MALI, None) == untuned
+    others = [tuned().key(TWINS, MALI, None), Tuning().key(TWINS, MALI, "gemm")]
+    assert len({untuned, *others, Tuning().key(TWINS, MALI | {"max_buffer_bytes": 1 << 20}, None)}) == 4
+
+
+def test_tuning_on_the_device_gives_a_plan_that_is_right_and_says_so():
+    graph, facts = graph_of(dense(given(1, 70), 9)), device()
+    tuning = tuned(graph, facts, trial=on_the_device())
+    assert check(graph, tuning=tuning).describe()["tuned"]
+    assert not check(graph_of(dense(dense(given(1, 70), 9), 2)), tuning=tuning).describe()["tuned"]
+
+
+@pytest.mark.skipif(not FULL, reason="compiles every candidate; set ARMBENCH_FULL_TESTS=1")
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_candidate_is_right(kind):
+    def trial(**request):
+        seconds = on_the_device()(**request)
+        assert None not in seconds
+        return seconds
+
+    graph, facts = graph_of(*TWINS.outputs.values(), *own_kernels()[:2], *own_kernels()[4:]), device(**KINDS[kind])
+    check(graph, facts=facts, tuning=tuned(graph, facts, trial=trial))
+
+
+@pytest.mark.parametrize("fault", ["wrong", "nan", "does not compile"])
+def test_a_faulty_candidate_is_never_accepted(fault):
+    def trial(plans, constants, **request):
+        if fault == "does not compile":
+            plans = [plan | {"sources": {"dense": "not OpenCL"}} for plan in plans]
+        factor = np.float32({"wrong": 1.001, "nan": np.nan}.get(fault, 1))
+        constants = [(blob.view(np.float32) * factor).view(np.uint8) for blob in constants]
+        return on_the_device()(plans=plans, constants=constants, **request)
+
+    with pytest.raises(ArmbenchError, match="no kernel gave the right answer for 'fc'"):
+        tuned(graph_of(dense(given(1, 70), 9, "fc")), device(), trial=trial)
+
+
+def test_saving_merges_with_the_file():
+    path = Path("new folder/tuning.json")
+    assert Tuning.load(path) == Tuning()
+    parts = [tuned(), tuned(method="direct"), tuned(facts=MALI | {"name": "Mali-G52"})]
+    for part in parts:
+        part.save(path)
+    assert set(choices(Tuning.load(path))) == {choice for part in parts for choice in choices(part)}
+    assert len(choices(Tuning.load(path))) == 3
+
+
+def test_a_file_saved_by_an_editor_reads_the_same():
+    tuned().save("tuning.json")
+    Path("edited.json").write_text(f"\n{Path('tuning.json').read_text()}\n", "utf-8-sig", newline="\r\n")
+    assert Tuning.load("edited.json") == tuned()
+
+
+def test_an_entry_whose_method_cannot_run_its_layer_is_searched_again():
+    tuned().save("tuning.json")
+    Path("tuning.json").write_text(Path("tuning.json").read_text().replace('"gemm"', '"depthwise"'))
+    assert tuned(tuning=Tuning.load("tuning.json")) == tuned()
+
+
+def entry(**changes):
+    choice = {"method": "gemm", "rows": 4, "vectors": 1, "width": 4, "group": [4, 4]} | changes
+    return json.dumps({"armbench_tuning": 1, "devices": {"a device": {"a layer": choice}}})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("config_id;lws_0;lws_1;lws_2\ngemm_f32_4_4_G71_MP8;4;1;1\n", "looks like a Compute Library tuner file"),
+        ('{"armbench_tuning": 2, "layers": []}', "it has version 2, and this armbench reads version 1"),
+        (entry()[:-9], "truncated"),
+        ('{"schema": 1}', "missing required field `armbench_tuning`"),
+        (entry(rows="1 -DOTHER"), "Expected `int`, got `str`"),
+        (entry(rows=0), "Expected `int` >= 1"),
+        (entry(width=5), "Invalid enum value 5"),
+    ],
+)
+def test_another_file_is_refused_and_kept(text, message):
+    Path("tuner.csv").write_text(text)
+    for use in (Tuning.load, Tuning().save):
+        with pytest.raises(UsageError, match=rf"tuner\.csv.*{re.escape(message)}"):
+            use("tuner.csv")
+    assert Path("tuner.csv").read_text() == text
