@@ -4,13 +4,17 @@ BIN := .venv/bin
 ARGS ?= lenet --target neon
 BENCHMARKS := harness_overhead memory precision_and_eval compare_rates report_scaling opencl_speed loadgen_overhead
 
-.PHONY: run test lint benchmarks image-pi image-pi32 image-jetson
+.PHONY: run test test-slow lint benchmarks image-pi image-pi32 image-jetson
 
 run: .venv/with-core
 	$(BIN)/armbench run $(ARGS)
 
 test: .venv/with-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(TESTS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow" $(TESTS)
+
+# Large models and whole emulated systems.
+test-slow: .venv/with-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m slow $(TESTS)
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .

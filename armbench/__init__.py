@@ -1,6 +1,7 @@
 """Benchmark neural-network inference on Arm boards.
 
-The public API is the names below, `armbench.frontend` and `armbench.xopenme`. Every other module is internal.
+The public API is the names below, `armbench.frontend` and `armbench.xopenme`. docs/architecture.md lists what a package
+that adds a runtime may use as well. Every other module is internal.
 """
 
 from __future__ import annotations
@@ -14,11 +15,11 @@ if TYPE_CHECKING:
     from armbench.commands.compare import compare
     from armbench.commands.evaluate import evaluate
     from armbench.commands.export import export
+    from armbench.commands.mlperf import mlperf
     from armbench.commands.profile import profile
     from armbench.commands.run import run
     from armbench.commands.sweep import sweep
     from armbench.commands.trace import trace
-    from armbench.integrations.mlperf.scenario import mlperf
     from armbench.results.record import Result
     from armbench.support.errors import ArmbenchError, UsageError
 
@@ -43,7 +44,6 @@ _HOMES = {
     "ArmbenchError": "support.errors",
     "UsageError": "support.errors",
     "Result": "results.record",
-    "mlperf": "integrations.mlperf.scenario",
 }
 
 

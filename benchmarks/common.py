@@ -8,7 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from armbench.measure.job import open_job
 from armbench.measure.statistics import ratio_estimate
+from armbench.measure.subject import load_subject
+from armbench.options import Options
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = Path(sys.executable).parent
@@ -22,6 +25,10 @@ def scratch_folder():
         os.environ["ARMBENCH_CACHE"] = f"{folder}/cache"
         yield
         os.chdir(HERE)
+
+
+def job_for(model, **options):
+    return open_job(load_subject(model, Options(**options)))
 
 
 def in_turns(ours, peer, rounds):

@@ -6,10 +6,7 @@ import time
 from functools import partial
 
 import psutil
-from common import PROGRAMS, RUNTIMES, Bare, in_turns, report_ratio, scratch_folder
-
-from armbench.measure.job import Job
-from armbench.options import Options
+from common import PROGRAMS, RUNTIMES, Bare, in_turns, job_for, report_ratio, scratch_folder
 
 
 def test_time(runtime):
@@ -19,7 +16,7 @@ def test_time(runtime):
                 in_turns(lambda: ours.time(0, 100, settle=True).median, partial(bare.time, 100), 12)
             )
 
-    with Job("lenet", Options(runtime=runtime)) as job:
+    with job_for("lenet", runtime=runtime) as job:
         ratios = [one_pair_of_processes() for _ in range(14)]
     report_ratio(f"LeNet's test time over a bare loop, {runtime}", ratios, 1.03)
 
@@ -40,7 +37,7 @@ def commands():
 
 
 def sensors():
-    with Job("lenet", Options()) as job:
+    with job_for("lenet") as job:
         instance, machine = job.start(), job.backend.machine
         machine.readings()
         monitor = psutil.Process(machine.monitor._process.pid)

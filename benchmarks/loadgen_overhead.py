@@ -7,22 +7,22 @@ import argparse
 import time
 from statistics import median
 
+from common import job_for
+
 from armbench.integrations.mlperf import settings as rules
 from armbench.integrations.mlperf.loadgen import LoadGen
-from armbench.measure.job import Job
-from armbench.measure.series import Series
 from armbench.measure.statistics import median_interval
-from armbench.options import Options
 
 MODEL, SCENARIO, TARGET = "mobilenet_v1", "SingleStream", 1.03
 INFERENCES = 15  # in a turn
 
 
-def turns(seconds: float, options: Options) -> list[tuple[float, float]]:
+def turns(seconds: float, threads: int | None) -> list[tuple[float, float]]:
     """The medians of `run`'s timing loop and of LoadGen's log, in pairs."""
     pairs = []
-    with Job(MODEL, options) as job:
-        instance = Series(job).start().instance
+    with job_for(MODEL, threads=threads) as job:
+        instance = job.start()
+        instance.time(0.2, 1, "warm-up")
         loadgen = LoadGen(job, instance)
         settings = {"min_duration": 0, "min_query_count": INFERENCES, "performance_sample_count_override": 1}
         loadgen.configure(rules.as_conf(settings, MODEL, SCENARIO), MODEL, SCENARIO)
@@ -34,13 +34,11 @@ def turns(seconds: float, options: Options) -> list[tuple[float, float]]:
         while time.monotonic() < deadline:
             medians = {name: sides[name]() for name in sorted(sides, reverse=len(pairs) % 2 == 1)}
             pairs.append((medians["run"], medians["loadgen"]))
-    if job.result.error:
-        raise SystemExit(job.result.error)
     return pairs
 
 
 def main(seconds: float = 60, threads: int | None = None) -> None:
-    pairs = turns(seconds, Options(threads=threads))
+    pairs = turns(seconds, threads)
     ratios = [loadgen / run for run, loadgen in pairs]
     run_ms, loadgen_ms = (1000 * median(side) for side in zip(*pairs, strict=True))
     bounds = median_interval(ratios)

@@ -13,11 +13,10 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+from common import job_for
 
 import armbench
-from armbench.graph.inputs import default_inputs
 from armbench.measure.job import Job
-from armbench.options import Options
 from armbench.support.errors import require
 
 # The most of onnxruntime's time that each model may take.
@@ -55,7 +54,7 @@ def block(infer: Callable[[], object]) -> float:
 
 
 def against_tinygrad(job: Job, name: str, folder: Path) -> Row:
-    inputs = default_inputs(job.model.inputs)
+    inputs = job.subject.inputs
     infer, theirs = tinygrad_model(name, inputs, folder)
     with job.start() as instance:
         [ours] = instance.outputs().values()
@@ -71,11 +70,11 @@ def both(first_s: float, second_s: float) -> str:
 
 def rows(name: str, folder: Path) -> Iterator[Row]:
     tuner_file = str(folder / f"{name}.json")
-    job = Job(name, Options(runtime="opencl", enable_tuner=True, tuner_file=tuner_file))
     start = time.perf_counter()
-    job.prepare()
+    with job_for(name, runtime="opencl", enable_tuner=True, tuner_file=tuner_file):
+        tuning_s = time.perf_counter() - start
     target_s = VGG_TUNING_TARGET_S if name == "vgg16" else None
-    yield "seconds to tune", time.perf_counter() - start, target_s, "with compiling and planning"
+    yield "seconds to tune", tuning_s, target_s, "with compiling and planning"
 
     untuned = f"{name} --runtime opencl"
     lines = f"{untuned} --tuner-file {shlex.quote(tuner_file)}", f"{name} --runtime onnxruntime", untuned
@@ -90,8 +89,8 @@ def rows(name: str, folder: Path) -> Iterator[Row]:
     detail = f"{both(tuned_s, onnxruntime_s)}, {config.threads} threads of {config.device}"
     yield "tuned / onnxruntime", 1 / theirs, ONNXRUNTIME_TARGETS[name], detail
     yield "untuned / tuned", defaults, UNTUNED_TARGET, both(untuned_s, tuned_s)
-    yield against_tinygrad(job, name, folder)
-    job.close()
+    with job_for(name, runtime="opencl", tuner_file=tuner_file) as job:
+        yield against_tinygrad(job, name, folder)
 
 
 def main() -> None:

@@ -7,12 +7,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import PROGRAMS, RUNTIMES, Bare, in_turns, report, report_ratio, scratch_folder
+from common import PROGRAMS, RUNTIMES, Bare, in_turns, job_for, report, report_ratio, scratch_folder
 from PIL import Image
 
 import armbench
-from armbench.measure.job import Job
-from armbench.options import Options
 
 IMAGES = 200
 
@@ -62,8 +60,7 @@ def main():
             ):
                 figure = f"{int8.ratio:.3f}x ({int8.ci95[0]:.3f} to {int8.ci95[1]:.3f})"
                 report(f"{line} over f32, {runtime}", figure, int8.verdict == "faster", "faster")
-            with Job("resnet18", Options(runtime=runtime)) as job, Bare(job.artifact.path, job.backend.threads) as bare:
-                job.prepare()
+            with job_for("resnet18", runtime=runtime) as job, Bare(job.artifact.path, job.backend.threads) as bare:
                 ratios = in_turns(partial(eval_seconds, runtime), partial(bare_seconds, bare), 7)
             report_ratio(f"eval over bare inference, {runtime}", ratios, 1.2)
 

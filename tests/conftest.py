@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from support import ROOT, missing, prepared_python
 
+from armbench.runtimes import registry
 from armbench.worker import telemetry
 
 telemetry.switch_off()  # before any test module imports a runtime
@@ -62,3 +63,14 @@ def own_cache(tmp_path, monkeypatch):
     """For tests that look into the cache, or would poison the shared one."""
     monkeypatch.setenv("ARMBENCH_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def plugins(monkeypatch):
+    """Installs the packages in helpers/plugins, which add the runtimes `toy` and `scripted`."""
+    folder = str(ROOT / "tests" / "helpers" / "plugins")
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setenv("PYTHONPATH", folder)
+    registry._added.cache_clear()
+    yield
+    registry._added.cache_clear()

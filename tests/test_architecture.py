@@ -1,85 +1,112 @@
-"""What may import what, and what users may rely on."""
+"""What may import what, and who may know of a runtime."""
 
 import ast
-import inspect
-import runpy
+import graphlib
 import subprocess
 import sys
-from dataclasses import fields
 
-import msgspec
 import pytest
 from support import ROOT
 
 import armbench
-from armbench import frontend, xopenme
-from armbench.commands.sweep import SweepReport
-from armbench.commands.trace import TraceReport
-from armbench.options import Options
+from armbench.runtimes.registry import BUILT_IN
 
-# Each part may import only those in earlier rows.
+# Each folder may import only those in later rows.
 LAYERS = [
-    {"worker", "weights"},
-    {"support"},
-    {"options"},
-    {"results"},
-    {"graph", "xopenme"},
-    {"formats"},
-    {"frontend"},
-    {"models"},
-    {"loading"},
-    {"machines"},
-    {"runtimes"},
-    {"datasets"},
-    {"checking", "tasks"},
-    {"measure"},
-    {"views"},
-    {"integrations", "training"},
-    {"commands"},
-    {"cli"},
     {"__init__", "__main__"},
+    {"cli"},
+    {"commands"},
+    {"integrations", "training"},
+    {"views"},
+    {"measure"},
+    {"checking", "tasks"},
+    {"datasets"},
+    {"runtimes"},
+    {"machines"},
+    {"loading"},
+    {"models"},
+    {"frontend"},
+    {"formats"},
+    {"graph", "xopenme"},
+    {"results"},
+    {"options"},
+    {"support"},
+    {"worker", "weights"},
 ]
-EXCEPTIONS = {
-    ("frontend/stream.py", "measure"),
-    ("options/__init__.py", "results"),
-    ("options/__init__.py", "runtimes"),
-    ("loading/models.py", "datasets"),
-    ("graph/inputs.py", "formats"),
-    ("views/summary.py", "commands"),
-    ("views/screens.py", "commands"),
-    ("checking/expectation.py", "measure"),
-    ("machines/machine.py", "runtimes"),
-    ("runtimes/instance.py", "measure"),
-    ("runtimes/opencl/artifact.py", "measure"),
-    ("integrations/ck/program.py", "cli"),
-}
+FINALIZE = ("armbench.frontend.stream", "armbench.measure.session")  # Stream.finalize has to start a worker
 
 
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def module_name(path):
+    parts = path.relative_to(ROOT).with_suffix("").parts
+    return ".".join(parts if parts[0] == "armbench" else ("armbench", *parts))
 
 
-def test_imports_flow_one_way():
-    rank = {part: row for row, parts in enumerate(LAYERS) for part in parts}
-    against_the_flow = set()
-    for path in (ROOT / "armbench").rglob("*.py"):
-        file = path.relative_to(ROOT / "armbench")
-        own = file.parts[0].removesuffix(".py")
-        for name in imports_of(path):
-            part = [*name.split("."), ""][1]
-            if name.startswith("armbench.") and part not in (own, "__version__") and rank[part] >= rank[own]:
-                against_the_flow.add((str(file), part))
-    assert against_the_flow == EXCEPTIONS
+PATHS = [*(ROOT / "armbench").rglob("*.py"), *(ROOT / "models").glob("*.py")]
+TREES = {module_name(path): ast.parse(path.read_text()) for path in PATHS}
 
 
-def test_the_worker_needs_nothing_of_armbench_and_parses_as_python_38():
-    for path in (ROOT / "armbench" / "worker").rglob("*.py"):
-        ast.parse(path.read_text(), feature_version=(3, 8))
-        assert not [name for name in imports_of(path) if name.startswith("armbench")], path
+def imports_in(node, module):
+    """Every name that is imported, late or only for the type checker too."""
+    for inner in ast.walk(node):
+        if isinstance(inner, ast.Import):
+            yield from (alias.name for alias in inner.names)
+        elif isinstance(inner, ast.ImportFrom):
+            base = module.split(".")[: -inner.level] if inner.level else []
+            yield from (".".join(filter(None, [*base, inner.module, alias.name])) for alias in inner.names)
+
+
+def defining_module(name):
+    while name and not TREES.keys() & {name, f"{name}.__init__"}:
+        name = name.rpartition(".")[0]
+    return name if name in TREES or not name else f"{name}.__init__"
+
+
+def dependencies(module):
+    names = (name for name in imports_in(TREES[module], module) if name != "armbench.__version__")
+    return {defining_module(name) for name in names if name.startswith("armbench")} - {module}
+
+
+def test_imports_point_down():
+    row = {folder: number for number, folders in enumerate(LAYERS) for folder in folders}
+    upward = set()
+    for module in TREES:
+        for imported in dependencies(module):
+            own, other = module.split(".")[1], imported.split(".")[1]
+            if other != own and row[other] <= row[own]:
+                upward.add((module, imported))
+    assert upward == {FINALIZE}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    needs = {module: dependencies(module) for module in TREES}
+    needs[FINALIZE[0]].remove(FINALIZE[1])
+    assert len(list(graphlib.TopologicalSorter(needs).static_order())) == len(TREES)
+
+
+def names_of_runtimes(tree):
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Constant) and node.value in BUILT_IN]
+
+
+def test_only_its_own_folder_names_or_imports_a_runtime():
+    """The registry lists them, and ONNX's tools are in a package that has a runtime's name. Neither tests a name."""
+    for module, tree in TREES.items():
+        own = module.split(".")[2] if module.startswith("armbench.runtimes.") else None
+        if module == "armbench.runtimes.registry" or module.startswith("armbench.formats.onnx."):
+            tests = [node for node in ast.walk(tree) if isinstance(node, ast.Compare | ast.Match | ast.Subscript)]
+            assert not [name for node in tests for name in names_of_runtimes(node)], module
+        else:
+            assert {node.value for node in names_of_runtimes(tree)} <= {own}, module
+        folders = {name.split(".")[2] for name in dependencies(module) if name.startswith("armbench.runtimes.")}
+        assert folders & set(BUILT_IN) <= {own}, module
+
+
+@pytest.mark.parametrize("module", [name for name in TREES if name.startswith("armbench.worker") or ".adapter" in name])
+def test_what_runs_on_the_board_needs_only_the_worker_and_parses_as_python_38(module):
+    tree = ast.parse(ast.unparse(TREES[module]), feature_version=(3, 8))
+    running = [node for node in tree.body if not (isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test))]
+    own = ("armbench.worker", module.partition(".adapter")[0] + ".adapter")
+    names = [name for node in running for name in imports_in(node, module) if name.startswith("armbench")]
+    assert [name for name in names if not name.startswith(own)] == []
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "lenet", "--once"]])
@@ -99,35 +126,3 @@ def test_a_warm_run_imports_nothing_heavy(arguments):
         "pyopencl",
         "google",
     }
-
-
-def json_keys(kind, path):
-    info = msgspec.inspect.type_info(kind) if isinstance(kind, type) else kind
-    for inner in getattr(info, "types", None) or [getattr(info, "item_type", None)]:
-        yield from json_keys(inner, path) if inner else ()
-    if getattr(info, "cls", None) is armbench.Result and path != "result":
-        return
-    for field in getattr(info, "fields", ()):
-        yield f"json {path}.{field.name}"
-        yield from json_keys(field.type, f"{path}.{field.name}")
-
-
-def public_surface():
-    for name, command in runpy.run_path(str(ROOT / "tools" / "write_options_page.py"))["all_commands"]():
-        flags = (flag for option in command.params for flag in (*option.opts, *option.secondary_opts) if flag[0] == "-")
-        yield f"command {name} {' '.join(sorted(flags))}"
-    yield from (f"keyword {option.name}" for option in fields(Options))
-    for module in (armbench, frontend, xopenme):
-        for name in module.__all__:
-            value = getattr(module, name)
-            plain = inspect.isfunction(value) or (inspect.isclass(value) and inspect.isfunction(value.__init__))
-            members = getattr(value, "__members__", None)
-            arguments = members or (inspect.signature(value).parameters if plain else ())
-            yield f"python {module.__name__}.{name} {' '.join(arguments)}".rstrip()
-    for path, kind in {"result": armbench.Result, "sweep": SweepReport, "trace": TraceReport}.items():
-        yield from json_keys(kind, path)
-
-
-def test_the_public_surface_is_as_pinned():
-    """Add a line for what you add. A released line may gain words at its end, and is never removed."""
-    assert list(public_surface()) == (ROOT / "tests" / "public_surface.txt").read_text().splitlines()

@@ -11,18 +11,25 @@ import numpy as np
 
 from armbench.checking import check
 from armbench.formats import npy
-from armbench.graph import ops, reference
-from armbench.graph.graph import Graph, Node
-from armbench.graph.model import Model
+from armbench.formats.artifact import own_file
+from armbench.formats.registry import format_of
+from armbench.graph import reference
+from armbench.graph.graph import Graph, ends_in_softmax
+from armbench.graph.model import Model, ModelFile
 from armbench.graph.reference import Arrays
 from armbench.graph.rewrite import optimise
-from armbench.measure.artifacts import arrays_hash, own_file
+from armbench.machines.machine import Machine
+from armbench.options import MachineOptions
+from armbench.results.identity import REFERENCE, Identity
 from armbench.results.record import Check, Config
-from armbench.runtimes.instance import run_on_reference_kernels
+from armbench.runtimes import registry
+from armbench.runtimes.instance import Instance
+from armbench.runtimes.runtime import Runtime
 from armbench.support import cache, progress
 from armbench.support.errors import ArmbenchError
+from armbench.support.packages import versions
+from armbench.worker.messages import Settings
 
-LITERT_REFERENCE = "litert-reference"
 INT8_TOLERANCES = (0.02, 0.5)  # a channel that is lost altogether has an error of 1
 INT8_ALLOWANCE = 5  # times the simulated error: real ranges are wider than one input's
 
@@ -35,6 +42,7 @@ class Expectation:
     source: str
     softmax: frozenset[str]
     criterion: check.Criterion
+    runtime: str | None = None  # whose plain kernels gave the outputs
 
     def error(self, outputs: Arrays, config: Config) -> tuple[float, str, float]:
         """The worst error, its place, and the tolerance for it."""
@@ -47,78 +55,60 @@ class Expectation:
         error, place, tolerance = max(self.error(outputs, config) for outputs in answers)
         verdict = Check(passed=error <= tolerance, reference=self.source, tolerance=tolerance, detail=place or None)
         verdict.max_error = error if math.isfinite(error) else None
-        if (
-            verdict.passed
-            and self.source == LITERT_REFERENCE
-            and config.runtime == "litert"
-            and not config.delegated_share
-        ):
+        if verdict.passed and config.runtime == self.runtime and not config.delegated_share:
             verdict.passed, verdict.detail = None, "LiteRT's own kernels ran it, and they are also the only reference"
         return verdict
 
 
-def expect(model: Model, inputs: Arrays, type: str) -> Expectation:
+def expect(model: Model, inputs: Arrays, type: str, identity: Identity) -> Expectation:
     criterion = criterion_for(type)
     if graph := model.graph:
         softmax = frozenset(name for name, node in graph.outputs.items() if ends_in_softmax(node))
-        key = (graph.structure_hash, graph.weights_hash, arrays_hash(inputs))
-        outputs = _cached(("numpy", *key), lambda: reference.evaluate(graph, inputs))
+        outputs = _cached(identity, {"reference": "numpy"}, lambda: reference.evaluate(graph, inputs))
         if type == "int8":
-            rounded = _cached(("int8", *key), lambda: _with_int8_rounding(graph, inputs))
+            rounded = _cached(identity, {"reference": "int8"}, lambda: _with_int8_rounding(graph, inputs))
             noise, _ = check.worst_error(rounded, outputs, softmax, criterion)
             criterion = replace(criterion, tolerance=float(np.clip(INT8_ALLOWANCE * noise, *INT8_TOLERANCES)))
         return Expectation(outputs, "numpy", softmax, criterion)
-    assert model.file
-    artifact, softmax = own_file(model), model.file.ends_in_softmax
-    if model.file.type == "int8":
+    file = model.file
+    assert file
+    if file.type == "int8":
         criterion = replace(criterion, probability_floor=check.INT8_PROBABILITY_FLOOR)
-    source, evaluate = (LITERT_REFERENCE, lambda: run_on_reference_kernels(artifact, inputs))
-    if model.file.format == "onnx":
-        source, evaluate = "onnx-reference", lambda: _on_onnx_reference(artifact.path, inputs)
+    plain = next((r for r in registry.runtimes() if r.format.name == file.format and r.reference_options), None)
+    source = f"{plain.name if plain else file.format}-reference"
+
+    def evaluate() -> Arrays:
+        if plain:
+            return _on_reference_kernels(plain, file, inputs)
+        return format_of(file.paths[0]).evaluate(file.paths[0], inputs) or {}
+
     try:
-        return Expectation(
-            _cached((source, artifact.hash, artifact.signature, arrays_hash(inputs)), evaluate),
-            source,
-            softmax,
-            criterion,
-        )
+        outputs = _cached(identity, versions(list(plain.packages) if plain else [file.format]), evaluate)
     except ArmbenchError as error:
-        return Expectation(None, f"{source} cannot run it: {error}", softmax, criterion)
+        return Expectation(None, f"{source} cannot run it: {error}", file.ends_in_softmax, criterion)
+    return Expectation(outputs, source, file.ends_in_softmax, criterion, plain.name if plain else None)
+
+
+def _on_reference_kernels(runtime: Runtime, file: ModelFile, inputs: Arrays) -> Arrays:
+    """On this machine, and in a worker, since a bad file can crash them."""
+    artifact, settings = own_file(file), Settings(options=dict(runtime.reference_options or {}))
+    with Machine(MachineOptions()) as machine:
+        instance = Instance(machine, runtime, machine.allowed_cpus)
+        return instance.load(artifact, machine.place(artifact.files), settings, inputs).run_first().first_outputs
 
 
 def criterion_for(type: str) -> check.Criterion:
     return {"f32": check.F32, "f16": check.F16}.get(type, check.INT8)
 
 
-def ends_in_softmax(node: Node) -> bool:
-    while isinstance(node.op, ops.Reshape | ops.Transpose | ops.Trace | ops.Dropout | ops.Slice):
-        node = node.inputs[0]
-    return isinstance(node.op, ops.Softmax)
-
-
-def _cached(key: tuple[object, ...], evaluate: Callable[[], Arrays]) -> Arrays:
+def _cached(identity: Identity, code: dict[str, str], evaluate: Callable[[], Arrays]) -> Arrays:
     def make(folder: Path) -> list[Path]:
         with progress.task("Working out the reference answer"):
             npy.write_arrays(evaluate(), folder / "outputs.npz")
         return [folder / "outputs.npz"]
 
-    (path,) = cache.cached(key, make)
+    (path,) = cache.cached(identity.adding(code=code).key(REFERENCE), make)
     return npy.read_archive(path)
-
-
-def _on_onnx_reference(path: Path, inputs: Arrays) -> Arrays:
-    from onnx import load
-    from onnx.reference import ReferenceEvaluator
-
-    try:
-        with np.errstate(all="ignore"):
-            evaluator = ReferenceEvaluator(load(path))
-            outputs = evaluator.run(None, inputs)
-    except Exception as error:  # it raises whatever NumPy does
-        raise ArmbenchError(str(error).partition("\n")[0][:200]) from None
-    if not all(isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "biuf" for x in outputs):
-        raise ArmbenchError("an output is not a tensor of numbers")
-    return dict(zip(evaluator.output_names, map(np.asarray, outputs), strict=True))
 
 
 def _with_int8_rounding(graph: Graph, inputs: Arrays) -> Arrays:

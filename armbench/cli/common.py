@@ -14,12 +14,26 @@ from armbench import options as o
 from armbench.options.flags import Flag, flag_for, given
 from armbench.results import store
 from armbench.results.record import Result
+from armbench.support import log
 from armbench.support.errors import UsageError
 
 PREPARING = (o.ModelOptions, o.RuntimeOptions, o.TypeOptions, o.MachineOptions)
 RUNNING = (*PREPARING, o.TimingOptions, o.InputOptions, o.PictureOptions, o.StoreOptions)
 MARGIN = click.option(
     "--margin", metavar="PERCENT", help=f"Smaller differences count as the same. Default: {o.DEFAULT_MARGIN}."
+)
+
+
+def _be_verbose(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    context.with_resource(log.verbose(wanted))
+
+
+VERBOSE = click.option(
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_be_verbose,
+    help="Show each step, the runtime's own log and a worker's traceback, on standard error.",
 )
 
 
@@ -39,19 +53,31 @@ class Command(click.Command):
 
 
 def command(*groups: type, without: Collection[str] = (), repeated: Collection[str] = ()) -> Callable[..., Command]:
-    """Make a command with the flags of these groups of options, and --json."""
+    """Make a command with the flags of these groups of options, --json and --verbose."""
 
     def decorate(function: Callable[..., Any]) -> Command:
         made = click.command(cls=Command)(function)
         made.params.append(Flag(["--json", "as_json"], is_flag=True, help="Print one JSON document and nothing else."))
+        VERBOSE(made)
         for group in groups:
             for option in fields(group):
                 if option.name not in without:
-                    made.params.append(flag := flag_for(option, option.name in repeated))
-                    flag.section = str(group.__doc__)
+                    flag = flag_for(option, option.name in repeated)
+                    flag.section, flag.help = str(group.__doc__), _with_names(flag.help or "")
+                    made.params.append(flag)
         return made
 
     return decorate
+
+
+def _with_names(help: str) -> str:
+    """Options know no runtime, so their help has blanks for the names."""
+    if "{" not in help:
+        return help
+    from armbench.runtimes import registry
+
+    targets = registry.targets_of(registry.built_in())
+    return help.format(runtimes=", ".join(registry.BUILT_IN), targets=", ".join(targets))
 
 
 def with_ck_settings(model: str | None, flags: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -76,6 +102,6 @@ def finish(result: Result, as_json: bool, flags: dict[str, Any]) -> int:
         from armbench.views import screen
 
         screen.show(result)
-        path = store.path_of(result, flags.get("results") or store.DEFAULT_FOLDER)
+        path = store.path_of(result, flags.get("results") or o.DEFAULT_FOLDER)
         screen.console().print(f"\nSaved {path}", style="dim", soft_wrap=True)
     return 0 if result.status == "ok" else 1

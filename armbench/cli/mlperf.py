@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
+import armbench
 from armbench.cli.common import RUNNING, command, finish, given
-from armbench.integrations.mlperf import scenario as measure
+from armbench.integrations.mlperf.options import NOT_FOR_LOADGEN, MlperfOptions
 
 
-@command(measure.MlperfOptions, *RUNNING, without=measure.NOT_FOR_LOADGEN)
+@command(MlperfOptions, *RUNNING, without=NOT_FOR_LOADGEN)
 @click.argument("model")
 @click.option("-o", "--output", "folder", metavar="DIR", required=True, help="Where the open-division tree goes.")
 def mlperf(model: str, folder: str, as_json: bool, **flags: Any) -> int:
@@ -18,7 +19,7 @@ def mlperf(model: str, folder: str, as_json: bool, **flags: Any) -> int:
     LoadGen runs beside the runtime, so it has to be installed in the worker's Python. Scores are unverified.
     """
     flags = given(flags)
-    result = measure.mlperf(model, flags.pop("scenario", None), folder, **flags)
+    result = armbench.mlperf(model, flags.pop("scenario", None), folder, **flags)
     status = finish(result, as_json, flags)
     if result.mlperf and result.mlperf.logs and not as_json:
         click.echo(f"LoadGen's logs are in {Path(folder, result.mlperf.logs)}")

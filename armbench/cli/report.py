@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
@@ -9,12 +10,12 @@ from pathlib import Path
 
 import click
 
-from armbench.results.store import DEFAULT_FOLDER
+from armbench.cli.common import VERBOSE
+from armbench.options import DEFAULT_FOLDER, TYPE
 from armbench.support.errors import UsageError
 from armbench.support.files import atomic_write
 
 SUFFIXES = {".txt": "table", ".csv": "csv", ".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
-ALIASES = {("runtime", "tflite"): "litert", ("type", "qasymm8"): "int8", ("type", "qasymm8_signed"): "int8"}
 FILTERS = {
     "model": "Only these models.",
     "runtime": "Only these runtimes.",
@@ -50,6 +51,7 @@ def _filter_options(command: Callable) -> Callable:
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of a stored result instead.")
+@VERBOSE
 def report(
     paths: tuple[Path, ...],
     results: Path | None,
@@ -64,9 +66,10 @@ def report(
 
     A PATH is a result, a CK timer file, a LoadGen summary, or a folder of them. Filters take * as a wildcard.
     """
+    from armbench.commands.report import summarise_files
     from armbench.commands.stored import json_schema
     from armbench.views import page, tables
-    from armbench.views.summary import Filters, summarise
+    from armbench.views.summary import Filters
 
     if output and _is_result(output):
         raise UsageError(f"{output} is a result, and results are never overwritten: choose another name")
@@ -78,7 +81,7 @@ def report(
     if not paths and not sources[0].exists():
         raise UsageError(f"there are no results in {sources[0]} yet: `armbench run MODEL` makes one")
     patterns = {name: _patterns(name, given) for name, given in filters.items()}
-    summary = summarise(sources, Filters(patterns, _since(since) if since else None), details=form == "html")
+    summary = summarise_files(sources, Filters(patterns, _since(since) if since else None), details=form == "html")
     for message in summary.skipped:
         click.echo(f"Skipped: {tables.printable(message)}", err=True)
     if not summary.entries:
@@ -111,7 +114,19 @@ def _format(form: str | None, as_json: bool, output: Path | None) -> str:
 
 def _patterns(name: str, given: tuple[str, ...]) -> list[str]:
     words = [word.strip().lower() for value in given for word in value.split(",") if word.strip()]
-    return [ALIASES.get((name, word), word) for word in words]
+    return [_in_full(name, word) for word in words]
+
+
+def _in_full(name: str, word: str) -> str:
+    """A runtime or a type may go by another name. Anything else is a pattern."""
+    if name == "runtime":
+        from armbench.runtimes import registry
+
+        runtime = registry.find(word)
+        return runtime.name if runtime else word
+    with contextlib.suppress(ValueError):
+        return TYPE(word) if name == "type" else word
+    return word
 
 
 def _since(text: str) -> datetime:

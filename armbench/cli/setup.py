@@ -20,8 +20,8 @@ def setup(container: str | None, as_json: bool, **flags: Any) -> int:
     The runtimes that the board's Python lacks are fetched here and unpacked there, in ~/.local/share/armbench.
     With --command, nothing is installed. Either way armbench remembers how to start it, then runs `doctor`.
     """
+    from armbench.commands.setup import set_up_board
     from armbench.machines import hosts
-    from armbench.machines.board_setup import set_up_board
     from armbench.machines.link import link_to
 
     options = MachineOptions(**given(flags))

@@ -6,12 +6,14 @@ import warnings
 
 import click
 
+from armbench.cli.common import VERBOSE
 from armbench.support.errors import require
 
 
 @click.command()
 @click.argument("config")
 @click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
+@VERBOSE
 def train(config: str, overrides: tuple[str, ...]) -> None:
     """Run a training recipe in CNTK's configuration language.
 

@@ -3,62 +3,42 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any, Literal
 
 from armbench import __version__
-from armbench.integrations.mlperf.scenario import LOADGEN_INSTALL
+from armbench.integrations.mlperf import LOADGEN_INSTALL, LOADGEN_MODULE
 from armbench.machines import conditions
 from armbench.machines.failures import WorkerFailure
 from armbench.machines.machine import Machine
-from armbench.measure.backend import SYSTEM_PYTHON
-from armbench.measure.job import Job
+from armbench.measure.recording import Recording
+from armbench.measure.subject import load_subject
 from armbench.options import MachineOptions, Options
-from armbench.results.record import Notice, Record, Sensors, System
-from armbench.runtimes.registry import RUNTIMES
+from armbench.results.record import Notice, System
+from armbench.results.reports import Diagnosis, Finding
+from armbench.runtimes import registry
+from armbench.runtimes.choosing import NoDevice, NotInstalled, how_to_install
+from armbench.runtimes.runtime import Runtime
 from armbench.support import progress
 from armbench.support.errors import ArmbenchError
+from armbench.worker import environment, opencl_driver
 
 TINY_MODEL = "logreg"
-_PACKAGES = ["numpy", "ai-edge-litert", "tflite-runtime", "onnxruntime", "onnxruntime-gpu", "pyarmnn", "pyopencl"]
 _NO_32_BIT_BUILD = "Install a 64-bit OS: it has no NEON build for 32-bit Arm"
 _MALI_DRIVER = "A Mali needs its vendor's libmali, and a file in /etc/OpenCL/vendors that names it"
-
-
-class Finding(Record):
-    """`missing` is for what is simply not there, and `broken` for what is there and does not work."""
-
-    name: str
-    status: Literal["ok", "missing", "broken"]
-    detail: str
-    remedy: str | None = None
-
-
-class Diagnosis(Record, kw_only=True):
-    """`status` is ok when some runtime works and nothing is broken."""
-
-    status: Literal["ok", "failed"]
-    armbench: str
-    python: str
-    system: System
-    packages: dict[str, str]
-    sensors: Sensors
-    opencl_devices: list[dict[str, Any]]
-    findings: list[Finding]
-    warnings: list[Notice]
 
 
 def diagnose(options: MachineOptions) -> Diagnosis:
     with Machine(options) as machine:
         system = machine.system
-        packages = machine.monitor.call("start", "environment.versions", packages=_PACKAGES)
+        names = [package for runtime in registry.runtimes() for package in runtime.packages]
+        packages = machine.monitor.call("start", environment.versions, ["numpy", *names])
         system.numpy = packages.get("numpy")
         opencl, devices = _opencl(machine)
         machine.readings()
-        runs = [_try(name, target, machine, options) for name, target in _trials(machine, bool(devices))]
+        runs = [_try(runtime, target, machine, options) for runtime, target in _trials(machine, bool(devices))]
         readings = machine.readings()
-    findings = [*runs, *opencl, _loadgen(machine)]
+        findings = [*runs, *opencl, _loadgen(machine)]
     works = any(run.status == "ok" for run in runs) and all(finding.status != "broken" for finding in findings)
     sensors = conditions.summarise(readings, [], machine.allowed_cpus, 0)
     sensors.other_load = None  # most of it was these trials
@@ -69,69 +49,58 @@ def diagnose(options: MachineOptions) -> Diagnosis:
         system=system,
         packages=packages,
         sensors=sensors,
-        opencl_devices=devices,
+        opencl_devices=list(devices),
         findings=findings,
         warnings=[*conditions.notices(sensors), *_notices(system)],
     )
 
 
-def _trials(machine: Machine, has_opencl: bool) -> Iterator[tuple[str, str]]:
-    yield from ((name, "neon" if machine.is_arm else "cpu") for name in ("litert", "onnxruntime", "armnn"))
-    if machine.system.jetson_release:
-        yield from (("onnxruntime", "cuda"), ("onnxruntime", "tensorrt"))
-    if has_opencl:
-        yield "opencl", "cl"
-    if has_opencl and machine.is_arm:
-        yield "armnn", "cl"
+def _trials(machine: Machine, has_opencl: bool) -> Iterator[tuple[Runtime, str]]:
+    for runtime in registry.runtimes():
+        for target in runtime.targets_on(machine):
+            if target != "cl" or has_opencl:
+                yield runtime, target
 
 
-def _try(runtime: str, target: str, machine: Machine, options: MachineOptions) -> Finding:
+def _try(runtime: Runtime, target: str, machine: Machine, options: MachineOptions) -> Finding:
     """Importing is not enough: a runtime built for another NumPy fails only when it loads a model."""
-    name = f"{runtime} on {target}"
-    job = Job(TINY_MODEL, Options(runtime=runtime, target=target, **asdict(options)))
-    installed = machine.has(runtime)
+    name = f"{runtime.name} on {target}"
+    subject = load_subject(TINY_MODEL, Options(runtime=runtime.name, target=target, **asdict(options)))
     try:
-        with progress.task(f"Trying {name}"), job:
-            installed = job.backend.machine.has(runtime)
-            instance = job.start()
-            job.describe(instance)
-            job.judge([instance.first_outputs])
+        with progress.task(f"Trying {name}"), Recording(subject) as recording:
+            job = recording.prepare()
+            instance = recording.start()
+            recording.describe(instance)
+            recording.judge([instance.first_outputs])
+    except NotInstalled:
+        unbuilt = machine.system.bits == 32 and runtime.wheels_32_bit is None
+        return Finding(
+            name, "missing", "not installed", _NO_32_BIT_BUILD if unbuilt else how_to_install(runtime, machine)
+        )
+    except NoDevice:
+        return Finding(name, "missing", f"{runtime.name} finds no device that it can use", runtime.device_remedy)
     except ArmbenchError as error:
-        if (runtime, target) == ("armnn", "cl"):
-            remedy = "Use a Mali's own driver, and: sudo apt install 'libarmnn-gpuacc-backend*'"
-            return Finding(name, "missing", "OpenCL has a device, but Arm NN's GpuAcc does not run on it", remedy)
-        if not installed:
-            return Finding(name, "missing", "not installed", _how_to_install(runtime, machine))
-        return _broken(name, str(error))
-    result, config = job.result, job.result.config
-    if result.error:
-        return _broken(name, result.error)
-    if result.status == "wrong":
+        return _broken(name, error)
+    if recording.failure:
+        return _broken(name, recording.failure)
+    config = recording.result.config
+    if recording.is_wrong:
         return Finding(name, "broken", f"{config.runtime_version} gave a wrong answer", "Install another version")
-    where = f", in {SYSTEM_PYTHON}" * (job.backend.machine.python != machine.python)
-    return Finding(name, "ok", f"{config.runtime_version}, {config.kernels} kernels{where}")
+    detail = f"{config.runtime_version}, {config.kernels} kernels"
+    python = job.backend.machine.python
+    return Finding(name, "ok", detail if python == machine.python else f"{detail}, in {python[0]}")
 
 
-def _broken(name: str, error: str) -> Finding:
-    """armbench's messages give the cause in their first sentence, and the remedy after it."""
-    detail, _, remedy = error.partition(". ")
-    return Finding(name, "broken", detail, remedy or "Install it again, or another version of it")
+def _broken(name: str, error: ArmbenchError) -> Finding:
+    return Finding(name, "broken", error.cause, error.remedy or "Install it again, or another version of it")
 
 
-def _how_to_install(runtime: str, machine: Machine) -> str:
-    if machine.system.bits == 32 and runtime in ("onnxruntime", "armnn"):
-        return _NO_32_BIT_BUILD
-    if machine.host and runtime != "armnn":
-        return f"armbench setup --host {machine.host}"
-    return RUNTIMES[runtime].install
-
-
-def _opencl(machine: Machine) -> tuple[list[Finding], list[dict[str, Any]]]:
+def _opencl(machine: Machine) -> tuple[list[Finding], Sequence[Mapping[str, object]]]:
     """The driver and the loader, apart from each other and from any runtime; and the devices."""
-    drivers = machine.monitor.call("start", "opencl_driver.drivers")
+    drivers = machine.monitor.call("start", opencl_driver.drivers)
     try:
         with machine.start_worker() as worker:
-            survey = worker.call("OpenCL", "opencl_driver.survey")
+            survey = worker.call("OpenCL", opencl_driver.survey)
     except WorkerFailure as error:
         return [Finding("OpenCL driver", "broken", str(error), "Remove it from /etc/OpenCL/vendors, or update it")], []
     devices, loader_error = survey["devices"], survey["loader_error"]
@@ -148,12 +117,12 @@ def _opencl(machine: Machine) -> tuple[list[Finding], list[dict[str, Any]]]:
     else:
         listing = "; ".join(f"{device['name']} ({device['type']})" for device in devices)
         findings.append(Finding("OpenCL loader", "ok", listing or "libOpenCL.so.1"))
-    if machine.has("opencl"):  # pyopencl brings a loader of its own, and its numbers are those of --device
+    for runtime in registry.runtimes():
         try:
-            with machine.start_worker() as worker:
-                devices = worker.call("import opencl", "runtimes.opencl.devices") or devices
+            if machine.has(*runtime.modules) and (numbered := runtime.list_devices(machine)):
+                return findings, numbered
         except ArmbenchError as error:
-            findings.append(_broken("pyopencl", str(error)))
+            findings.append(_broken(runtime.modules[0], error))
     return findings, devices
 
 
@@ -166,7 +135,7 @@ def _how_to_get_opencl(system: System) -> str:
 
 
 def _loadgen(machine: Machine) -> Finding:
-    if "mlperf_loadgen" in machine.modules:
+    if machine.has(LOADGEN_MODULE):
         return Finding("MLPerf LoadGen", "ok", "installed")
     return Finding("MLPerf LoadGen", "missing", "only `armbench mlperf` needs it", LOADGEN_INSTALL)
 

@@ -7,39 +7,58 @@ from pathlib import Path
 from typing import Any
 
 from armbench.formats import npy
-from armbench.graph.inputs import default_inputs
+from armbench.formats.artifact import build_artifact, with_format
+from armbench.formats.format import Format
+from armbench.formats.registry import WRITTEN
+from armbench.graph.graph import Graph
 from armbench.graph.model import Model
-from armbench.loading.models import load_model, with_preprocessing
-from armbench.measure.artifacts import build_artifact, write_graph
-from armbench.measure.backend import model_type
-from armbench.measure.job import Source
+from armbench.loading.models import Source, load_model
+from armbench.measure.subject import Subject, load_subject, model_type
 from armbench.options import Options
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import PathLike, atomic_write
+from armbench.support.log import takes_verbose
+
+_NOT_FOLDERS = (".npy", ".npz", ".pb", ".caffemodel", ".json")
 
 
+@takes_verbose
 def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
     """Do what `armbench export` does, and return the files written. The keywords are its options."""
     settings, path = Options(**options), Path(output)
-    loaded = with_preprocessing(model if isinstance(model, Model) else load_model(model, settings), settings)
-    format, type = path.suffix.lower().lstrip("."), model_type(loaded, settings)
+    loaded = load_model(model, settings)
     if loaded.file and path.exists() and any(map(path.samefile, loaded.file.paths)):
         raise UsageError(f"{path} is the model itself; export to another name")
-    if format not in ("onnx", "tflite") and (path.is_file() or format in ("npy", "npz", "pb", "caffemodel", "json")):
-        raise UsageError(f"cannot export to {path}: give a .onnx or .tflite name, or a folder for .npy weights")
+    format = next((format for format in WRITTEN if format.recognises(path)), None)
     with progress.task(f"Exporting {loaded.name}"):
-        if format in ("onnx", "tflite") and (type != "f32" or settings.calibration or settings.keep_float):
-            artifact = build_artifact(loaded, format, type, settings, lambda: default_inputs(loaded.inputs))
-            if loaded.file and artifact.path == loaded.file.paths[0]:
-                raise UsageError(f"{artifact.path} is already {type} {format}")
-            with open(artifact.path, "rb") as source, atomic_write(path) as file:
-                shutil.copyfileobj(source, file)
-            return [path]
-        if not loaded.graph:
-            raise UnsupportedError(f"{loaded.name} cannot be exported: {loaded.import_problem}")
-        if format in ("onnx", "tflite"):
-            return write_graph(loaded.graph, path, format)
-        if settings.type not in (None, "f32"):
-            raise UsageError(f"a .npy tree holds float weights; --type {type} needs a .onnx or .tflite name")
-        return npy.write_tree(loaded.graph, path)
+        if not format:
+            return _write_weights(loaded, path, settings)
+        if model_type(loaded, settings) == "f32" and not (settings.calibration or settings.keep_float):
+            return format.write(_graph_of(loaded), path)
+        return _convert(load_subject(loaded, settings), format, path)
+
+
+def _write_weights(model: Model, folder: Path, options: Options) -> list[Path]:
+    names = " or ".join(format.suffixes[0] for format in WRITTEN)
+    if folder.is_file() or folder.suffix.lower() in _NOT_FOLDERS:
+        raise UsageError(f"cannot export to {folder}: give a {names} name, or a folder for .npy weights")
+    if options.type not in (None, "f32"):
+        raise UsageError(f"a .npy tree holds float weights; --type {options.type} needs a {names} name")
+    return npy.write_tree(_graph_of(model), folder)
+
+
+def _convert(subject: Subject, format: Format, path: Path) -> list[Path]:
+    model, precision = subject.model, subject.precision()
+    artifact = build_artifact(model, format, precision, with_format(subject.identity, model, format, precision))
+    if model.file and artifact.path == model.file.paths[0]:
+        raise UsageError(f"{artifact.path} is already {subject.type} {format.name}")
+    with open(artifact.path, "rb") as source, atomic_write(path) as file:
+        shutil.copyfileobj(source, file)
+    return [path]
+
+
+def _graph_of(model: Model) -> Graph:
+    if not model.graph:
+        raise UnsupportedError(f"{model.name} cannot be exported: {model.import_problem}")
+    return model.graph

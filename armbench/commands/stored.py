@@ -8,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from armbench.integrations import imported
+from armbench.integrations.ck.timers import from_ck_timer
+from armbench.integrations.mlperf.summary import from_loadgen_summary
 from armbench.results.record import SCHEMA, Result
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, read_text, reading
@@ -30,10 +31,10 @@ def read_result(path: PathLike) -> Result:
         if not text.strip():
             raise ValueError("it is empty")
         if path.suffix.lower() != ".json" and not text.lstrip().startswith("{"):
-            return imported.from_loadgen_summary(text, path)
+            return from_loadgen_summary(text, path)
         schema = msgspec.json.decode(text, type=_Version).schema
         if schema is None:
-            return imported.from_ck_timer(text, path)
+            return from_ck_timer(text, path)
         if schema > SCHEMA:
             raise ValueError(f"it has schema {schema}, and this armbench reads up to {SCHEMA}: upgrade armbench")
         return msgspec.json.decode(text, type=Result)

@@ -15,6 +15,7 @@ import numpy as np
 
 from armbench.graph.model import InputSpec
 from armbench.support.errors import UsageError
+from armbench.support.files import file_hash, text_hash
 from armbench.support.images import Jitter
 
 Indices = Sequence[int] | np.ndarray
@@ -43,6 +44,15 @@ class Dataset(ABC):
         """These samples, preprocessed and in the input's layout. Threads may call it at once."""
         shape = (len(indices), *spec.shape[1:])
         return np.ascontiguousarray(self._read(indices, replace(spec, shape=shape), jitter)).reshape(shape)
+
+    def hash(self, limit: int | None = None) -> str:
+        """Of the content of the first `limit` samples, and of their labels."""
+        count = min(len(self), limit or len(self))
+        labels = None if self.labels is None else self.labels[:count].tolist()
+        return text_hash(self._content_hash(count), labels)
+
+    def _content_hash(self, count: int) -> str:
+        return file_hash(self.path)
 
     def batches(self, spec: InputSpec, limit: int | None = None) -> Iterator[Batch]:
         """The first `limit` samples, in order. The last batch repeats its last sample, but not that one's label."""

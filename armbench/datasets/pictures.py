@@ -17,8 +17,9 @@ import numpy as np
 from armbench.datasets.dataset import MAX_CLASS, Dataset, Indices
 from armbench.graph.inputs import from_pixels, picture_shape
 from armbench.graph.model import InputSpec
+from armbench.support import progress
 from armbench.support.errors import UsageError
-from armbench.support.files import read_text, reading
+from armbench.support.files import file_hash, read_text, reading, text_hash
 from armbench.support.images import Jitter, Preprocessing, open_picture, read_pixels
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".avif")
@@ -34,6 +35,15 @@ class PictureDataset(Dataset):
 
     def _source(self, index: int) -> Path | IO[bytes]:
         return Path(self._names[index])
+
+    def _content_hash(self, count: int) -> str:
+        digests = []
+        with progress.task(f"Reading {self.path}", count) as update:
+            for index in range(count):
+                source = self._source(index)
+                digests.append(file_hash(source) if isinstance(source, Path) else text_hash(source.read()))
+                update(index)
+        return text_hash(digests)
 
     @cached_property
     def _first_size(self) -> tuple[int, int]:

@@ -29,11 +29,6 @@ def open_array(path: PathLike) -> np.ndarray:
     return array
 
 
-def same_shape(a: ops.Shape, b: ops.Shape) -> bool:
-    """Leading axes of length 1 do not count, as in ACL."""
-    return (1,) * len(b) + tuple(a) == (1,) * len(a) + tuple(b)
-
-
 def weight(folder: PathLike, file: str, shape: ops.Shape, layer: str) -> ops.Constant:
     """A weight in an ACL-style tree, or in a folder further down that tree."""
 
@@ -45,7 +40,7 @@ def weight(folder: PathLike, file: str, shape: ops.Shape, layer: str) -> ops.Con
             array = open_array(path)
         except UsageError as error:
             raise UsageError(f"{error}; layer '{layer}' needs shape {shape}") from None
-        if not same_shape(array.shape, shape):
+        if not ops.same_shape(array.shape, shape):
             raise UsageError(f"{path} has shape {array.shape}, but layer '{layer}' needs {shape}")
         if array.dtype.kind != "f":
             raise UsageError(f"{path} holds {array.dtype}, but layer '{layer}' needs floats of shape {shape}")

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from armbench.graph.ops import Shape
+from armbench.options import ModelOptions
 from armbench.support.errors import UsageError
 
 Dimension = int | str | None  # fixed, free with a name, or free without one
@@ -28,6 +29,10 @@ class Sizes:
     batch: int | None = None
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     dims: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, options: ModelOptions) -> Sizes:
+        return cls(options.batch, options.shape, options.dim)
 
     def settle(self, declared: Declared, source: object) -> dict[str, Shape]:
         """Each input's shape. A free batch is 1 unless it is given; every other free dimension must be given."""

@@ -84,7 +84,7 @@ class WeightFile:
                 raise UsageError(f"{self.data} has no '{name}' (nearest: {near}); layer '{layer}' needs shape {shape}")
             stored = self._shape(name)
             depthwise = stored == (shape[0], 1, *shape[1:])  # ACL leaves out the axis of one input channel
-            if not npy.same_shape(stored, shape) and not depthwise:
+            if not ops.same_shape(stored, shape) and not depthwise:
                 raise UsageError(f"'{name}' in {self.data} has shape {stored}, but layer '{layer}' needs {shape}")
 
         def load() -> np.ndarray:

@@ -78,7 +78,7 @@ class NpyOutputAccessor(DummyAccessor):
 
     def _write(self, output: np.ndarray) -> None:
         expected = npy.open_array(self.path)
-        if not npy.same_shape(expected.shape, output.shape):
+        if not ops.same_shape(expected.shape, output.shape):
             raise UsageError(f"{self.path} has shape {expected.shape}, but the output is {output.shape}")
         matching = np.abs(output - expected) <= NPY_TOLERANCE
         print(f"Results: {100 * matching.mean():g} % matches with the provided output[{self.path}].")

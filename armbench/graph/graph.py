@@ -68,6 +68,12 @@ def scalar(value: float, like: Node) -> Node:
     return constant(np.full([1] * len(like.shape), value))
 
 
+def ends_in_softmax(node: Node) -> bool:
+    while isinstance(node.op, ops.Reshape | ops.Transpose | ops.Trace | ops.Dropout | ops.Slice):
+        node = node.inputs[0]
+    return isinstance(node.op, ops.Softmax)
+
+
 def in_order(outputs: Iterable[Node]) -> list[Node]:
     """The nodes that the outputs need, each after its inputs, and weights just before their first use."""
     ordered: dict[Node, None] = {}

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 
 import numpy as np
 
-from armbench.formats import npy
 from armbench.graph.model import INPUT_SEED, InputSpec
-from armbench.graph.ops import TO_NCHW
+from armbench.graph.ops import TO_NCHW, same_shape
 from armbench.support.errors import UsageError
-from armbench.support.files import PathLike
+from armbench.support.files import PathLike, text_hash
 from armbench.support.images import Preprocessing, read_pixels
 
 
@@ -54,7 +54,7 @@ def from_image(path: PathLike, spec: InputSpec) -> np.ndarray:
 
 
 def from_array(array: np.ndarray, spec: InputSpec, source: object) -> np.ndarray:
-    if not npy.same_shape(array.shape, spec.shape):
+    if not same_shape(array.shape, spec.shape):
         raise UsageError(f"{source} has shape {array.shape}, but the model's input is {spec.shape}")
     if not np.isfinite(array).all():
         raise UsageError(f"{source} holds NaN or infinite values")
@@ -64,15 +64,6 @@ def from_array(array: np.ndarray, spec: InputSpec, source: object) -> np.ndarray
     return values
 
 
-def from_file(path: PathLike, specs: Mapping[str, InputSpec]) -> dict[str, np.ndarray]:
-    """A .npy for a model of one input, or a .npz by name. Inputs that a .npz leaves out keep their defaults."""
-    names = ", ".join(specs)
-    if not npy.is_archive(path):
-        if len(specs) != 1:
-            raise UsageError(f"{path} holds one array, but the model has the inputs {names}: give a .npz")
-        return {name: from_array(npy.open_array(path), spec, path) for name, spec in specs.items()}
-    arrays = npy.read_archive(path)
-    if not arrays or not arrays.keys() <= specs.keys():
-        raise UsageError(f"{path} holds {', '.join(arrays) or 'nothing'}, but the model's inputs are {names}")
-    given = {name: from_array(array, specs[name], f"'{name}' in {path}") for name, array in arrays.items()}
-    return default_inputs(specs) | given
+def arrays_hash(arrays: Mapping[str, np.ndarray]) -> str:
+    digests = [(name, x.dtype.str, x.shape, hashlib.sha256(x.tobytes()).hexdigest()) for name, x in arrays.items()]
+    return text_hash(digests)

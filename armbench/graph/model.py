@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from armbench.graph.graph import Graph
 from armbench.graph.ops import Shape
+from armbench.support.files import file_hash
 from armbench.support.images import Preprocessing
 
 INPUT_SEED = 42
@@ -40,6 +42,10 @@ class ModelFile:
     parameters: int | None = None
     ends_in_softmax: frozenset[str] = frozenset()
 
+    @cached_property
+    def hashes(self) -> dict[Path, str]:
+        return {path: file_hash(path) for path in self.paths}
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -64,6 +70,11 @@ class Model:
     import_problem: str | None = None
     hints: Hints = Hints()
     trace_transforms: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
+
+    @property
+    def first_input(self) -> tuple[str, InputSpec]:
+        """The one that pictures and datasets feed."""
+        return next(iter(self.inputs.items()))
 
     @property
     def batch(self) -> int:

@@ -31,6 +31,11 @@ def expect(condition: object, problem: str) -> None:
         raise ShapeError(problem)
 
 
+def same_shape(a: Shape, b: Shape) -> bool:
+    """Leading axes of length 1 do not count, as in ACL."""
+    return (1,) * len(b) + tuple(a) == (1,) * len(a) + tuple(b)
+
+
 def window_counts(x: Shape, kernel: Shape, strides: Pair, pads: Pads, dilations: Pair = (1, 1)) -> Shape:
     """How many windows fit down and across a feature map."""
     expect(len(x) == 4, f"needs a feature map (N, C, H, W), not {x}")

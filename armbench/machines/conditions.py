@@ -9,8 +9,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from armbench.results.record import Notice, Sensors
-
-Reading = dict[str, Any]
+from armbench.worker.sensors import Reading
 
 # A Raspberry Pi sets these while the condition holds, and the same bits 16 places up once it has happened.
 PI_UNDER_VOLTAGE = 0b0001
@@ -43,18 +42,20 @@ def summarise(readings: list[Reading], spans: list[Span], cpus: list[int], own_c
     watts = fmean(sum(rails.values()) for rails in power) if power else None
     inferences = sum(span.count for span in spans)
     timed_s = sum(span.end - span.start for span in spans)
-    celsius, swapped, bits, alarms, capped, ceilings = (
-        _around(readings, spans, key)
-        for key in ("celsius", "swapped_pages", "throttle_bits", "under_voltage", "capped", "ceilings")
-    )
+    celsius = _around(readings, spans, "celsius")
+    swapped = _around(readings, spans, "swapped_pages")
+    bits = _around(readings, spans, "throttle_bits")
+    throttle_signs = _pi_flags(bits, PI_THROTTLED) + _around(readings, spans, "capped")
+    voltage_signs = _pi_flags(bits, PI_UNDER_VOLTAGE) + _around(readings, spans, "under_voltage")
+    # A steady ceiling proves nothing: the firmware can throttle beneath it.
+    ceiling_fell = _ceiling_fell(_around(readings, spans, "ceilings"), cpus)
     return Sensors(
         start_celsius=celsius[0] if celsius else None,
         max_celsius=max(celsius, default=None),
         min_clock_hz=min(clocks, default=None),
         max_clock_hz=max(clocks, default=None),
-        # A steady ceiling proves nothing: the firmware can throttle beneath it.
-        throttled=_ceiling_fell(ceilings, cpus) or max(_pi_flags(bits, PI_THROTTLED) + capped, default=None),
-        under_voltage=max(_pi_flags(bits, PI_UNDER_VOLTAGE) + alarms, default=None),
+        throttled=ceiling_fell or max(throttle_signs, default=None),
+        under_voltage=max(voltage_signs, default=None),
         swapped_pages=swapped[-1] - swapped[0] if len(swapped) > 1 else None,
         other_load=_other_load(readings, own_cpu_s),
         watts=watts or None,
@@ -94,7 +95,7 @@ def state_at(readings: list[Reading], time: float, cpus: list[int]) -> tuple[flo
 
 
 def _values(readings: Iterable[Reading], key: str) -> list[Any]:
-    return [reading[key] for reading in readings if key in reading]
+    return [reading.get(key) for reading in readings if key in reading]
 
 
 def _inside(readings: list[Reading], spans: list[Span]) -> list[Reading]:
@@ -127,15 +128,16 @@ def _fastest(hz_by_core: dict[str, int], cpus: list[int]) -> int | None:
 
 def _pi_flags(masks: list[int], condition: int) -> list[bool]:
     """For each mask, whether the condition holds or has arisen since the mask before. Older history is old news."""
-    before = masks[:1] + masks[:-1]
-    return [
-        bool((mask | (mask & ~old) >> PI_HISTORY_SHIFT) & condition) for old, mask in zip(before, masks, strict=True)
-    ]
+    flags = []
+    for old, mask in zip(masks[:1] + masks[:-1], masks, strict=True):
+        arisen = (mask & ~old) >> PI_HISTORY_SHIFT
+        flags.append(bool((mask | arisen) & condition))
+    return flags
 
 
 def _ceiling_fell(ceilings: list[dict[str, int]], cpus: list[int]) -> bool:
     for cpu in cpus:
-        limits = _values(ceilings, str(cpu))
+        limits = [by_core[str(cpu)] for by_core in ceilings if str(cpu) in by_core]
         if limits != sorted(limits):
             return True
     return False

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import re
 import signal
+from typing import Literal
 
 from armbench.support.errors import ArmbenchError
 
-_SIGNALS = {
-    signal.SIGKILL: "was killed (SIGKILL), most likely for lack of memory. Try a smaller --batch, or --type int8",
+Code = Literal["raised", "crashed", "exited", "hung", "connection-lost", "too-many-workers"]
+
+# What happened, and what to try.
+_SIGNALS: dict[int, tuple[str, str | None]] = {
+    signal.SIGKILL: ("was killed (SIGKILL), most likely for lack of memory", "Try a smaller --batch, or --type int8"),
     signal.SIGILL: (
-        "hit an illegal instruction (SIGILL): what it was running was built for a newer CPU. "
-        "Try another version of that package; `armbench doctor` lists the versions and this CPU's features"
+        "hit an illegal instruction (SIGILL): what it was running was built for a newer CPU",
+        "Try another version of that package; `armbench doctor` lists the versions and this CPU's features",
     ),
-    signal.SIGSEGV: "crashed (SIGSEGV), most likely from a fault in the runtime. Try another --runtime or version",
-    signal.SIGABRT: "aborted (SIGABRT), most likely from a failed assertion or allocation in the runtime",
-    signal.SIGBUS: "crashed (SIGBUS), most likely because a mapped file was cut short or the disk is full",
+    signal.SIGSEGV: ("crashed (SIGSEGV), most likely from a fault in the runtime", "Try another --runtime or version"),
+    signal.SIGABRT: ("aborted (SIGABRT), most likely from a failed assertion or allocation in the runtime", None),
+    signal.SIGBUS: ("crashed (SIGBUS), most likely because a mapped file was cut short or the disk is full", None),
 }
+# Other programs have only prose to give. It chooses the advice here, and never what armbench does next.
 _REMEDIES = {
     "CreateWrapperFromFile|_ARRAY_API|compiled using NumPy 1": "This runtime needs NumPy 1: pip install 'numpy<2'",
     "No module named 'numpy'": "Install it in the worker's Python: pip install numpy",
@@ -32,41 +37,49 @@ _SSH_FAILED = 255
 class WorkerFailure(ArmbenchError):
     """A worker raised an error, died or hung. It becomes a stored result with the status `failed`."""
 
-    def __init__(self, phase: str, cause: str) -> None:
-        super().__init__(f"in the {phase} phase, {cause}")
-        self.phase = phase
+    def __init__(self, phase: str, code: Code, cause: str, remedy: str | None = None) -> None:
+        super().__init__(f"in the {phase} phase, {cause}", remedy)
+        self.phase, self.code = phase, code
 
 
-def raised(error: str, stderr: str) -> str:
-    error = re.sub(r"[\s\x00-\x1f]+", " ", error).strip()[:1000]  # Arm NN prints operator codes as raw bytes
-    return f"the worker reported {error}{_remedy(error + stderr)}"
+def raised(phase: str, error: str, stderr: str) -> WorkerFailure:
+    error = re.sub(r"[\s\x00-\x1f]+", " ", error).strip()[:1000]  # some runtimes print operator codes as raw bytes
+    return WorkerFailure(phase, "raised", f"the worker reported {error}", _remedy(error + stderr))
 
 
-def died(status: int | None, host: str | None, stderr: str) -> str:
-    if host and "Session open refused" in stderr:
-        return (
-            f"{host} allows no more workers on one connection. Compare fewer at once, or raise its sshd's MaxSessions"
-        )
+def died(phase: str, status: int | None, host: str | None, stderr: str) -> WorkerFailure:
+    if host and "Session open refused" in stderr:  # ssh has one status for all its failures
+        remedy = "Compare fewer at once, or raise its sshd's MaxSessions"
+        return WorkerFailure(phase, "too-many-workers", f"{host} allows no more workers on one connection", remedy)
     if host and (status is None or status == _SSH_FAILED or status < 0):
-        return f"the connection to {host} was lost: the link dropped, or the board rebooted or lost power"
-    number = -status if status and status < 0 else (status or 0) - 128
-    if number in _SIGNALS:
-        cause = _SIGNALS[signal.Signals(number)]
-    else:
-        cause = f"was ended by signal {number}" if number > 0 else f"exited with status {status}"
+        cause = f"the connection to {host} was lost: the link dropped, or the board rebooted or lost power"
+        return WorkerFailure(phase, "connection-lost", cause)
+    number = _signal_in(status)
+    plainly = f"was ended by signal {number}" if number else f"exited with status {status}"
+    cause, advice = _SIGNALS.get(number, (plainly, None))
     lines = [line.strip() for line in stderr.splitlines() if line.strip() and not line.startswith("INFO")]
-    return f"the worker {cause}" + (f". Its last words: {lines[-1][:500]}" if lines else "") + _remedy(stderr)
+    if lines:
+        cause += f". Its last words: {lines[-1][:500]}"
+    return WorkerFailure(phase, "crashed" if number else "exited", f"the worker {cause}", _remedy(stderr) or advice)
 
 
-def hung(limit_s: float, local_pid: int | None) -> str:
-    cause = "It hung, or the machine is swapping"
+def hung(phase: str, limit_s: float, local_pid: int | None) -> WorkerFailure:
+    state = "It hung, or the machine is swapping"
     if local_pid:
         import psutil
 
         busy = psutil.Process(local_pid).cpu_percent(0.2) > 20
-        cause = "It was still computing" if busy else "It was idle, so it hung or the machine is swapping"
-    return f"the worker gave no answer within {limit_s:.0f} s. {cause}; --timeout allows longer"
+        state = "It was still computing" if busy else "It was idle, so it hung or the machine is swapping"
+    cause = f"the worker gave no answer within {limit_s:.0f} s"
+    return WorkerFailure(phase, "hung", cause, f"{state}; --timeout allows longer")
 
 
-def _remedy(text: str) -> str:
-    return next((f". {remedy}" for pattern, remedy in _REMEDIES.items() if re.search(pattern, text)), "")
+def _signal_in(status: int | None) -> int:
+    """Python gives a signal as its negative, and a shell as 128 more. 0 is none."""
+    if status is None:
+        return 0
+    return -status if status < 0 else max(status - 128, 0)
+
+
+def _remedy(text: str) -> str | None:
+    return next((remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, text)), None)

@@ -6,22 +6,22 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from armbench.machines import hosts
 from armbench.machines.link import link_to
 from armbench.machines.worker import Worker
-from armbench.options import MachineOptions, anonymous
+from armbench.options import MachineOptions
 from armbench.results.record import System
-from armbench.runtimes.registry import RUNTIMES
 from armbench.support import progress
 from armbench.support.files import reading, text_hash
+from armbench.support.privacy import anonymous
+from armbench.worker import board, monitor, store
+from armbench.worker.sensors import Reading
 
 TIMEOUT_S = 300.0
 CHUNK_BYTES = 4 << 20
-_MODULES = ["numpy", "mlperf_loadgen", *(module for runtime in RUNTIMES.values() for module in runtime.modules)]
 
 
 class Machine:
@@ -29,18 +29,16 @@ class Machine:
 
     def __init__(self, options: MachineOptions, command: list[str] | None = None) -> None:
         self.host, self.timeout = options.host, options.timeout or TIMEOUT_S
-        default = hosts.remembered_command(self.host) or ["python3"] if self.host else [sys.executable]
-        self.python = command or ([options.python] if options.python else default)
+        self.python = command or _python_for(options)
         self.link = link_to(self.host)
         self._workers: list[Worker] = []
         self.monitor = self.start_worker()
         try:
-            facts = self.monitor.call("start", "monitor.survey", modules=_MODULES)
+            facts = self.monitor.call("start", board.facts)
         except BaseException:
             self.close()
             raise
-        self.modules: list[str] = facts["installed"]
-        self.allowed_cpus: list[int] = facts["allowed_cpus"]
+        self.allowed_cpus = facts["allowed_cpus"]
         self.system = msgspec.convert({**facts, "host": self.host and anonymous(self.host, self.host)}, System)
 
     def __enter__(self) -> Machine:
@@ -58,18 +56,19 @@ class Machine:
     def is_arm(self) -> bool:
         return (self.system.arch or "").startswith(("arm", "aarch64"))
 
-    def has(self, runtime: str) -> bool:
-        return any(module in self.modules for module in RUNTIMES[runtime].modules)
+    def has(self, *modules: str) -> bool:
+        """Whether its Python has one of these. They are not imported."""
+        return any(self.monitor.call("start", monitor.is_installed, module) for module in modules)
 
     def start_worker(self) -> Worker:
         self._workers.append(Worker(self.link, self.python, self.timeout))
         return self._workers[-1]
 
-    def readings(self) -> list[dict[str, Any]]:
-        return self.monitor.call("sensors", "monitor.readings")
+    def readings(self) -> list[Reading]:
+        return self.monitor.call("sensors", monitor.readings)
 
     def available_bytes(self) -> int | None:
-        return self.monitor.call("start", "monitor.available_bytes")
+        return self.monitor.call("start", monitor.available_bytes)
 
     def place(self, files: Mapping[Path, str]) -> str:
         """The path there of the first of these files, which are given with their hashes. Each is sent only once."""
@@ -79,7 +78,7 @@ class Machine:
         folder, missing = self._find(files)
         for name, path in missing.items():
             self._send(path, folder)
-            self.monitor.call("transfer", "store.commit", folder=folder, name=name, digest=files[path])
+            self.monitor.call("transfer", store.commit, folder=folder, name=name, digest=files[path])
         return f"{folder}/{first.name}"
 
     def lacks(self, files: Mapping[Path, str]) -> bool:
@@ -89,7 +88,7 @@ class Machine:
         """Their folder there, and those that it does not hold whole, by their names in it."""
         paths = {os.path.relpath(path, next(iter(files)).parent): path for path in files}
         hashes = {name: files[path] for name, path in paths.items()}
-        folder, missing = self.monitor.call("transfer", "store.find", key=text_hash(hashes)[:32], hashes=hashes)
+        folder, missing = self.monitor.call("transfer", store.find, key=text_hash(hashes)[:32], hashes=hashes)
         return folder, {name: paths[name] for name in missing}
 
     def _send(self, path: Path, folder: str) -> None:
@@ -99,5 +98,13 @@ class Machine:
             progress.task(f"Sending {path.name} to {self.host}", path.stat().st_size) as update,
         ):
             while chunk := file.read(CHUNK_BYTES):
-                self.monitor.call("transfer", "store.append", folder=folder, data=chunk)
+                self.monitor.call("transfer", store.append, folder=folder, data=chunk)
                 update(file.tell())
+
+
+def _python_for(options: MachineOptions) -> list[str]:
+    if options.python:
+        return [options.python]
+    if options.host:
+        return hosts.remembered_command(options.host) or ["python3"]
+    return [sys.executable]

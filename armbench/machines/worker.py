@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import select
 import signal
 import subprocess
 import tempfile
 import time
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple, ParamSpec, TypeVar
 
-from armbench import worker
-from armbench.machines import failures
+from armbench.machines import failures, shipping
 from armbench.machines.failures import WorkerFailure
 from armbench.machines.link import Link
-from armbench.support import progress
+from armbench.support import log, progress
 from armbench.support.errors import UnsupportedError
-from armbench.worker import boot, protocol
+from armbench.worker import protocol
+from armbench.worker.messages import Reply, Request
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 
 _BOOTSTRAP = "import sys; exec(sys.stdin.buffer.read(int(sys.stdin.buffer.readline())))  # armbench worker"
 _PIPE_BYTES = 1 << 19  # about one picture, so that `eval` seldom waits on it
 _NOT_FOUND = (126, 127)
+
+
+class Phase(NamedTuple):
+    """A step that is expected to take a while. Its time limit starts after that."""
+
+    name: str
+    expected_s: float = 0
 
 
 class Worker:
@@ -33,6 +42,9 @@ class Worker:
         self._link, self._timeout = link, timeout
         self._phase, self._limit, self._deadline = "start", timeout, time.monotonic() + timeout
         self._cpu_s = 0.0
+        self._sent = set(shipping.sources_of(shipping.WORKER_PACKAGE))
+        self._unsent: dict[str, str] = {}
+        self._logged_bytes = 0
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             command, pipe = link.command([*python, "-c", _BOOTSTRAP]), subprocess.PIPE
@@ -52,11 +64,12 @@ class Worker:
         self._requests, self._replies = self._process.stdin, self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
         try:
-            self._write(_program())
+            self._write(shipping.program())
             heard = b""
             while not heard.endswith(protocol.GREETING):
                 heard = heard[-len(protocol.GREETING) :] + self._read_some(4096)
         except BaseException as error:
+            self._log_output()
             self.close()
             if isinstance(error, WorkerFailure) and self._process.returncode in (0, 1, 2, *_NOT_FOUND):
                 raise UnsupportedError(f"cannot use {python[0]} as the worker's Python: {error}") from None
@@ -68,18 +81,60 @@ class Worker:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def call(self, phase: str, function: str, /, extra_time: float = 0, **arguments: Any) -> Any:
-        self._phase, self._limit = phase, self._timeout + extra_time
+    def send_module(self, name: str) -> None:
+        """Let the worker import a module or a package. The source goes with the next request."""
+        if name not in self._sent:
+            self._unsent |= shipping.sources_of(name)
+            self._sent |= self._unsent.keys()
+
+    def call(
+        self,
+        phase: str | Phase,
+        function: Callable[Arguments, Returned],
+        /,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Returned:
+        """Run a function in the worker. Tuples come back as lists."""
+        self._begin(Phase(phase) if isinstance(phase, str) else phase)
+        self.send_module(function.__module__)
+        request = Request(function.__module__, function.__name__, arguments, keywords, self._limit, self._unsent)
+        self._unsent = {}
+        try:
+            protocol.send(self._write, request)
+            reply: Reply = protocol.receive(self._read)
+        finally:
+            self._log_output()
+        self._link.workers_cpu_s += reply.cpu_s - self._cpu_s
+        self._cpu_s = reply.cpu_s
+        if not reply.fault:
+            return reply.value
+        log.note(reply.fault.traceback, self._name)
+        if reply.fault.code == "unavailable":
+            raise UnsupportedError(reply.fault.message)
+        raise failures.raised(self._phase, reply.fault.message, self._last_words())
+
+    def bound(self, phase: str, function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+        """The function, to be run in the worker."""
+        return lambda *arguments, **keywords: self.call(phase, function, *arguments, **keywords)
+
+    @property
+    def _name(self) -> str:
+        return f"worker {self._process.pid}"
+
+    def _begin(self, phase: Phase) -> None:
+        if phase.name != self._phase:
+            log.note(phase.name, self._name)
+        self._phase, self._limit = phase.name, self._timeout + phase.expected_s
         self._deadline = time.monotonic() + self._limit
-        protocol.send(self._write, {"function": function, "arguments": arguments, "timeout": self._limit})
-        reply = protocol.receive(self._read)
-        self._link.workers_cpu_s += reply["cpu_s"] - self._cpu_s
-        self._cpu_s = reply["cpu_s"]
-        if "unavailable" in reply:
-            raise UnsupportedError(reply["unavailable"])
-        if "error" in reply:
-            raise WorkerFailure(self._phase, failures.raised(reply["error"], self._last_words()))
-        return reply["value"]
+
+    def _log_output(self) -> None:
+        """What the worker has printed since the last time, which is the runtime's own log."""
+        if log.is_verbose():
+            length = os.fstat(self._stderr.fileno()).st_size
+            printed = os.pread(self._stderr.fileno(), length - self._logged_bytes, self._logged_bytes)
+            self._logged_bytes = length
+            log.note(printed.decode(errors="replace"), self._name)
 
     def close(self) -> None:
         """On a board, the worker ends when it finds its input closed."""
@@ -117,30 +172,15 @@ class Worker:
         poll.register(descriptor, event)
         while not poll.poll(1000 * min(max(self._deadline - time.monotonic(), 0), 1)):
             if time.monotonic() > self._deadline:
-                raise WorkerFailure(
-                    self._phase, failures.hung(self._limit, None if self._link.host else self._process.pid)
-                )
+                raise failures.hung(self._phase, self._limit, None if self._link.host else self._process.pid)
             if self._phase != "test":
                 progress.redraw()
 
     def _death(self) -> WorkerFailure:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
-        return WorkerFailure(self._phase, failures.died(self._process.returncode, self._link.host, self._last_words()))
+        return failures.died(self._phase, self._process.returncode, self._link.host, self._last_words())
 
     def _last_words(self) -> str:
         length = os.fstat(self._stderr.fileno()).st_size
         return os.pread(self._stderr.fileno(), 4000, max(length - 4000, 0)).decode(errors="replace")
-
-
-@functools.cache
-def _program() -> bytes:
-    """The whole worker package as one script, behind its length."""
-    root = Path(worker.__file__).parent
-    modules = {path.relative_to(root).with_suffix("").parts: path for path in root.rglob("*.py")}
-    sources = {
-        ".".join((boot.PACKAGE, *parts)).removesuffix(".__init__"): path.read_text(encoding="utf-8")
-        for parts, path in modules.items()
-    }
-    script = f"{sources.pop(f'{boot.PACKAGE}.boot')}\nSOURCES.update({sources!a})\nmain()\n".encode()
-    return b"%d\n%b" % (len(script), script)

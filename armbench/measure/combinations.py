@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from armbench.options import Options
+from armbench.runtimes import registry
 from armbench.support.errors import UsageError
 
 LISTED = ("host", "python", "runtime", "target", "type", "batch", "threads", "convolution_method", "device")
@@ -34,7 +35,7 @@ def combinations(models: Sequence[str], options: Mapping[str, Any]) -> list[tupl
                 chosen[axis[0]][axis[1]] = value
             else:
                 chosen[axis] = value
-        settings = Options(**chosen)
+        settings = registry.checked(Options(**chosen))
         if len(axes.get("type", ())) > 1 and settings.type != "int8":
             settings = replace(settings, calibration=None, keep_float=None)
         found[settings.command("run", model)] = model, settings

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import dataclass, field
 from statistics import median
-from typing import Any
 
 import numpy as np
 
 from armbench.graph.reference import Arrays
 from armbench.machines import conditions
 from armbench.measure import statistics
-from armbench.measure.job import Job
+from armbench.measure.recording import Recording
 from armbench.results.record import Latency, Moment, Notice, Pacing, Process, Timing
-from armbench.runtimes.instance import Block, Instance
+from armbench.runtimes.instance import Instance
 from armbench.support import progress
+from armbench.worker.messages import Block
+from armbench.worker.sensors import Reading
 
 STORED_SAMPLES = 200  # of each process
 STORED_MOMENTS = 600
@@ -31,15 +33,18 @@ class Trial:
     typical_s: float
     blocks: list[Block] = field(default_factory=list)
 
-    def time(self, seconds: float, at_least: int, **manner: Any) -> Block:
-        self.blocks.append(self.instance.time(seconds, at_least, **manner))
+    def time(
+        self, seconds: float, at_least: int, period: float | None = None, lead_in: float = 0, settle: bool = False
+    ) -> Block:
+        self.blocks.append(self.instance.time(seconds, at_least, period=period, lead_in=lead_in, settle=settle))
         return self.blocks[-1]
 
 
 class Series:
-    def __init__(self, job: Job) -> None:
-        job.prepare()
-        self.job, self.machine = job, job.backend.machine
+    """Its recording has been prepared."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording, self.options, self.machine = recording, recording.options, recording.job.backend.machine
         self.medians: list[float] = []
         self.first_outputs: Arrays = {}
         self._blocks: list[Block] = []
@@ -50,7 +55,7 @@ class Series:
 
     def start(self, settle: bool = False) -> Trial:
         """A fresh process, warmed up."""
-        options, instance = self.job.options, self.job.start()
+        options, instance = self.options, self.recording.start()
         if options.once or options.warmup == 0:
             return Trial(instance, instance.first_s)
         seconds = 0 if options.warmup else min(max(5 * instance.first_s, 0.02), 1)
@@ -63,13 +68,14 @@ class Series:
             memory = instance.memory()
             self.first_outputs = self.first_outputs or instance.first_outputs
             answers = [*self._answers, instance.first_outputs, instance.outputs()]
-            self.job.describe(instance)
-        self._answers = [max(answers, key=lambda outputs: self.job.expectation.error(outputs, self.job.result.config))]
+            self.recording.describe(instance)
+        expectation, config = self.recording.expectation, self.recording.result.config
+        self._answers = [max(answers, key=lambda outputs: expectation.error(outputs, config))]
         samples = _samples(blocks) if blocks else np.array([instance.first_s])
         count = sum(block.count for block in blocks)
         self._blocks += blocks
         self.medians.append(float(np.median(samples)))
-        self.job.result.processes.append(
+        self.recording.result.processes.append(
             Process(
                 import_s=instance.import_s,
                 setup_s=instance.setup_s,
@@ -77,20 +83,22 @@ class Series:
                 median_s=self.medians[-1],
                 cpu_s=sum(block.cpu_s for block in blocks) / count if blocks else None,
                 count=count or 1,
-                samples_s=samples[:: -(-len(samples) // STORED_SAMPLES)].round(9).tolist(),
+                samples_s=samples[:: math.ceil(len(samples) / STORED_SAMPLES)].round(9).tolist(),
                 loaded_rss_bytes=instance.loaded_rss_bytes,
-                peak_rss_bytes=memory["peak_rss_bytes"],
-                major_faults=memory["major_faults"],
+                peak_rss_bytes=memory.peak_rss_bytes,
+                major_faults=memory.major_faults,
             )
         )
 
     def conclude(self) -> None:
-        job, result, processes = self.job, self.job.result, self.job.result.processes
+        result = self.recording.result
+        processes = result.processes
         self._record_conditions()
         alike = processes
         if result.config.kernel_cache_warm is False and len(processes) > 1:  # only the first had to compile
             result.cold_setup_s, alike = processes[0].setup_s, processes[1:]
-        result.setup_s, result.first_s = (_timing([getattr(p, key) for p in alike]) for key in ("setup_s", "first_s"))
+        result.setup_s = _timing([process.setup_s or 0 for process in alike])
+        result.first_s = _timing([process.first_s or 0 for process in alike])
         result.test_s = latency = Latency(median=median(self.medians), ci95=statistics.median_interval(self.medians))
         latency.count = sum(process.count or 0 for process in processes)
         result.peak_rss_bytes = max(process.peak_rss_bytes or 0 for process in processes)
@@ -98,30 +106,31 @@ class Series:
             latency.p90, latency.p99 = map(float, np.percentile(_samples(self._blocks), [90, 99]))
             latency.min = min(block.fastest for block in self._blocks)
             latency.cpu = median(process.cpu_s or 0 for process in processes)
-        if period := job.options.period:
+        if period := self.options.period:
             result.pacing = Pacing(period_s=period, count=latency.count, missed=sum(b.missed for b in self._blocks))
-        job.judge(self._answers)
+        self.recording.judge(self._answers)
 
     def warn_of_noise(self) -> None:
         """For a series that stands alone. In a comparison, interleaving cancels drift."""
-        job = self.job
-        if change := statistics.drift([b.median for b in self._blocks] if job.options.sustain else self.medians):
+        if change := statistics.drift([b.median for b in self._blocks] if self.options.sustain else self.medians):
             message = (
                 f"Latency {'rose' if change > 0 else 'fell'} {abs(change):.0%} during the run; no interval covers that."
             )
-            job.warn(Notice("drift", message, "Look for heat or other load with --sustain; `compare` cancels drift."))
+            self.recording.warn(
+                Notice("drift", message, "Look for heat or other load with --sustain; `compare` cancels drift.")
+            )
         width = statistics.half_width(self.medians)
-        if len(self.medians) > 1 and width > max(WIDE_INTERVAL, job.options.interval):
+        if len(self.medians) > 1 and width > max(WIDE_INTERVAL, self.options.interval):
             message = f"The processes disagree, so the median is known only to about {width:.0%}."
-            job.warn(
+            self.recording.warn(
                 Notice("wide-interval", message, "Allow more processes with --budget 30s, or quieten the machine.")
             )
 
-    def _cool_down(self) -> list[conditions.Reading]:
-        limit, deadline = self.job.options.cooldown, time.monotonic() + self.machine.timeout
+    def _cool_down(self) -> list[Reading]:
+        limit, deadline = self.options.cooldown, time.monotonic() + self.machine.timeout
         reading = self.machine.readings()[-1]
         if limit and "celsius" not in reading:
-            self.job.warn(
+            self.recording.warn(
                 Notice("no-cooldown", "No temperature can be read, so --cooldown did not wait.", "Wait by hand.")
             )
         elif limit:
@@ -132,15 +141,15 @@ class Series:
                     reading = self.machine.readings()[-1]
             if reading.get("celsius", 0) > limit:
                 message = f"The CPU was still at {reading['celsius']:.0f} C when the wait for {limit:g} C ran out."
-                self.job.warn(Notice("no-cooldown", message, "Raise --cooldown or --timeout, or cool the board."))
+                self.recording.warn(Notice("no-cooldown", message, "Raise --cooldown or --timeout, or cool the board."))
         return [reading]
 
     def _record_conditions(self) -> None:
-        result, cpus, blocks = self.job.result, self.job.backend.cpus, self._blocks
+        result, cpus, blocks = self.recording.result, self.recording.job.backend.cpus, self._blocks
         readings = self._readings + self.machine.readings()
         spans = [conditions.Span(block.start, block.end, block.count, block.cpu_s) for block in blocks]
         result.sensors = conditions.summarise(readings, spans, cpus, self.machine.link.own_cpu_s() - self._own_cpu_s)
-        self.job.warn(*conditions.notices(result.sensors))
+        self.recording.warn(*conditions.notices(result.sensors))
         for block in blocks[:: len(blocks) // STORED_MOMENTS + 1]:
             celsius, clock_hz = conditions.state_at(readings, (block.start + block.end) / 2, cpus)
             elapsed = round(block.end - blocks[0].start, 3)

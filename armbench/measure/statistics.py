@@ -6,13 +6,11 @@ import functools
 import math
 from collections.abc import Sequence
 from statistics import fmean, median, stdev
-from typing import Literal
 
 import numpy as np
 
 from armbench.results.record import Interval
-
-Verdict = Literal["faster", "slower", "same", "inconclusive"]
+from armbench.results.reports import Verdict
 
 # The interval is looked at after every process, so each look may miss less often than the 5% that all may.
 MISS_PER_LOOK = 0.02

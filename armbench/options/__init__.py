@@ -1,36 +1,39 @@
-"""Every option of the measuring commands, once: the flags, the Python keywords and the reference all come from here."""
+"""Every option of the measuring commands, once: the flags, the Python keywords and the reference all come from here.
+
+An option enters a measurement's identity as it was given, in the `part` that its group names, unless it names another.
+One marked OUTCOME enters through what it led to, and one marked NO_PART cannot change a measurement. One that
+`reads` a file enters as that file's hash.
+"""
 
 from __future__ import annotations
 
-import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from armbench.options import values
 from armbench.options.values import choice, named, several, text, whole
-from armbench.results.store import DEFAULT_FOLDER
-from armbench.runtimes.registry import RUNTIMES
 from armbench.support.errors import UsageError
+from armbench.support.images import INTERPOLATIONS
 
-TARGETS = ("neon", "cl", "cpu", "cuda", "tensorrt")
+DEFAULT_FOLDER = "results"
 DEFAULT_MARGIN = "2%"
+OUTCOME, NO_PART = "outcome", "none"
+TYPE = choice("f32", "f16", "int8", qasymm8="int8", qasymm8_signed="int8", fp32="f32", fp16="f16")
 
 
 def _option(metavar: str, parse: values.Parser, help: str, default: Any = None, **more: Any) -> Any:
     return field(default=default, metadata={"metavar": metavar, "parse": parse, "help": help, **more})
 
 
-def _pairs(metavar: str, parse: values.Parser, help: str) -> Any:
-    return field(
-        default_factory=dict, metadata={"metavar": metavar, "parse": named(parse), "help": help, "pairs": True}
-    )
+def _pairs(metavar: str, parse: values.Parser, help: str, **more: Any) -> Any:
+    about = {"metavar": metavar, "parse": named(parse), "help": help, "pairs": True, **more}
+    return field(default_factory=dict, metadata=about)
 
 
-def _switch(help: str) -> Any:
-    return field(default=False, metadata={"parse": bool, "help": help})
+def _switch(help: str, **more: Any) -> Any:
+    return field(default=False, metadata={"parse": bool, "help": help, **more})
 
 
 def flag(name: str) -> str:
@@ -47,38 +50,58 @@ def parsed(name: str, parse: values.Parser, value: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class _Parsed:
+    part: ClassVar[str]
+
     def __post_init__(self) -> None:
         for option in fields(self):
-            object.__setattr__(
-                self, option.name, parsed(option.name, option.metadata["parse"], getattr(self, option.name))
-            )
+            value = parsed(option.name, option.metadata["parse"], getattr(self, option.name))
+            object.__setattr__(self, option.name, value)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(_Parsed):
     """The model"""
 
+    part = "network"
     data: str | None = _option(
         "PATH",
         text,
         "Weights: a folder of .npy files, a .caffemodel, a .safetensors file, hf:OWNER/NAME, or 'synthetic'. "
         "Default: bundled weights where the model has them, else synthetic.",
+        part=OUTCOME,
     )
-    batch: int | None = _option("N", whole(1, 2**16), "Samples in one inference. Default: 1.", alias="--batches")
-    shape: Mapping[str, tuple[int, ...]] = _pairs("NAME=1,3,224,224", several(whole()), "The shape of an input.")
-    dim: Mapping[str, int] = _pairs("NAME=N", whole(), "The size of a named free dimension.")
-    outputs: tuple[str, ...] | None = _option("TENSORS", several(text), "Cut an ONNX or Caffe model at these tensors.")
+    batch: int | None = _option(
+        "N", whole(1, 2**16), "Samples in one inference. Default: 1.", alias="--batches", part=OUTCOME
+    )
+    shape: Mapping[str, tuple[int, ...]] = _pairs(
+        "NAME=1,3,224,224", several(whole()), "The shape of an input.", part=OUTCOME
+    )
+    dim: Mapping[str, int] = _pairs("NAME=N", whole(), "The size of a named free dimension.", part=OUTCOME)
+    outputs: tuple[str, ...] | None = _option(
+        "TENSORS", several(text), "Cut an ONNX or Caffe model at these tensors.", part=OUTCOME
+    )
     signature: str | None = _option("NAME", text, "The signature of a TFLite file to run. Default: the first.")
+
+    @property
+    def weights(self) -> str:
+        """Where the weights are. It is empty for synthetic ones."""
+        return "" if not self.data or self.data.lower() == "synthetic" else self.data
+
+    def allow_only(self, names: Collection[str], model: object) -> None:
+        for option in fields(ModelOptions):
+            if getattr(self, option.name) and option.name not in names:
+                raise UsageError(f"{flag(option.name)} does not apply to {model}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PictureOptions(_Parsed):
     """Pictures (default: the model's own preprocessing)"""
 
+    part = "preprocessing"
     crop_ratio: float | None = _option("R", values.number, "The share of the shorter side that the centre crop keeps.")
     interpolation: str | None = _option(
         "NAME",
-        choice("nearest", "bilinear", "bicubic", "lanczos", linear="bilinear", cubic="bicubic"),
+        choice(*INTERPOLATIONS, linear="bilinear", cubic="bicubic"),
         "nearest, bilinear, bicubic or lanczos.",
     )
     bgr: bool | None = field(
@@ -86,7 +109,7 @@ class PictureOptions(_Parsed):
     )
     scale: float | None = _option("X", values.number, "Multiplies pixels (0 to 255) first, such as 1/255.")
     mean: tuple[float, ...] | None = _option("M[,M,M]", several(values.number), "Subtracted next, in that order.")
-    mean_file: str | None = _option("FILE", text, "A mean picture in OpenCV's XML, subtracted likewise.")
+    mean_file: str | None = _option("FILE", text, "A mean picture in OpenCV's XML, subtracted likewise.", reads=True)
     std: tuple[float, ...] | None = _option("S[,S,S]", several(values.number), "Divides last.")
 
 
@@ -94,12 +117,14 @@ class PictureOptions(_Parsed):
 class TypeOptions(_Parsed):
     """Precision"""
 
+    part = "precision"
     type: str | None = _option(
         "TYPE",
-        choice("f32", "f16", "int8", qasymm8="int8", qasymm8_signed="int8", fp32="f32", fp16="f16"),
+        TYPE,
         "f32, f16 or int8. Default: the model's own.",
+        part=OUTCOME,
     )
-    calibration: str | None = _option("PATH", text, "A dataset or pictures that set int8's ranges.")
+    calibration: str | None = _option("PATH", text, "A dataset or pictures that set int8's ranges.", part=OUTCOME)
     keep_float: tuple[str, ...] | None = _option(
         "LAYERS", several(text), "Layers that int8 leaves in floats. * and ? are wildcards."
     )
@@ -109,10 +134,15 @@ class TypeOptions(_Parsed):
 class MachineOptions(_Parsed):
     """The machine"""
 
-    host: str | None = _option("DEST", values.destination, "Run on this board, through ssh. Default: here.")
-    python: str | None = _option("PATH", text, "The worker's interpreter. It needs only NumPy and a runtime.")
+    part = "machine"
+    host: str | None = _option(
+        "DEST", values.destination, "Run on this board, through ssh. Default: here.", part=OUTCOME
+    )
+    python: str | None = _option(
+        "PATH", text, "The worker's interpreter. It needs only NumPy and a runtime.", part=OUTCOME
+    )
     timeout: float | None = _option(
-        "TIME", values.seconds, "How long one step may take. Default: 5min, and 30min to set up TensorRT."
+        "TIME", values.seconds, "How long one step may take. Default: 5min, and 30min to set up TensorRT.", part=NO_PART
     )
 
 
@@ -120,53 +150,79 @@ class MachineOptions(_Parsed):
 class RuntimeOptions(_Parsed):
     """The runtime"""
 
+    part = "runtime"
     target: str | None = _option(
-        "NAME", choice(*TARGETS), f"{', '.join(TARGETS)}. Default: the model's own hint, else the CPU."
+        "NAME", values.name, "{targets}. Default: the model's own hint, else the CPU.", part=OUTCOME
     )
     runtime: str | None = _option(
         "NAME",
-        choice(*RUNTIMES, tflite="litert"),
-        f"{', '.join(RUNTIMES)}. Default: the first that is installed and suits the model and target.",
+        values.name,
+        "{runtimes}. Default: the first that is installed and suits the model and target.",
+        part=OUTCOME,
     )
-    threads: int | None = _option("N", whole(1, 1024), "Default: one for each core in use.")
+    threads: int | None = _option("N", whole(1, 1024), "Default: one for each core in use.", part=OUTCOME)
     cpus: str | None = _option(
-        "CORES", values.cores, "big, little, or a list such as 4-7. Default: the allowed cores of the fastest kind."
+        "CORES",
+        values.cores,
+        "big, little, or a list such as 4-7. Default: the allowed cores of the fastest kind.",
+        part=OUTCOME,
     )
-    strict: bool = _switch("A fallback is an error.")
-    fast_math: bool = _switch("Let Arm NN trade accuracy for speed.")
+    strict: bool = _switch("A fallback is an error.", part=NO_PART)
+    fast_math: bool = _switch("Let Arm NN trade accuracy for speed.", part=OUTCOME)
     runtime_option: Mapping[str, str] = _pairs("KEY=VALUE", text, "A setting for the runtime, or for the delegate.")
     delegate: str | None = _option("LIB", text, "An external TFLite delegate to load, with XNNPACK off.")
     convolution_method: str | None = _option(
-        "NAME", choice("default", "direct", "gemm", "winograd"), "default, direct, gemm or winograd, for opencl."
+        "NAME",
+        choice("default", "direct", "gemm", "winograd"),
+        "default, direct, gemm or winograd, for opencl.",
+        part=OUTCOME,
     )
-    device: str | None = _option("NAME", text, "The OpenCL device: its number, or part of its name. Default: a GPU.")
-    enable_tuner: bool = _switch("Search for opencl's best kernel settings, for layers that are not yet tuned.")
-    tuner_file: str | None = _option("FILE", text, "Where tuning is kept. Default: in the cache.")
+    device: str | None = _option(
+        "NAME", text, "The OpenCL device: its number, or part of its name. Default: a GPU.", part=OUTCOME
+    )
+    enable_tuner: bool = _switch(
+        "Search for opencl's best kernel settings, for layers that are not yet tuned.", part=OUTCOME
+    )
+    tuner_file: str | None = _option("FILE", text, "Where tuning is kept. Default: in the cache.", part=OUTCOME)
 
 
 @dataclass(frozen=True, kw_only=True)
 class InputOptions(_Parsed):
     """Input and output"""
 
-    input: str | None = _option("FILE", text, "A .npy, or a .npz by name, in the model's layout. Default: generated.")
-    image: str | None = _option("FILE", text, "A picture to classify.")
-    labels: str | None = _option("FILE", text, "The classes' names, one a line.")
-    save_output: str | None = _option("FILE", text, "Save the output as .npy, or all outputs as .npz.")
+    part = "files"
+    input: str | None = _option(
+        "FILE", text, "A .npy, or a .npz by name, in the model's layout. Default: generated.", reads=True
+    )
+    image: str | None = _option("FILE", text, "A picture to classify.", reads=True)
+    labels: str | None = _option("FILE", text, "The classes' names, one a line.", part=NO_PART)
+    save_output: str | None = _option("FILE", text, "Save the output as .npy, or all outputs as .npz.", part=NO_PART)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TimingOptions(_Parsed):
     """Timing"""
 
+    part = "procedure"
     once: bool = _switch("One process and one cold run: no warm-up and no interval.")
     processes: int | None = _option(
-        "N", whole(1, 1000), "Fresh processes. Default: at least 5, until the interval is tight or the budget spent."
+        "N",
+        whole(1, 1000),
+        "Fresh processes. Default: at least 5, until the interval is tight or the budget spent.",
+        part="effort",
     )
-    warmup: int | None = _option("N", whole(0), "Untimed runs after each process's first. Default: by time.")
-    runs: int | None = _option("N", whole(), "Timed runs in each process. Default: by time, and at least 3.")
-    interval: float = _option("PERCENT", values.percentage, "The half-width that counts as tight.", "2%")
+    warmup: int | None = _option(
+        "N", whole(0), "Untimed runs after each process's first. Default: by time.", part="effort"
+    )
+    runs: int | None = _option(
+        "N", whole(), "Timed runs in each process. Default: by time, and at least 3.", part="effort"
+    )
+    interval: float = _option("PERCENT", values.percentage, "The half-width that counts as tight.", "2%", part="effort")
     budget: float | None = _option(
-        "TIME", values.seconds, "Add no process after this long. Default: 500 inferences' worth, from 1s to 30s."
+        "TIME",
+        values.seconds,
+        "Add no process after this long. Default: 500 inferences' worth, from 1s to 30s.",
+        part="effort",
     )
     cooldown: float | None = _option("CELSIUS", values.celsius, "First wait for the CPU to cool, at most --timeout.")
     sustain: float | None = _option("TIME", values.seconds, "Keep one process running, and show latency over time.")
@@ -177,6 +233,7 @@ class TimingOptions(_Parsed):
 class StoreOptions(_Parsed):
     """Results"""
 
+    part = NO_PART
     results: str = _option("DIR", text, "The store.", DEFAULT_FOLDER)
     timer_file: str | None = _option(
         "FILE", text, "xopenme's file, which run writes. Default: $XOPENME_TIME_FILE, else tmp-ck-timer.json."
@@ -203,11 +260,23 @@ class Options(
         """The command line that repeats a measurement."""
         return shlex.join(["armbench", verb, *self.words(model), *extra])
 
-    def words(self, model: str) -> list[str]:
+    def changed(self) -> list[Field[Any]]:
+        """The options that are not at their defaults."""
         defaults = Options()
-        changed = [o for o in fields(self) if getattr(self, o.name) != getattr(defaults, o.name)]
-        changed = [o for o in changed if o.name not in ("results", "timer_file", "save_output")]
-        return [model, *(word for option in changed for word in _words(option, getattr(self, option.name)))]
+        return [option for option in fields(self) if getattr(self, option.name) != getattr(defaults, option.name)]
+
+    def words(self, model: str) -> list[str]:
+        words = [model]
+        for option in self.changed():
+            if option.name not in ("results", "timer_file", "save_output"):
+                words += _words(option, getattr(self, option.name))
+        return words
+
+
+def part_of(option: Field[Any]) -> str:
+    """The part of a measurement's identity that an option enters."""
+    group = next(group for group in Options.__bases__ if option in fields(group) and issubclass(group, _Parsed))
+    return option.metadata.get("part", group.part)
 
 
 def _words(option: Field[Any], value: Any) -> Iterator[str]:
@@ -224,12 +293,3 @@ def _words(option: Field[Any], value: Any) -> Iterator[str]:
         yield from (name, f"{100 * value:g}%")
     else:
         yield from (name, f"{value:g}s" if parse in (values.seconds, values.latency) else spelled(value))
-
-
-def anonymous(text: str, host: str | None = None) -> str:
-    """Text fit to be shared: without home folders, or the user's name on `host`."""
-    if host and "@" in host:
-        user = host.removeprefix("ssh://").rpartition("@")[0]
-        text = text.replace(f"{user}@", "")
-    homes = [r"/(?:home|Users)/[^/\s'\"]+", "/root", *([re.escape(str(Path.home()))] if Path.home().name else [])]
-    return re.sub(rf"(?<![\w.~/])(?:{'|'.join(reversed(homes))})(?![^/\s'\":,])", "~", text)

@@ -15,12 +15,17 @@ def text(value: Any) -> str:
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
+def name(value: Any) -> str:
+    """A word in any letter case, or an enum's member."""
+    return str(getattr(value, "value", value)).strip().lower()
+
+
 def choice(*names: str, **aliases: str) -> Parser:
     def parse(value: Any) -> str:
-        name = str(getattr(value, "value", value)).strip().lower()
-        if name not in (*names, *aliases):
+        word = name(value)
+        if word not in (*names, *aliases):
             raise ValueError(f"one of {', '.join(names)}")
-        return aliases.get(name, name)
+        return aliases.get(word, word)
 
     return parse
 
@@ -57,6 +62,7 @@ WEEK_S = 7 * 86400
 seconds = quantity("a time such as 30, 20ms or 5min", {"": 1, **_TIME_UNITS}, WEEK_S, zero=True)
 latency = quantity("a time with its unit, such as 33ms", _TIME_UNITS, WEEK_S)
 percentage = quantity("a percentage such as 5%", {"%": 0.01}, 1, zero=True)
+share = quantity("a share such as 0.95 or 95%", {"": 1, "%": 0.01}, 1, zero=True)
 memory = quantity("a size with its unit, such as 200MB", _BYTE_UNITS)
 celsius = quantity("degrees Celsius, such as 50", {"": 1, "c": 1, "°c": 1}, 150)
 

@@ -5,13 +5,18 @@ Stored results must open in every later release: add fields with defaults, and r
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
+
+from armbench.results.identity import Identity
 
 SCHEMA = 1
 
 Interval = tuple[float, float]
+Kind = Literal["run", "eval", "profile", "mlperf"]
+Status = Literal["ok", "wrong", "failed"]
+_Value = TypeVar("_Value")
 
 
 class Record(msgspec.Struct):
@@ -186,12 +191,26 @@ class Pacing(Record, kw_only=True):
 
 
 class Accuracy(Record, kw_only=True):
+    """A task's metrics over `count` samples. `top1` and `top5` repeat two of them, where the first release had them."""
+
     count: int
-    top1: float
-    top5: float
-    top1_ci95: Interval
-    top5_ci95: Interval
+    top1: float | None = None
+    top5: float | None = None
+    top1_ci95: Interval | None = None
+    top5_ci95: Interval | None = None
     dataset: str | None = None
+    metrics: dict[str, float] = {}
+    ci95: dict[str, Interval] = {}
+
+    def __post_init__(self) -> None:
+        self.metrics = _known(top1=self.top1, top5=self.top5) | self.metrics
+        self.ci95 = _known(top1=self.top1_ci95, top5=self.top5_ci95) | self.ci95
+        self.top1, self.top5 = self.metrics.get("top1"), self.metrics.get("top5")
+        self.top1_ci95, self.top5_ci95 = self.ci95.get("top1"), self.ci95.get("top5")
+
+
+def _known(**values: _Value | None) -> dict[str, _Value]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 class Mlperf(Record, kw_only=True):
@@ -233,10 +252,11 @@ class Result(Record, kw_only=True):
     """One measurement: a timed `run`, an `eval`, a `profile` or an `mlperf` test."""
 
     schema: int
-    kind: Literal["run", "eval", "profile", "mlperf"] = "run"
-    status: Literal["ok", "wrong", "failed"]
+    kind: Kind = "run"
+    status: Status
     error: str | None = None
     failed_phase: str | None = None
+    error_code: str | None = None
     procedure: Literal["warm", "once", "unknown"]
     id: str | None = None
     date: str | None = None
@@ -263,3 +283,4 @@ class Result(Record, kw_only=True):
     warnings: list[Notice] = []
     timeline: list[Moment] = []
     processes: list[Process] = []
+    identity: Identity | None = None

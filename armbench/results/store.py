@@ -13,8 +13,6 @@ from armbench.results.record import Result
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write
 
-DEFAULT_FOLDER = "results"
-
 
 class NotSaved(UsageError):
     """Carries the result that could not be stored, so that it is not lost as well."""

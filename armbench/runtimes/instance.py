@@ -3,74 +3,63 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
-import numpy as np
-
+from armbench.formats.artifact import Artifact
 from armbench.graph.reference import Arrays
 from armbench.machines.machine import Machine
-from armbench.measure.artifacts import Artifact
-from armbench.options import MachineOptions
-from armbench.support import progress
+from armbench.machines.worker import Phase, Worker
+from armbench.runtimes.runtime import Runtime
+from armbench.support import log, progress
+from armbench.worker import inference
+from armbench.worker.messages import Block, Event, Facts, Imported, Memory, Settings
 
-TENSORRT_BUILD_S = 1500
 
-
-@dataclass(frozen=True)
-class Block:
-    """Inferences timed in one request, on the machine's monotonic clock. `samples` is thinned when there are many."""
-
-    start: float
-    end: float
-    count: int
-    cpu_s: float
-    missed: int
-    fastest: float
-    samples: np.ndarray
-
-    @property
-    def median(self) -> float:
-        return float(np.median(self.samples))
+def import_runtime(worker: Worker, runtime: Runtime) -> Imported:
+    worker.send_module(runtime.adapter)
+    return worker.call(f"import {runtime.name}", inference.import_adapter, runtime.adapter)
 
 
 class Instance:
-    """Making one imports the runtime and sets it up for `inputs`. `settings` are the adapter's."""
+    """Making one starts a worker on `cpus` and imports the runtime there. `load` comes next."""
 
-    first_s = 0.0
     first_outputs: Arrays
+    setup_s = first_s = 0.0
+    loaded_rss_bytes = 0
 
-    def __init__(
-        self, machine: Machine, runtime: str, artifact: Artifact, path: str, settings: dict[str, Any], inputs: Arrays
-    ) -> None:
-        self._artifact, self._feeds = artifact, artifact.to_file_layout(inputs)
-        self._build_s = settings.get("build_time", 0)  # an engine may be built at setup or at the first inference
+    def __init__(self, machine: Machine, runtime: Runtime, cpus: list[int]) -> None:
         self.worker = worker = machine.start_worker()
-        worker.call("start", "inference.pin", cpus=settings["cpus"])
-        self.numpy_version: str = worker.call("import numpy", "inference.import_numpy")
-        imported = worker.call(f"import {runtime}", "inference.import_runtime", name=runtime)
-        self.import_s, self.version = imported["seconds"], imported["version"]
-        shapes = {name: x.shape for name, x in self._feeds.items()}
-        self._settings = settings = {
-            **settings,
-            "shapes": shapes,
-            "signature": artifact.signature,
-            "key": artifact.hash[:32],
-        }
-        with progress.task("Building or loading the TensorRT engine") if self._build_s else nullcontext():
-            self.setup_s: float = worker.call("setup", "inference.set_up", self._build_s, path=path, settings=settings)
-        self.loaded_rss_bytes: int = self.memory()["peak_rss_bytes"]
+        worker.call("start", inference.pin, cpus)
+        self.numpy_version = worker.call("import numpy", inference.import_numpy)
+        imported = import_runtime(worker, runtime)
+        self.import_s, self.version = imported.seconds, imported.version
+
+    def load(self, artifact: Artifact, path: str, settings: Settings, inputs: Arrays, build_s: float = 0) -> Instance:
+        """`path` is the artifact's place on the machine. An engine may take `build_s` here or at the first run."""
+        self._artifact, self._build_s = artifact, build_s
+        self._feeds = artifact.to_file_layout(inputs)
+        self._settings = replace(
+            settings,
+            shapes=_shapes(self._feeds),
+            signature=artifact.signature,
+            key=artifact.hash[:32],
+            verbose=log.is_verbose(),
+        )
+        with progress.task("Building or loading the engine") if build_s else nullcontext():
+            self.setup_s = self.worker.call(Phase("setup", build_s), inference.set_up, path, self._settings)
+        self.loaded_rss_bytes = self.worker.call("setup", inference.memory).peak_rss_bytes
+        return self
 
     def run_first(self) -> Instance:
-        first = self.worker.call("first", "inference.run_once", self._build_s, inputs=self._feeds)
-        self.first_s, self.first_outputs = first["seconds"], self._artifact.to_declared_layout(first["outputs"])
+        first = self.worker.call(Phase("first", self._build_s), inference.run_once, self._feeds)
+        self.first_s, self.first_outputs = first.seconds, self._artifact.to_declared_layout(first.outputs)
         return self
 
     def replace_model(self, path: str, feeds: Arrays) -> None:
         """Load and run another file in this process, for work in which the process does not matter."""
-        settings = {**self._settings, "shapes": {name: x.shape for name, x in feeds.items()}, "signature": None}
-        self.worker.call("setup", "inference.set_up", path=path, settings=settings)
-        self.worker.call("first", "inference.run_once", inputs=feeds)
+        settings = replace(self._settings, shapes=_shapes(feeds), signature=None)
+        self.worker.call("setup", inference.set_up, path, settings)
+        self.worker.call("first", inference.run_once, feeds)
 
     def __enter__(self) -> Instance:
         return self
@@ -86,31 +75,37 @@ class Instance:
 
     def run_each(self, batches: list[Arrays]) -> list[Arrays]:
         feeds = [self._artifact.to_file_layout(inputs) for inputs in batches]
-        answers = self.worker.call("test", "inference.run_each", self.first_s * len(feeds), batches=feeds)
+        answers = self.worker.call(Phase("test", self.first_s * len(feeds)), inference.run_each, feeds)
         return [self._artifact.to_declared_layout(outputs) for outputs in answers]
 
-    def time(self, seconds: float, at_least: int, phase: str = "test", **manner: Any) -> Block:
-        expected_s = seconds + at_least * max(self.first_s, manner.get("period") or 0)
-        request = {"seconds": seconds, "at_least": at_least, **manner}
-        return Block(**self.worker.call(phase, "inference.time_block", expected_s, **request))
+    def time(
+        self,
+        seconds: float,
+        at_least: int,
+        phase: str = "test",
+        *,
+        period: float | None = None,
+        lead_in: float = 0,
+        settle: bool = False,
+    ) -> Block:
+        expected_s = seconds + at_least * max(self.first_s, period or 0)
+        return self.worker.call(
+            Phase(phase, expected_s), inference.time_block, seconds, at_least, period, lead_in, settle
+        )
 
     def outputs(self) -> Arrays:
-        return self._artifact.to_declared_layout(self.worker.call("test", "inference.outputs"))
+        return self._artifact.to_declared_layout(self.worker.call("test", inference.outputs))
 
-    def memory(self) -> dict[str, int]:
-        return self.worker.call("test", "inference.memory")
+    def memory(self) -> Memory:
+        return self.worker.call("test", inference.memory)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Facts:
         """Ask this last: a runtime may load the model again, with its profiler on, to find out."""
-        return self.worker.call("describe", "inference.describe", self.setup_s + 2 * self.first_s)
+        return self.worker.call(Phase("describe", self.setup_s + 2 * self.first_s), inference.describe)
 
-    def profile(self, count: int) -> list[tuple[str, str, float]] | None:
-        return self.worker.call("profile", "inference.profile", self.setup_s + count * self.first_s, count=count)
+    def profile(self, count: int) -> list[Event] | None:
+        return self.worker.call(Phase("profile", self.setup_s + count * self.first_s), inference.profile, count)
 
 
-def run_on_reference_kernels(artifact: Artifact, inputs: Arrays) -> Arrays:
-    """A TFLite file's answer from LiteRT's plain kernels: here, and in a worker, since a bad file can crash them."""
-    with Machine(MachineOptions()) as machine:
-        settings = {"cpus": machine.allowed_cpus, "threads": 1, "type": "f32", "options": {"kernels": "reference"}}
-        with Instance(machine, "litert", artifact, machine.place(artifact.files), settings, inputs) as instance:
-            return instance.run_first().first_outputs
+def _shapes(feeds: Arrays) -> dict[str, list[int]]:
+    return {name: list(x.shape) for name, x in feeds.items()}

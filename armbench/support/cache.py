@@ -7,10 +7,9 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import platformdirs
 
 from armbench.support.errors import UsageError
@@ -28,16 +27,20 @@ def entries() -> Path:
     return folder() / "entries"
 
 
-def cached(key: Iterable[object], make: Callable[[Path], list[Path]]) -> dict[Path, str]:
-    """The files that `make` writes into a folder, with their hashes. A damaged entry is made again."""
-    entry = entries() / text_hash(_code_hash(), *key)[:32]
+def cached(key: str, make: Callable[[Path], list[Path]]) -> dict[Path, str]:
+    """The files that `make` writes into a folder, with their hashes. A damaged entry is made again.
+
+    `key` is a hash of all that shapes them, the code included: see `Identity.key`.
+    """
+    entry = entries() / key[:32]
     if files := _intact(entry):
         return files
     try:
         entries().mkdir(parents=True, exist_ok=True)
         prune(str(entries()))
         with tempfile.TemporaryDirectory(prefix=".", dir=entries()) as scratch:
-            (new := Path(scratch, "new")).mkdir()
+            new = Path(scratch, "new")
+            new.mkdir()
             hashes = {path.name: file_hash(path) for path in make(new)}
             (new / _INDEX).write_text(json.dumps(hashes))
             if files := _intact(entry):  # another run got there first, and may be using it
@@ -66,10 +69,7 @@ def _intact(entry: Path) -> dict[Path, str]:
 
 
 @functools.cache
-def _code_hash() -> str:
-    """Part of every key, so that the cache never hides a fix."""
-    package = Path(__file__).parent.parent
-    sources = [
-        path for part in ("graph", "formats", "runtimes", "checking", "measure") for path in (package / part).rglob("*")
-    ]
-    return text_hash(np.__version__, [file_hash(path) for path in sorted(sources) if path.suffix in (".py", ".cl")])
+def code_hash(package: Path = Path(__file__).parents[1]) -> str:
+    """Of all of a package's source, so that the cache never hides a fix."""
+    sources = sorted([*package.rglob("*.py"), *package.rglob("*.cl")])
+    return text_hash([file_hash(path) for path in sources])

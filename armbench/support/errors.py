@@ -10,9 +10,13 @@ from types import ModuleType
 
 
 class ArmbenchError(Exception):
-    """Something went wrong that the user can act on; the message says what."""
+    """Something went wrong that the user can act on. The message gives the cause, and then any remedy."""
 
     exit_status = 1
+
+    def __init__(self, cause: object = "", remedy: str | None = None) -> None:
+        super().__init__(f"{cause}. {remedy}" if remedy else cause)
+        self.cause, self.remedy = str(cause), remedy
 
 
 class UsageError(ArmbenchError, ValueError):

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from armbench.support import log
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -23,7 +25,8 @@ _drawn = 0.0
 def task(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
     """Show a line while the work lasts. Yields a function of (completed, total, description), each optional."""
     global _display
-    if not sys.stderr.isatty():
+    log.note(description)
+    if not sys.stderr.isatty() or log.is_verbose():
         yield lambda *progress, **named: None
         return
     with _lock:

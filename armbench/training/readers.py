@@ -11,8 +11,9 @@ from functools import lru_cache
 import numpy as np
 
 from armbench.datasets.cntk_text import TextStream, read_streams
-from armbench.datasets.opening import open_dataset, read_mean_image
+from armbench.datasets.opening import open_dataset
 from armbench.formats.cntk.config import Block
+from armbench.formats.cntk.mean_file import read_mean_image
 from armbench.formats.trained.saved_model import SavedModel
 from armbench.graph.inputs import from_pixels, picture_shape
 from armbench.graph.model import InputSpec

@@ -72,7 +72,7 @@ function drawCharts() {
   draw("memory", memoryChart(newest.slice(0, MAX_POINTS)));
   const datasets = groups(newest.filter((row) => row.top1 !== null).slice(0, MAX_POINTS), (row) => row.dataset);
   drawChosen("accuracy", datasets, datasets.map(([row]) => row.dataset ?? "unnamed dataset"), accuracyChart);
-  const repeated = groups(timed.filter((row) => Date.parse(row.date)), (row) => row.series).filter((rows) => rows.length > 1);
+  const repeated = groups(timed.filter((row) => Date.parse(row.date)), (row) => row.history).filter((rows) => rows.length > 1);
   const sittings = new Map(repeated.map((rows) => [rows[0], rows]));
   drawOneOf("history", [...sittings.keys()], (row) => historyChart(sittings.get(row).slice(0, MAX_POINTS)));
   drawOneOf("timeline", newest.filter((row) => row.detail.timeline.filter((block) => block[1] > 0).length > 1), timelineChart);

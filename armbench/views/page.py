@@ -21,9 +21,9 @@ def as_html(summary: Summary) -> str:
         texts = (f"{warning.message} {warning.remedy}" for warning in entry.row.warnings)
         numbers = [notices.setdefault(text, len(notices)) for text in texts]
         fields = msgspec.structs.asdict(entry.row) | {"warnings": numbers}
-        rows.append([*fields.values(), entry.row.machine, entry.series, entry.detail])
+        rows.append([*fields.values(), entry.row.machine, entry.series, entry.history, entry.detail])
     data = {
-        "fields": [*Row.__struct_fields__, "machine", "series", "detail"],
+        "fields": [*Row.__struct_fields__, "machine", "series", "history", "detail"],
         "rows": rows,
         "notices": list(notices),
         "marks": MARKS,

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from armbench.results.record import Check, Latency, Notice, Result, Sensors
+from armbench.results.identity import Identity
+from armbench.results.record import Accuracy, Check, Latency, Notice, Result, Sensors
 
 MARKS = {
     "wrong": "the answer did not match the reference",
@@ -65,6 +66,12 @@ class Row(msgspec.Struct, kw_only=True):
     warnings: list[Notice]
     command: str | None
     file: str
+    metrics: dict[str, float] = {}
+
+    def set_accuracy(self, accuracy: Accuracy) -> None:
+        self.metrics, self.dataset, self.dataset_count = accuracy.metrics, accuracy.dataset, accuracy.count
+        self.top1, self.top5 = accuracy.top1, accuracy.top5  # the first release's columns
+        self.top1_low, self.top1_high = accuracy.top1_ci95 or (None, None)
 
     @property
     def machine(self) -> str | None:
@@ -87,7 +94,7 @@ def marks(result: Result) -> list[str]:
     return [mark for mark in MARKS if facts.get(mark) or mark in codes]
 
 
-def to_row(result: Result, path: Path) -> Row:
+def to_row(result: Result, identity: Identity, path: Path) -> Row:
     model, config, system = result.model, result.config, result.system
     test: Latency | None = result.test_s
     low, high = (test and test.ci95) or (None, None)
@@ -107,7 +114,7 @@ def to_row(result: Result, path: Path) -> Row:
         target=config.target,
         threads=config.threads,
         cpus=",".join(map(str, config.cpus or ())) or None,
-        options=_options(result),
+        options=_options(result, identity),
         host=system.host,
         board=system.board,
         arch=system.arch,
@@ -129,7 +136,7 @@ def to_row(result: Result, path: Path) -> Row:
     )
 
 
-def _options(result: Result) -> str | None:
+def _options(result: Result, identity: Identity) -> str | None:
     """The rarer settings that change a timing."""
     config, pacing = result.config, result.pacing
     options = (
@@ -139,5 +146,6 @@ def _options(result: Result) -> str | None:
         config.tuned and "tuned",
         config.device,
         pacing and f"every {pacing.period_s * 1000:g} ms",
+        *(f"{name.replace('_', '-')} {value}" for name, value in identity.further_settings().items()),
     )
     return ", ".join(option for option in options if isinstance(option, str) and option != "default") or None

@@ -9,8 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from armbench.results.record import Interval, Moment, Notice, Result, Sensors, Timing
+from armbench.results.record import Accuracy, Interval, Moment, Notice, Result, Sensors, Timing
 from armbench.support.units import duration, size
+from armbench.tasks.registry import metric_named
 
 Cell = str | Text
 TIMELINE_ROWS = 12
@@ -130,13 +131,8 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
         settings = "official settings" if mlperf.official_settings else ("not official", "yellow")
         yield "mlperf", Text(f"{mlperf.scenario}, {mlperf.metric} (unverified)", "bold")
         yield "loadgen", Text.assemble(f"{mlperf.loadgen}, ", verdict, ", ", settings)
-    if accuracy := result.accuracy:
-        for name, share, (low, high) in (
-            ("top-1", accuracy.top1, accuracy.top1_ci95),
-            ("top-5", accuracy.top5, accuracy.top5_ci95),
-        ):
-            detail = f" ({round(share * accuracy.count):,} of {accuracy.count:,}; 95% interval {low:.2%} to {high:.2%})"
-            yield name, Text.assemble((f"{share:.2%}", "bold"), detail)
+    if result.accuracy:
+        yield from _quality(result.accuracy)
     if check := result.check:
         error = "unbounded" if check.max_error is None else f"{check.max_error:.1e}"
         figures = f": error {error} against {check.reference}, tolerance {check.tolerance or 0:.0e}"
@@ -158,6 +154,15 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
         yield "board", _sensors(result.sensors)
     if result.error:
         yield "status", Text.assemble(("FAILED ", "bold red"), result.error)
+
+
+def _quality(accuracy: Accuracy) -> Iterator[tuple[str, Cell]]:
+    for name, value in accuracy.metrics.items():
+        metric, count = metric_named(name), accuracy.count
+        detail = f"{round(value * count):,} of {count:,}" if metric.counts else f"{count:,} samples"
+        if bounds := accuracy.ci95.get(name):
+            detail += f"; 95% interval {metric.shown(bounds[0])} to {metric.shown(bounds[1])}"
+        yield metric.label, Text.assemble((metric.shown(value), "bold"), f" ({detail})")
 
 
 def _sensors(sensors: Sensors) -> str:

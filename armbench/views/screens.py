@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from armbench.results.record import Notice, Result
+from armbench.results.reports import Comparison, ComparisonReport, SweepReport, TraceReport
 from armbench.support.units import duration, size
+from armbench.tasks.registry import headline_metrics, metric_named
 from armbench.views.rows import marks
 from armbench.views.screen import Cell, console, interval, show_notices, table
-
-if TYPE_CHECKING:
-    from armbench.commands.sweep import SweepReport
-    from armbench.commands.trace import TraceReport
-    from armbench.measure.verdicts import Comparison, ComparisonReport
 
 _STYLES = {"faster": "bold green", "slower": "bold red", "same": "bold", "passed": "green", "failed": "bold red"}
 
@@ -46,17 +42,26 @@ def show_sweep(report: SweepReport) -> None:
     labels = dict(
         zip((e.command for e in report.entries), _differences([e.command for e in report.entries]), strict=True)
     )
-    scored = any(entry.accuracy for entry in report.entries)
+    scored = headline_metrics(entry.accuracy.metrics for entry in report.entries if entry.accuracy)
     rows: list[Sequence[Cell]] = []
     for entry in report.entries:
         if result := entry.result:
             test, chosen = result.test_s, best and entry.command == best.command
             times = (duration(test.median), interval(test.ci95), duration(test.p99)) if test else ("", "", "")
-            top1 = [f"{entry.accuracy.top1:.2%}" if entry.accuracy else ""] * scored
+            metrics = entry.accuracy.metrics if entry.accuracy else {}
+            quality = [metric_named(name).shown(metrics[name]) if name in metrics else "" for name in scored]
             remark = Text("best", "bold green") if chosen else Text(entry.reason or "", "dim")
             note = Text(" ").join(part for part in (remark, _marks(result)) if part)
-            rows.append((labels[entry.command], *times, size(result.peak_rss_bytes), *top1, note))
-    headers = ("configuration", "median", "95% interval", "p99", "memory", *["top-1"] * scored, "")
+            rows.append((labels[entry.command], *times, size(result.peak_rss_bytes), *quality, note))
+    headers = (
+        "configuration",
+        "median",
+        "95% interval",
+        "p99",
+        "memory",
+        *(metric_named(name).label for name in scored),
+        "",
+    )
     out.print(table(headers, rows, (0, len(headers) - 1)))
     if impossible := [(labels[e.command], e.reason or "") for e in report.entries if not e.result]:
         out.print("", table(("not possible", "because"), impossible, (0, 1)))

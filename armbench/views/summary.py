@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from fnmatch import fnmatchcase
@@ -11,9 +12,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from armbench.commands.stored import read_results
+from armbench.results.identity import ANSWERS, CONFIGURATION, HISTORY, Identity
+from armbench.results.migration import identity_of
 from armbench.results.record import Accuracy, Result
-from armbench.support.files import PathLike
 from armbench.views.rows import Row, to_row
 
 PERCENTILES = (1, 25, 50, 75, 99)
@@ -49,10 +50,14 @@ class Detail(msgspec.Struct):
 
 @dataclass
 class Entry:
-    """Results that repeat one measurement share a `series`. Only the newest that has figures keeps its `detail`."""
+    """Results that repeat one measurement share a `series`. Only the newest that has figures keeps its `detail`.
+
+    A `history` joins the series that differ only in the runtime's version.
+    """
 
     row: Row
     series: int
+    history: int
     detail: Detail | None = None
 
 
@@ -67,38 +72,64 @@ class Summary:
         return [entry.row for entry in self.entries]
 
 
-def summarise(paths: Iterable[PathLike], filters: Filters | None = None, details: bool = False) -> Summary:
+def summarise(results: Iterable[tuple[Path, Result]], filters: Filters | None = None, details: bool = False) -> Summary:
     """The results that pass the filters, oldest first, each with the accuracy that `eval` found for its model."""
-    summary = Summary()
-    series: dict[tuple, int] = {}
+    summary, accuracies = Summary(), _Accuracies()
+    numbers: dict[Hashable, int] = {}
     newest: dict[int, Entry] = {}
-    accuracies: dict[tuple, tuple[int, datetime, Accuracy]] = {}
-    unscored: list[tuple[tuple, Row]] = []
-    for path, result in read_results(paths, summary.skipped.append):
-        row, key = to_row(result, path), _accuracy_key(result)
-        if key and result.accuracy and result.status == "ok":
-            found = (result.accuracy.count, moment(row.date), result.accuracy)
-            accuracies[key] = max(accuracies.get(key, found), found, key=lambda candidate: candidate[:2])
+    for path, result in results:
+        identity = identity_of(result)
+        row = to_row(result, identity, path)
+        accuracies.add(result, identity, row)
         if filters and not filters.admit(row):
             summary.filtered_out += 1
             continue
-        if result.accuracy:
-            _set_accuracy(row, result.accuracy)
-        elif key and result.kind == "run" and result.status == "ok":
-            unscored.append((key, row))
-        entry = Entry(row, series.setdefault(_series_key(result, row, path), len(series)))
+        series = numbers.setdefault(_group(row, identity, CONFIGURATION), len(numbers))
+        history = numbers.setdefault(_group(row, identity, HISTORY), len(numbers))
+        entry = Entry(row, series, history)
         summary.entries.append(entry)
         if details and (result.test_s or result.profile):
-            rival = newest.setdefault(entry.series, entry)
+            rival = newest.setdefault(series, entry)
             if moment(row.date) >= moment(rival.row.date):
                 rival.detail = None
-                entry.detail, newest[entry.series] = _detail(result), entry
-    for key, row in unscored:
-        if key in accuracies:
-            _set_accuracy(row, accuracies[key][2])
+                entry.detail, newest[series] = _detail(result), entry
+    accuracies.share()
     summary.entries.sort(key=lambda entry: moment(entry.row.date))
-    summary.skipped = [message.encode(errors="replace").decode() for message in summary.skipped]
     return summary
+
+
+def _group(row: Row, identity: Identity, subset: Sequence[str]) -> Hashable:
+    """`options` adds what only the runtime could say, such as TF32. Another tool's file says too little to group."""
+    own_file = row.file if "imported" in row.marks else None
+    return identity.key(subset), row.kind, row.procedure, row.model, row.options, own_file
+
+
+class _Accuracies:
+    """Gives each timing the accuracy of the `eval` of the same answers that had the most samples, then the newest."""
+
+    def __init__(self) -> None:
+        self._best: dict[Hashable, tuple[tuple[int, datetime], Accuracy]] = {}
+        self._unscored: list[tuple[Hashable, Row]] = []
+
+    def add(self, result: Result, identity: Identity, row: Row) -> None:
+        model, accuracy = result.model, result.accuracy
+        if accuracy:
+            row.set_accuracy(accuracy)
+        if not model.sha256 or result.status != "ok":
+            return
+        calibrated = model.artifact_sha256 if model.type == "int8" else None  # other calibration, other answers
+        key = identity.key(ANSWERS), calibrated
+        if accuracy:
+            rank = accuracy.count, moment(row.date)
+            if key not in self._best or rank > self._best[key][0]:
+                self._best[key] = rank, accuracy
+        elif result.kind == "run":
+            self._unscored.append((key, row))
+
+    def share(self) -> None:
+        for key, row in self._unscored:
+            if key in self._best:
+                row.set_accuracy(self._best[key][1])
 
 
 def moment(date: str | None) -> datetime:
@@ -110,31 +141,10 @@ def moment(date: str | None) -> datetime:
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=timezone.utc)
 
 
-def _accuracy_key(result: Result) -> tuple | None:
-    model, config, system = result.model, result.config, result.system
-    if not model.sha256:
-        return None
-    calibrated = model.artifact_sha256 if model.type == "int8" else None  # other calibration, other answers
-    network = (model.sha256, model.weights_sha256, model.type, calibrated)
-    return (*network, config.runtime, config.target, system.host, system.board, system.arch)
-
-
-def _series_key(result: Result, row: Row, path: Path) -> tuple:
-    network = (row.model, result.model.sha256, result.model.weights_sha256, row.type, row.batch, row.inputs)
-    settings = (row.runtime, row.runtime_version, row.target, row.threads, row.cpus, row.options)
-    origin = (row.host, row.board, row.arch, result.system.emulated, "imported" in row.marks and path)
-    return (row.kind, row.procedure, *network, *settings, *origin)
-
-
-def _set_accuracy(row: Row, accuracy: Accuracy) -> None:
-    row.top1, row.top5, (row.top1_low, row.top1_high) = accuracy.top1, accuracy.top5, accuracy.top1_ci95
-    row.dataset, row.dataset_count = accuracy.dataset, accuracy.count
-
-
 def _detail(result: Result) -> Detail:
     samples = [sample for process in result.processes for sample in process.samples_s]
     # Of each stretch keep the slowest block, which is the one that a reader looks for.
-    step = -(-len(result.timeline) // MAX_MOMENTS) or 1
+    step = math.ceil(len(result.timeline) / MAX_MOMENTS) or 1
     stretches = (result.timeline[start : start + step] for start in range(0, len(result.timeline), step))
     slowest = (max(stretch, key=lambda block: block.latency_s) for stretch in stretches)
     layers = sorted(result.profile.layers, key=lambda layer: -layer.time_s) if result.profile else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import functools
 import io
 import re
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ import msgspec
 from rich.cells import cell_len
 
 from armbench.support.units import UNKNOWN, duration, size
+from armbench.tasks.registry import headline_metrics, metric_named
 from armbench.views.rows import MARKS, Row
 from armbench.views.summary import UNDATED, Summary, moment
 
@@ -50,9 +52,8 @@ FIGURES: dict[str, Callable[[Row], object]] = {
     "p90": lambda row: duration(row.p90_s),
     "p99": lambda row: duration(row.p99_s),
     "memory": lambda row: size(row.peak_rss_bytes),
-    "top-1": lambda row: None if row.top1 is None else f"{row.top1:.2%}",
 }
-RIGHT_ALIGNED = {"batch", "threads", *FIGURES}
+LEFT_ALIGNED = {*SETTINGS, "marks"} - {"batch", "threads"}
 
 
 def terminal(summary: Summary) -> str:
@@ -68,7 +69,7 @@ def markdown(summary: Summary) -> str:
     table = _aligned(escaped)
     if table:
         titles = zip(columns, table[0], strict=True)
-        table.insert(1, ["-" * (len(title) - 1) + (":" if name in RIGHT_ALIGNED else "-") for name, title in titles])
+        table.insert(1, ["-" * (len(title) - 1) + ("-" if name in LEFT_ALIGNED else ":") for name, title in titles])
     lines = [f"| {' | '.join(cells)} |" for cells in table]
     return _paragraphs([_markdown_text(shared)], lines, [f"- {_markdown_text(note)}" for note in _notes(summary.rows)])
 
@@ -79,6 +80,7 @@ def as_csv(summary: Summary) -> str:
     writer.writeheader()
     for row in summary.rows:
         lists = {"marks": " ".join(row.marks), "warnings": " ".join(warning.code for warning in row.warnings)}
+        lists["metrics"] = " ".join(f"{name}={value}" for name, value in row.metrics.items())
         writer.writerow({name: _inert(value) for name, value in (msgspec.structs.asdict(row) | lists).items()})
     return text.getvalue()
 
@@ -96,7 +98,7 @@ def printable(text: str) -> str:
 def _columns(rows: Sequence[Row]) -> tuple[str, dict[str, list[str]]]:
     """The settings that all rows share, as a line, and the other columns that say anything."""
     shared, columns = [], {}
-    for name, cell in (SETTINGS | FIGURES).items():
+    for name, cell in (SETTINGS | FIGURES | _metric_columns(rows)).items():
         cells = [UNKNOWN if value is None else printable(str(value)) for value in map(cell, rows)]
         distinct = set(cells)
         if distinct <= {UNKNOWN} or (name == "kind" and distinct == {"run"}):
@@ -110,12 +112,21 @@ def _columns(rows: Sequence[Row]) -> tuple[str, dict[str, list[str]]]:
     return f"All: {', '.join(shared)}" if shared else "", columns
 
 
+def _metric_columns(rows: Sequence[Row]) -> dict[str, Callable[[Row], object]]:
+    names = headline_metrics(row.metrics for row in rows)
+    return {metric_named(name).label: functools.partial(_metric, name) for name in names}
+
+
+def _metric(name: str, row: Row) -> str | None:
+    return metric_named(name).shown(row.metrics[name]) if name in row.metrics else None
+
+
 def _aligned(columns: dict[str, list[str]]) -> list[list[str]]:
     padded = []
     for name, cells in columns.items():
         width = max(map(cell_len, (name, *cells)))
         gaps = ((cell, " " * (width - cell_len(cell))) for cell in (name, *cells))
-        padded.append([gap + cell if name in RIGHT_ALIGNED else cell + gap for cell, gap in gaps])
+        padded.append([cell + gap if name in LEFT_ALIGNED else gap + cell for cell, gap in gaps])
     return [list(line) for line in zip(*padded, strict=True)]
 
 

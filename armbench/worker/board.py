@@ -6,7 +6,7 @@ import glob
 import os
 import re
 import sys
-from typing import Any
+from typing import TypedDict
 
 ARM_LTD = "0x41"
 PART_NAMES = {
@@ -37,6 +37,42 @@ PART_NAMES = {
 IN_ORDER_CORES = {"Cortex-A7", "Cortex-A35", "Cortex-A53", "Cortex-A55", "Cortex-A510", "Cortex-A520"}
 X86_VECTOR_FLAGS = ("sse4", "avx", "fma", "f16c", "amx")
 ARCH_OF_32_BIT_PYTHON = {"aarch64": "armv7l", "armv8l": "armv7l", "x86_64": "i686"}
+
+
+class CoreKind(TypedDict):
+    name: str
+    cpus: list[int]
+    governor: str | None
+    min_hz: int | None
+    max_hz: int | None
+
+
+class ScaledDevice(TypedDict):
+    name: str
+    governor: str | None
+    hz: int | None
+    max_hz: int | None
+
+
+class BoardFacts(TypedDict):
+    """The fields of a result's `system`, and `allowed_cpus`: the online cores that this process may use."""
+
+    arch: str
+    bits: int
+    emulated: bool
+    board: str | None
+    os: str
+    kernel: str
+    python: str
+    memory_bytes: int | None
+    cores: list[CoreKind]
+    features: list[str]
+    dot_product: bool | None
+    fp16: bool | None
+    devices: list[ScaledDevice]
+    power_mode: str | None
+    jetson_release: str | None
+    allowed_cpus: list[int]
 
 
 class Folder:
@@ -72,8 +108,7 @@ class Folder:
             return None
 
 
-def facts(root: str = "/") -> dict[str, Any]:
-    """The fields of a result's `system`, and `allowed_cpus`: the online cores that this process may use."""
+def facts(root: str = "/") -> BoardFacts:
     tree = Folder(root)
     cpuinfo = tree.text("proc/cpuinfo")
     processors = _processors(cpuinfo)
@@ -180,13 +215,13 @@ def _core_name(fields: dict[str, str]) -> str:
     return PART_NAMES[part] if maker == ARM_LTD and part in PART_NAMES else f"implementer {maker} part {part}"
 
 
-def _cores(tree: Folder, processors: dict[int, dict[str, str]]) -> list[dict[str, Any]]:
+def _cores(tree: Folder, processors: dict[int, dict[str, str]]) -> list[CoreKind]:
     kinds: dict[str, list[int]] = {}
     for cpu, fields in sorted(processors.items()):
         kinds.setdefault(_core_name(fields), []).append(cpu)
     policies = clock_policies(tree)
 
-    def describe(name: str, cpus: list[int]) -> dict[str, Any]:
+    def describe(name: str, cpus: list[int]) -> CoreKind:
         own = [policy for policy, driven in policies if set(driven) & set(cpus)]
         governors = sorted({policy.text("scaling_governor") for policy in own} - {""})
         return {
@@ -197,7 +232,7 @@ def _cores(tree: Folder, processors: dict[int, dict[str, str]]) -> list[dict[str
             "max_hz": max(_limits_hz(own, "max"), default=None),
         }
 
-    def speed(kind: dict[str, Any]) -> tuple[int, bool, int]:
+    def speed(kind: CoreKind) -> tuple[int, bool, int]:
         # Old kernels have no capacity, and a little core's clock can be as high as a big one's.
         capacity = tree.number(f"sys/devices/system/cpu/cpu{kind['cpus'][0]}/cpu_capacity")
         return capacity or 0, kind["name"] not in IN_ORDER_CORES, kind["max_hz"] or 0
@@ -211,7 +246,7 @@ def _limits_hz(policies: list[Folder], end: str) -> list[int]:
     return [khz * 1000 for khz in limits if khz]
 
 
-def _device(folder: Folder) -> dict[str, Any]:
+def _device(folder: Folder) -> ScaledDevice:
     steps = [int(hz) for hz in re.findall(r"\d+", folder.text("available_frequencies"))]
     return {
         "name": folder.name,

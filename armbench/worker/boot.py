@@ -8,22 +8,27 @@ import os
 import sys
 import types
 
-PACKAGE = "armbench_worker"
 SOURCES = {}  # type: dict[str, str]
 
 
 class Importer:
+    """A package whose own source was not sent is empty, so an adapter never drags in the code around it."""
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
-        if name not in SOURCES:
-            return None
         is_package = any(other.startswith(name + ".") for other in SOURCES)
+        if name not in SOURCES and not is_package:
+            return None
         return importlib.machinery.ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
 
     def create_module(self, spec: object) -> None:
         return None
 
     def exec_module(self, module: types.ModuleType) -> None:
-        exec(compile(SOURCES[module.__name__], module.__name__, "exec"), module.__dict__)
+        exec(compile(self.get_source(module.__name__), module.__name__, "exec"), module.__dict__)
+
+    def get_source(self, name: str) -> str:
+        """Tracebacks read their lines through this."""
+        return SOURCES.get(name, "")
 
 
 def main() -> None:
@@ -32,5 +37,5 @@ def main() -> None:
     sys.path[:] = filter(None, sys.path)  # a user's onnx.py in the working folder is not a runtime
     sys.meta_path.insert(0, Importer())  # type: ignore[arg-type]
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's idle threads would spin beside the runtime's
-    importlib.import_module(PACKAGE + ".telemetry").switch_off()
-    importlib.import_module(PACKAGE + ".server").serve()
+    importlib.import_module("armbench.worker.telemetry").switch_off()
+    importlib.import_module("armbench.worker.server").serve(SOURCES)

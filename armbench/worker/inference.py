@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import gc
 import importlib
+import math
 import os
 import resource
 import sys
 import time
-from typing import Any
+from dataclasses import replace
+from types import ModuleType
+from typing import TYPE_CHECKING
 
-from .runtimes import Adapter
+from .adapter import Adapter
+from .messages import Block, Event, Facts, Imported, Inference, Memory, Settings
 from .store import cache_folder
+
+if TYPE_CHECKING:
+    import numpy as np
 
 KEPT_SAMPLES = 5000  # of one block
 SETTLE_LIMIT_S = 1.0
 
-_module: Any
-runtime: Adapter
+_adapter: ModuleType
+model: Adapter
 
 
 def pin(cpus: list[int]) -> None:
@@ -32,37 +39,37 @@ def import_numpy() -> str:
     return numpy.__version__
 
 
-def import_runtime(name: str) -> dict[str, Any]:
-    global _module
+def import_adapter(name: str) -> Imported:
+    global _adapter
     start = time.perf_counter()
-    _module = importlib.import_module(".runtimes." + name, __package__)
-    return {"seconds": time.perf_counter() - start, "version": _module.VERSION}
+    _adapter = importlib.import_module(name)
+    return Imported(time.perf_counter() - start, _adapter.VERSION)
 
 
-def set_up(path: str, settings: dict[str, Any]) -> float:
-    global runtime
-    settings["cache"] = cache_folder()
+def set_up(path: str, settings: Settings) -> float:
+    global model
+    settings = replace(settings, cache=cache_folder())
     start = time.perf_counter()
-    runtime = _module.Runtime(path, settings)
+    model = _adapter.Model(path, settings)
     return time.perf_counter() - start
 
 
-def run_once(inputs: dict[str, Any]) -> dict[str, Any]:
-    runtime.set_inputs(inputs)
-    infer, clock = runtime.infer, time.perf_counter
+def run_once(inputs: dict[str, np.ndarray]) -> Inference:
+    model.set_inputs(inputs)
+    infer, clock = model.infer, time.perf_counter
     start = clock()
     infer()
     seconds = clock() - start
-    return {"seconds": seconds, "outputs": runtime.outputs()}
+    return Inference(seconds, model.outputs())
 
 
-def run_each(batches: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [run_once(inputs)["outputs"] for inputs in batches]
+def run_each(batches: list[dict[str, np.ndarray]]) -> list[dict[str, np.ndarray]]:
+    return [run_once(inputs).outputs for inputs in batches]
 
 
 def time_block(
     seconds: float, at_least: int, period: float | None = None, lead_in: float = 0, settle: bool = False
-) -> dict[str, Any]:
+) -> Block:
     """Time inferences one by one, until both `seconds` and `at_least` are reached.
 
     `lead_in` seconds of untimed runs come first. With `settle`, the reply waits for the runtime's threads to sleep.
@@ -71,18 +78,21 @@ def time_block(
 
     gc.disable()
     _back_to_back(lead_in, 0)
-    start, cpu = time.monotonic(), time.process_time()
-    times, missed = _paced(seconds, at_least, period) if period else (_back_to_back(seconds, at_least), 0)
-    block = {"start": start, "end": time.monotonic(), "cpu_s": time.process_time() - cpu, "missed": missed}
+    start, cpu_before = time.monotonic(), time.process_time()
+    if period:
+        times, missed = _paced(seconds, at_least, period)
+    else:
+        times, missed = _back_to_back(seconds, at_least), 0
+    end, cpu_s = time.monotonic(), time.process_time() - cpu_before
     gc.enable()
     if settle:
         _settle()
-    samples = np.array(times[:: -(-len(times) // KEPT_SAMPLES)])
-    return {**block, "count": len(times), "fastest": min(times), "samples": samples}
+    samples = np.array(times[:: math.ceil(len(times) / KEPT_SAMPLES)])
+    return Block(start, end, len(times), cpu_s, missed, min(times), samples)
 
 
 def _back_to_back(seconds: float, at_least: int) -> list[float]:
-    infer, clock = runtime.infer, time.perf_counter
+    infer, clock = model.infer, time.perf_counter
     times: list[float] = []
     end = clock()
     deadline = end + seconds
@@ -96,7 +106,7 @@ def _back_to_back(seconds: float, at_least: int) -> list[float]:
 
 def _paced(seconds: float, at_least: int, period: float) -> tuple[list[float], int]:
     """As with a camera, a frame that comes while the last is still being worked on is dropped."""
-    infer, clock = runtime.infer, time.perf_counter
+    infer, clock = model.infer, time.perf_counter
     times: list[float] = []
     origin, frame, missed = clock(), 0, 0
     while frame * period < seconds or len(times) < at_least:
@@ -130,22 +140,22 @@ def _others_running() -> bool:
     return states.count("R") > 1
 
 
-def memory() -> dict[str, int]:
+def memory() -> Memory:
     usage = resource.getrusage(resource.RUSAGE_SELF)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     if os.path.exists("/proc/self/status"):  # Linux's ru_maxrss starts at the parent's size
         with open("/proc/self/status") as file:
             peak = next((int(line.split()[1]) * 1024 for line in file if line.startswith("VmHWM")), peak)
-    return {"peak_rss_bytes": peak, "major_faults": usage.ru_majflt}
+    return Memory(peak, usage.ru_majflt)
 
 
-def outputs() -> dict[str, Any]:
-    return runtime.outputs()
+def outputs() -> dict[str, np.ndarray]:
+    return model.outputs()
 
 
-def describe() -> dict[str, Any]:
-    return runtime.describe()
+def describe() -> Facts:
+    return model.describe()
 
 
-def profile(count: int) -> list[tuple[str, str, float]] | None:
-    return runtime.profile(count)
+def profile(count: int) -> list[Event] | None:
+    return model.profile(count)

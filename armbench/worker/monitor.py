@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import importlib.util
-from typing import Any
+from typing import TYPE_CHECKING
 
 from . import board
 
-_sampler: Any = None
+if TYPE_CHECKING:
+    from .sensors import Reading, Sampler
+
+_sampler: Sampler | None = None
 
 
-def survey(modules: list[str]) -> dict[str, Any]:
-    return {**board.facts(), "installed": [name for name in modules if importlib.util.find_spec(name)]}
+def is_installed(module: str) -> bool:
+    return importlib.util.find_spec(module) is not None
 
 
-def readings() -> list[dict[str, Any]]:
+def readings() -> list[Reading]:
     """The sensors' readings since the last call. The first call starts the sampling."""
     global _sampler
     if _sampler is None:
@@ -26,5 +29,7 @@ def readings() -> list[dict[str, Any]]:
 
 
 def available_bytes() -> int | None:
-    lines = board.Folder("/").text("proc/meminfo").splitlines()
-    return next((int(line.split()[1]) * 1024 for line in lines if line.startswith("MemAvailable")), None)
+    for line in board.Folder("/").text("proc/meminfo").splitlines():
+        if line.startswith("MemAvailable"):
+            return int(line.split()[1]) * 1024
+    return None

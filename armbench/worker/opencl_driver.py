@@ -5,10 +5,25 @@ from __future__ import annotations
 import ctypes
 import glob
 import os
-from typing import Any
+from typing import Any, TypedDict
 
 SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "lavapipe", "swiftshader", "basic render", "oclgrind")
 _TYPE, _NAME, _ALL, _GPU, _CPU, _MOST = 0x1000, 0x102B, 0xFFFFFFFF, 4, 2, 16
+
+
+class Device(TypedDict):
+    name: str
+    type: str
+
+
+class Survey(TypedDict):
+    loader_error: str | None
+    devices: list[Device]
+
+
+def is_software(name: str) -> bool:
+    """These call themselves GPUs, and run on the CPU."""
+    return any(renderer in name.lower() for renderer in SOFTWARE_RENDERERS)
 
 
 def drivers() -> list[str]:
@@ -16,7 +31,7 @@ def drivers() -> list[str]:
     return sorted(map(os.path.basename, glob.glob(os.path.join(glob.escape(folder), "*.icd"))))
 
 
-def survey() -> dict[str, Any]:
+def survey() -> Survey:
     """A bad driver may crash the worker."""
     try:
         loader = ctypes.CDLL("libOpenCL.so.1")
@@ -33,10 +48,11 @@ def _handles(function: Any, *arguments: Any) -> list[ctypes.c_void_p]:
     return [] if failed else [ctypes.c_void_p(handle) for handle in handles[: count.value]]
 
 
-def _facts(loader: Any, device: ctypes.c_void_p) -> dict[str, str]:
+def _facts(loader: Any, device: ctypes.c_void_p) -> Device:
     text, bits = ctypes.create_string_buffer(1024), ctypes.c_uint64()
     for key, value in ((_NAME, text), (_TYPE, bits)):
         loader.clGetDeviceInfo(device, key, ctypes.c_size_t(ctypes.sizeof(value)), ctypes.byref(value), None)
     name = text.value.decode(errors="replace").strip()
-    software = bits.value & _CPU or any(renderer in name.lower() for renderer in SOFTWARE_RENDERERS)
-    return {"name": name, "type": "cpu" if software else "gpu" if bits.value & _GPU else "accelerator"}
+    if bits.value & _CPU or is_software(name):
+        return {"name": name, "type": "cpu"}
+    return {"name": name, "type": "gpu" if bits.value & _GPU else "accelerator"}

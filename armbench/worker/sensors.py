@@ -1,17 +1,4 @@
-"""Readings of the board's state. Nothing is written, and a sensor that fails or hangs is only a missing key.
-
-A reading has `time` and `end` (time.monotonic() before and after it) and any of:
-
-    celsius         the hottest CPU zone
-    clocks          Hz by core; the keys are strings, as JSON's are
-    ceilings        the highest Hz that the kernel now allows, by core
-    capped          whether a cooling device is holding the CPU's clock down
-    throttle_bits   the mask of a Raspberry Pi's `get_throttled`
-    under_voltage   the Raspberry Pi's voltage alarm
-    swapped_pages   pages swapped in or out since boot
-    busy_s          CPU time spent since boot, over all cores
-    watts           by rail; no rail is part of another, so they add up
-"""
+"""Readings of the board's state. Nothing is written, and a sensor that fails or hangs is only a missing key."""
 
 from __future__ import annotations
 
@@ -21,7 +8,7 @@ import shutil
 import subprocess
 import threading
 import time
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, TypedDict, cast
 
 from .board import Folder, clock_policies
 
@@ -34,6 +21,22 @@ CPU_ZONES = ("cpu|core|x86_pkg_temp|k10temp", "soc")
 CPU_COOLERS = "cpufreq|cpu-balanced|^Processor$"
 TOTAL_RAILS = ("VDD_IN", "POM_5V_IN")
 PARENT_RAILS = {"VDDQ_VDD2_1V8AO": "VIN_SYS_5V0"}
+
+
+class Reading(TypedDict, total=False):
+    """It always has `time` and `end`. Cores are keyed by their numbers as text, as JSON's keys are."""
+
+    time: float  # time.monotonic() before the reading
+    end: float  # and after it
+    celsius: float  # the hottest CPU zone
+    clocks: dict[str, int]  # Hz by core
+    ceilings: dict[str, int]  # the highest Hz that the kernel now allows, by core
+    capped: bool  # whether a cooling device is holding the CPU's clock down
+    throttle_bits: int  # the mask of a Raspberry Pi's `get_throttled`
+    under_voltage: bool  # the Raspberry Pi's voltage alarm
+    swapped_pages: int  # pages swapped in or out since boot
+    busy_s: float  # CPU time spent since boot, over all cores
+    watts: dict[str, float]  # by rail; no rail is part of another, so they add up
 
 
 class Source:
@@ -53,11 +56,11 @@ class Sensors:
             if all(source.key != known.key for known in self._sources) and _gather([source]):
                 self._sources.append(source)
 
-    def read(self, spawn: bool = True) -> dict[str, Any]:
+    def read(self, spawn: bool = True) -> Reading:
         """One reading. Without `spawn`, it lacks what only vcgencmd can tell."""
         start = time.monotonic()
         values = _gather([source for source in self._sources if spawn or not source.spawns])
-        return {"time": start, "end": time.monotonic(), **values}
+        return cast(Reading, {"time": start, "end": time.monotonic(), **values})
 
 
 class Sampler:
@@ -65,7 +68,7 @@ class Sampler:
 
     def __init__(self, sensors: Sensors) -> None:
         self._sensors = sensors
-        self._readings: list[dict[str, Any]] = []
+        self._readings: list[Reading] = []
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._sample, daemon=True)
@@ -74,7 +77,7 @@ class Sampler:
         self._readings.append(self._sensors.read())
         self._thread.start()
 
-    def take(self) -> list[dict[str, Any]]:
+    def take(self) -> list[Reading]:
         """The readings since the last call, in time order, ending with a fresh one."""
         with self._lock:
             readings, self._readings = self._readings, []
@@ -93,9 +96,9 @@ class Sampler:
                 self._readings.append(self._sensors.read(spawn=count % SPAWN_EVERY == 0))
 
 
-def _gather(sources: list[Source]) -> dict[str, Any]:
+def _gather(sources: list[Source]) -> dict[str, object]:
     """A read stuck in a driver cannot be cancelled, so its thread is left behind and its source skipped."""
-    values: dict[str, Any] = {}
+    values: dict[str, object] = {}
     remaining = iter([source for source in sources if not source.waiting])
 
     def read_remaining() -> None:

@@ -1,4 +1,4 @@
-"""Answers requests until armbench goes away. A request names a function of this package, as "module.function"."""
+"""Answers requests until armbench goes away."""
 
 from __future__ import annotations
 
@@ -9,16 +9,18 @@ import signal
 import sys
 import threading
 import time
-from typing import Any
+import traceback
 
+from .adapter import Unavailable
+from .messages import Fault, Reply, Request
 from .protocol import GREETING, receive, send
-from .runtimes import Unavailable
 
 GRACE_S = 30
 IDLE_LIMIT_S = 4 * 3600
 
 
-def serve() -> None:
+def serve(sources: dict[str, str]) -> None:
+    """`sources` holds the modules that can be imported, and grows with the requests."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # runtimes print notices
     threading.Thread(target=_exit_on_hangup, daemon=True).start()
@@ -27,19 +29,23 @@ def serve() -> None:
         replies.flush()
         # Nothing tells a board that a cable was pulled, and the alarm ends even a runtime that holds the GIL.
         signal.alarm(IDLE_LIMIT_S)
-        request = receive(_read)
-        signal.alarm(int(request["timeout"]) + GRACE_S)
-        send(replies.write, {**_answer(request["function"], request["arguments"]), "cpu_s": _cpu_s()})
+        request: Request = receive(_read)
+        signal.alarm(int(request.timeout) + GRACE_S)
+        sources.update(request.sources)
+        reply = _answer(request)
+        sys.stdout.flush()
+        send(replies.write, reply)
 
 
-def _answer(function: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    module, _, name = function.rpartition(".")
+def _answer(request: Request) -> Reply:
     try:
-        return {"value": getattr(importlib.import_module("." + module, __package__), name)(**arguments)}
+        function = getattr(importlib.import_module(request.module), request.function)
+        return Reply(function(*request.arguments, **request.keywords), None, _cpu_s())
     except Unavailable as error:
-        return {"unavailable": str(error)}
+        fault = Fault("unavailable", str(error), traceback.format_exc())
     except Exception as error:
-        return {"error": f"{type(error).__name__}: {error}"}
+        fault = Fault("raised", f"{type(error).__name__}: {error}", traceback.format_exc())
+    return Reply(None, fault, _cpu_s())
 
 
 def _read(count: int) -> bytes:

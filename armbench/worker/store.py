@@ -26,7 +26,7 @@ def find(key: str, hashes: dict[str, str]) -> tuple[str, list[str]]:
     folder = os.path.join(entries, key)
     os.makedirs(folder, exist_ok=True)
     os.utime(folder)
-    missing = [name for name, digest in hashes.items() if _hash(os.path.join(folder, name)) != digest]
+    missing = [name for name, digest in hashes.items() if file_hash(os.path.join(folder, name)) != digest]
     if missing:
         _drop_abandoned(folder)
         prune(entries)
@@ -51,7 +51,7 @@ def commit(folder: str, name: str, digest: str) -> None:
     partial, _incoming = _incoming, None
     with partial:
         partial.flush()
-        if _hash(partial.name) != digest:
+        if file_hash(partial.name) != digest:
             os.unlink(partial.name)
             raise OSError(f"{name} changed while it was being sent")
         os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
@@ -90,7 +90,7 @@ def _drop_abandoned(folder: str) -> None:
                 os.unlink(file.name)
 
 
-def _hash(path: str) -> str | None:
+def file_hash(path: str) -> str | None:
     import hashlib
 
     if not os.path.isfile(path):

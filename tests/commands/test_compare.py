@@ -4,12 +4,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import cli, cli_json, codes, stored
+from support import cli, cli_json, codes, job_for, stored
 
 import armbench
 from armbench.machines.machine import Machine
-from armbench.measure.job import Job
-from armbench.options import Options
 from armbench.runtimes.instance import Instance
 
 
@@ -26,12 +24,25 @@ def result_file(name, median, ci95, procedure="warm", **system):
     return name
 
 
-def test_a_far_slower_candidate_is_called_slower_and_fails_the_gate():
-    lines = ["logreg", "lenet --batch 8 --runtime onnxruntime"]
-    report = cli_json("compare", *lines, "--threads", 1, "--processes", 5, "--fail-slower", "5%", status=1)
+def taking(milliseconds):
+    return f"logreg --runtime scripted --runtime-option ms={milliseconds}"
+
+
+@pytest.mark.parametrize(
+    ("milliseconds", "verdict", "gate", "status"),
+    [
+        (1.1, "slower", "failed", 1),
+        (1.04, "slower", "passed", 0),
+        (1.01, "same", "passed", 0),
+        (0.9, "faster", "passed", 0),
+    ],
+)
+def test_the_verdict_and_the_gate_follow_the_times(plugins, milliseconds, verdict, gate, status):
+    lines = [taking(1), taking(milliseconds)]
+    report = cli_json("compare", *lines, "--threads", 1, "--processes", 2, "--fail-slower", "5%", status=status)
     (comparison,) = report["comparisons"]
-    assert (comparison["verdict"], report["gate"], report["sets"]) == ("slower", "failed", 5)
-    assert comparison["ci95"][0] <= comparison["ratio"] <= comparison["ci95"][1]
+    assert (comparison["verdict"], report["gate"], report["sets"]) == (verdict, gate, 2)
+    assert [comparison["ratio"], *comparison["ci95"]] == pytest.approx([milliseconds] * 3, rel=1e-5)
     assert sorted(r["id"] for r in stored()) == sorted(r["id"] for r in report["results"])
     assert all(r["config"]["threads"] == 1 and r["check"]["passed"] for r in stored())
 
@@ -52,7 +63,7 @@ def test_blocks_take_turns_in_a_shuffled_order(monkeypatch):
 
 
 def test_a_waiting_worker_has_no_running_thread():
-    with Job("lenet", Options(runtime="onnxruntime", threads=2, batch=8)) as job:
+    with job_for("lenet", runtime="onnxruntime", threads=2, batch=8) as job:
         instance = job.start()
         instance.time(0.05, 1, settle=True)
         tasks = psutil.Process(instance.worker._process.pid).threads()[1:]
@@ -61,7 +72,7 @@ def test_a_waiting_worker_has_no_running_thread():
     assert "R" not in states
 
 
-def test_candidates_that_do_not_fit_together_take_turns_whole(monkeypatch):
+def test_candidates_that_do_not_fit_together_take_turns_whole(plugins, monkeypatch):
     monkeypatch.setattr(Machine, "available_bytes", lambda machine: 100e6)
     most, real = [], Instance.time
 
@@ -71,10 +82,10 @@ def test_candidates_that_do_not_fit_together_take_turns_whole(monkeypatch):
 
     monkeypatch.setattr(Instance, "time", time)
     before = len(psutil.Process().children())
-    report = armbench.compare("lenet", "lenet --batch 16", processes=2)
+    report = armbench.compare(taking(1), taking(3), processes=2)
     assert max(most) - before == 3  # two monitors and one worker
     assert [warning.code for warning in report.warnings] == ["not-interleaved"]
-    assert report.comparisons[0].ratio > 1
+    assert report.comparisons[0].ratio == pytest.approx(3, rel=1e-5)
 
 
 def test_cold_against_warm_gets_no_verdict():
@@ -122,4 +133,5 @@ def test_a_candidate_that_fails_is_named_and_stored(data):
     assert report["status"] == "failed"
     assert "person_detect" in report["error"]
     assert report["comparisons"][0]["verdict"] is None
+    assert [result["error_code"] for result in report["results"]] == ["unfinished", "raised"]
     assert [result["status"] for result in stored()] == ["failed"]

@@ -13,10 +13,11 @@ import pytest
 from support import cli, cli_json, missing
 
 import armbench
-from armbench.machines import board_setup, hosts
-from armbench.machines.board_setup import set_up_board
+from armbench.commands.setup import set_up_board
+from armbench.machines import hosts
 from armbench.options import MachineOptions
 from armbench.results.record import System
+from armbench.runtimes.fetching import fetch_wheels
 from armbench.support.errors import UsageError
 
 
@@ -101,8 +102,8 @@ class Surveyed:
     def __init__(self, python, arch, glibc, numpy=None, runtimes=()):
         self.system = System(python=python, arch=arch, bits=64 if "64" in arch else 32)
         answers = {"glibc": glibc, "versions": {"numpy": numpy} if numpy else {}, "drivers": []}
-        self.monitor, self.has = self, runtimes.__contains__
-        self.call = lambda phase, function, **arguments: answers[function.partition(".")[2]]
+        self.monitor, self.has = self, lambda *modules: bool(set(modules) & set(runtimes))
+        self.call = lambda phase, function, *arguments: answers[function.__name__]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +124,7 @@ def test_wheels_suit_the_board_and_keep_what_it_has(machine, expected, tmp_path,
     wheel(index, "tflite_runtime", "2.14.0", "cp311-cp311-manylinux_2_34_armv7l")
     for name, value in {"NO_INDEX": "1", "FIND_LINKS": str(index), "CONFIG_FILE": os.devnull}.items():
         monkeypatch.setenv(f"PIP_{name}", value)
-    wheels = board_setup._fetch(Surveyed(*machine), tmp_path)
+    wheels = fetch_wheels(Surveyed(*machine), tmp_path)
     assert [path.name.partition("-cp")[0] for path in wheels] == expected
 
 

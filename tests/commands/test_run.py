@@ -11,12 +11,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from support import ROOT, cli, cli_json, codes, stored, write_model
+from support import ROOT, cli, cli_json, codes, job_for, stored, write_model
 
 import armbench
 from armbench.machines.machine import Machine
-from armbench.measure.job import Job
-from armbench.options import Options
 
 RUNTIMES = ["litert", "onnxruntime"]
 SEVEN_LOGITS = np.array([-2.0397, -0.5914, -0.3814, 4.0849, -0.8526, -4.5151, -11.3697, 15.9292, -1.3552, 3.1776])
@@ -223,13 +221,11 @@ def test_a_model_too_large_for_the_machine_is_refused_before_it_loads(monkeypatc
 
 def test_threads_start_on_the_chosen_cores_and_spinning_can_be_switched_off():
     core = min(os.sched_getaffinity(0))
-    options = Options(
-        runtime="onnxruntime", cpus=[core], threads=2, runtime_option={"session.intra_op.allow_spinning": 0}
-    )
-    with Job("lenet", options) as job:
+    quiet = {"session.intra_op.allow_spinning": 0}
+    with job_for("lenet", runtime="onnxruntime", cpus=[core], threads=2, runtime_option=quiet) as job:
         threads = psutil.Process(job.start().worker._process.pid).threads()[2:]  # past the main one and the watchdog
         assert [os.sched_getaffinity(thread.id) for thread in threads] == [{core}] * max(len(threads), 1)
-    assert (job.result.status, codes(job.result)) == ("ok", {"too-many-threads"})
+    assert [notice.code for notice in job.backend.notices] == ["too-many-threads"]
 
 
 def test_memory_is_recorded_after_loading_and_at_its_peak():

@@ -84,11 +84,35 @@ def test_a_sweep_ends_in_a_confirmed_choice_that_meets_the_limits(data, lenet_da
     )
 
 
-def test_a_failure_does_not_stop_the_rest_and_limits_can_leave_nothing(data):
+def scripted(milliseconds, **options):
+    """A sweep over one, two and three threads, which take these times."""
+    settings = {"runtime": "scripted", "runtime_option": {"ms": milliseconds}, "threads": "1,2,3", "processes": 1}
+    return armbench.sweep("logreg", **settings | options)
+
+
+def test_the_fastest_is_chosen_and_confirmed_against_the_runner_up(plugins):
+    best = scripted("3/1/2").best
+    (runner_up,) = best.confirmation.comparisons
+    assert "--threads 2" in best.command and "--threads 3" in runner_up.candidate
+    assert runner_up.ratio == pytest.approx(2, rel=1e-5)
+
+
+def test_the_fastest_is_the_fastest_for_each_sample(plugins):
+    assert "--batch 4" in scripted("3", threads=1, batch="1,4").best.command
+
+
+def test_a_limit_leaves_out_what_misses_it_and_can_leave_nothing(plugins):
+    report = scripted("3/1/2", max_latency="1.5ms")
+    assert [entry.reason is None for entry in report.entries] == [False, True, False]
+    assert report.best.confirmation is None
+    report = scripted("3/1/2", max_latency="0.5ms")
+    assert (report.status, report.best, report.error) == ("failed", None, "nothing meets the limits")
+
+
+def test_a_failure_does_not_stop_the_rest(data):
     report = armbench.sweep(data / "tflite" / "person_detect.tflite", "logreg", once=True)
     assert [entry.result.status for entry in report.entries] == ["failed", "ok"]
     assert report.best.command == "armbench run logreg --once"
-    assert cli_json("sweep", "lenet", "--processes", 1, "--max-latency", "1us", status=1)["best"] is None
 
 
 def test_a_killed_sweep_loses_nothing_and_repeats_nothing():

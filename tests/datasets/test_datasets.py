@@ -11,7 +11,8 @@ import pytest
 from PIL import Image
 
 from armbench.datasets.cntk_text import TextStream, read_streams
-from armbench.datasets.opening import open_dataset, read_mean_image
+from armbench.datasets.opening import open_dataset
+from armbench.formats.cntk.mean_file import read_mean_image
 from armbench.graph.model import InputSpec
 from armbench.support.errors import UsageError
 from armbench.support.images import Jitter, Preprocessing, read_pixels
@@ -41,7 +42,7 @@ def test_mnist_onnx_gets_its_known_score(data):
     session = onnxruntime.InferenceSession(data / "onnx/mnist.onnx")
     scorer = Scorer()
     for values, labels in open_dataset(data / "mnist").batches(DIGIT):
-        scorer.add(session.run(None, {"Input3": values})[0], labels)
+        scorer.add_scores(session.run(None, {"Input3": values})[0], labels)
     assert scorer.accuracy().top1 == 0.9890
 
 

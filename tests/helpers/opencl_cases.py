@@ -17,6 +17,7 @@ from armbench.graph.reference import evaluate
 from armbench.runtimes.opencl import plan
 from armbench.runtimes.opencl.planner import write_plan
 from armbench.runtimes.opencl.tuner import Tuning
+from armbench.worker.messages import Settings
 
 FULL = bool(os.environ.get("ARMBENCH_FULL_TESTS"))
 METHODS = ("direct", "gemm", "winograd")
@@ -40,12 +41,12 @@ MALI = {
 
 def worker():
     try:
-        from armbench.worker.runtimes import opencl
+        from armbench.runtimes.opencl import adapter
     except ImportError:
         missing("pyopencl")
-    if not opencl.devices(None):
+    if not adapter.devices(None):
         missing("an OpenCL device, such as pocl-opencl-icd")
-    return opencl
+    return adapter
 
 
 def device(**changes):
@@ -54,7 +55,7 @@ def device(**changes):
 
 def loaded(graph, method=None, facts=None, tuning=None, **settings):
     [path] = write_plan(graph, Path("model.plan"), facts or device(), method, tuning or Tuning())
-    return worker().Runtime(str(path), {"cache": os.environ["ARMBENCH_CACHE"], **settings})
+    return worker().Model(str(path), Settings(**{"cache": os.environ["ARMBENCH_CACHE"], "threads": 0, **settings}))
 
 
 def answers(runtime, inputs):

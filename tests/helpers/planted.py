@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from armbench.formats.registry import WRITTEN
 from armbench.graph import reference
 from armbench.graph.graph import constant
 from armbench.graph.rewrite import rewrite
-from armbench.measure import artifacts
 
 
 def spoiled(graph, layers, position, spoil):
@@ -35,5 +35,14 @@ def lost_biases(graph, layers=("conv1", "conv2", "ip1", "ip2")):
 @pytest.fixture
 def plant(monkeypatch, own_cache):
     """Make the exporters write a faulty graph, as a bug in them would."""
-    real = artifacts.write_graph
-    return lambda fault: monkeypatch.setattr(artifacts, "write_graph", lambda graph, *rest: real(fault(graph), *rest))
+
+    def plant(fault):
+        for format in WRITTEN:
+            real = type(format).write
+            monkeypatch.setattr(
+                type(format),
+                "write",
+                lambda self, graph, *rest, real=real, **more: real(self, fault(graph), *rest, **more),
+            )
+
+    return plant

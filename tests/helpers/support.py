@@ -11,6 +11,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from armbench.measure.job import open_job
+from armbench.measure.recording import Recording
+from armbench.measure.subject import load_subject
+from armbench.options import Options
+
 ROOT = Path(__file__).resolve().parents[2]
 ARMBENCH = [sys.executable, "-m", "armbench"]
 PYTHONS = Path(os.environ.get("ARMBENCH_TEST_PYTHONS") or Path.home() / ".cache" / "armbench-test-pythons")
@@ -80,3 +85,12 @@ def stored(folder="results"):
 def accept_ctrl_c():
     """For a child's preexec_fn: a test run that was started in the background would pass on its deafness to SIGINT."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def job_for(model, **options):
+    """A context manager that gives a prepared job."""
+    return open_job(load_subject(model, Options(**options)))
+
+
+def recording_for(model, **options):
+    return Recording(load_subject(model, Options(**options)))

@@ -84,7 +84,7 @@ def test_a_half_sent_or_damaged_file_is_never_used(sshd, board, monkeypatch):
 
         def drop_after_one_chunk(phase, function, **arguments):
             answer = call(phase, function, **arguments)
-            if function == "store.append":
+            if function.__name__ == "append":
                 machine.link._master.kill()
                 machine.link._master.wait()
             return answer

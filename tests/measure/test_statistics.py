@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from armbench.commands.run import enough
 from armbench.measure import statistics
+from armbench.measure.sampling import enough
 from armbench.measure.verdicts import Rule
 from armbench.options import Options
 

@@ -24,18 +24,13 @@ def test_changed_weights_are_never_hidden_by_the_cache():
 
 
 def test_an_entry_is_made_once_unless_the_code_changes(own_cache, monkeypatch):
-    made = []
+    def entries_after_a_run():
+        armbench.run("logreg", once=True)
+        return len(list((own_cache / "entries").iterdir()))
 
-    def make(folder):
-        made.append(folder / "file")
-        made[-1].write_text("x")
-        return made[-1:]
-
-    assert cache.cached(["key"], make) == cache.cached(["key"], make)
-    assert len(made) == 1
-    monkeypatch.setattr(cache, "_code_hash", lambda: "a fix")
-    cache.cached(["key"], make)
-    assert len(made) == 2
+    assert [entries_after_a_run(), entries_after_a_run()] == [2, 2]
+    monkeypatch.setattr(cache, "code_hash", lambda *package: "a fix")
+    assert entries_after_a_run() == 4
 
 
 @pytest.mark.parametrize("pattern", ["model.tflite", "outputs.npz", "index.json"])

@@ -11,8 +11,8 @@ from made_up_results import evaluation, many, result, store
 from markdown_it import MarkdownIt
 
 from armbench.cli.report import report
+from armbench.commands.report import summarise_files
 from armbench.support.errors import UsageError
-from armbench.views.summary import summarise
 
 
 def run(*arguments):
@@ -153,7 +153,7 @@ def test_raw_samples_are_not_kept():
     def kept(samples):
         folder = store(many(30, samples), str(samples))
         tracemalloc.start()
-        summary = summarise([folder], details=True)
+        summary = summarise_files([folder], details=True)
         size = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
         assert len(summary.entries) == 30
@@ -165,4 +165,4 @@ def test_raw_samples_are_not_kept():
 
 def test_only_the_newest_of_a_configuration_keeps_its_detail():
     store([result(minute=1), result(minute=2), result(minute=3, status="failed", test_s=None)])
-    assert [bool(entry.detail) for entry in summarise(["results"], details=True).entries] == [False, True, False]
+    assert [bool(entry.detail) for entry in summarise_files(["results"], details=True).entries] == [False, True, False]

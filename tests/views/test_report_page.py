@@ -7,8 +7,8 @@ import pytest
 from made_up_results import evaluation, many, profile, result, store
 from support import missing
 
+from armbench.commands.report import summarise_files
 from armbench.views.page import as_html
-from armbench.views.summary import summarise
 
 CHARTS = ["latency", "phases", "spread", "threads", "accuracy", "memory", "history", "timeline", "layers"]
 HOSTILE = "</script><img src=x onerror=alert(1)><b>$data"
@@ -35,7 +35,7 @@ def show(browser):
     page.on("request", lambda request: request.url == file.as_uri() or problems.append(request.url))
 
     def opened(results, *others):
-        file.write_text(as_html(summarise([store(results), *others], details=True)), encoding="utf-8")
+        file.write_text(as_html(summarise_files([store(results), *others], details=True)), encoding="utf-8")
         page.goto(file.as_uri())
         return page
 

@@ -1,1 +1,81 @@
 """ONNX."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+from armbench.formats.converting import converting, kept_float, layer_of
+from armbench.formats.format import Format, Precision, Step
+from armbench.formats.sizes import Sizes
+from armbench.graph.graph import Graph
+from armbench.graph.model import Model
+from armbench.graph.reference import Arrays
+from armbench.graph.rewrite import without_traces
+from armbench.options import ModelOptions
+from armbench.results.identity import Part
+from armbench.support.errors import require
+from armbench.support.packages import versions
+
+_CONVERTERS = ["onnx", "onnxruntime", "onnxruntime-gpu"]
+
+
+class Onnx(Format):
+    name = "onnx"
+    suffixes = (".onnx",)
+    model_options = ("batch", "shape", "dim", "outputs")
+
+    def open(self, path: Path, options: ModelOptions) -> Model:
+        require("onnx", "onnx", "Reading an .onnx file")
+        from armbench.formats.onnx.opening import open_onnx
+
+        return open_onnx(path, Sizes.of(options), options.outputs or ())
+
+    def write(self, graph: Graph, path: Path) -> list[Path]:
+        require("onnx", "onnx", "Writing an .onnx file")
+        from armbench.formats.onnx.export import write_onnx
+
+        return write_onnx(graph, path)
+
+    def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
+        if precision.type == "f32":
+            return self._floats(model, path)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            floats = self._floats(model, Path(folder, path.name))[0]
+            from armbench.formats.onnx.precision import write_half, write_int8
+
+            with converting(self.name, precision.type):
+                if precision.type == "f16":
+                    write_half(floats, path)
+                else:
+                    kept = kept_float(model, precision.keep_float, lambda: self.steps(floats))
+                    write_int8(floats, path, precision.calibration, kept, precision.for_arm)
+        return [path]
+
+    def _floats(self, model: Model, path: Path) -> list[Path]:
+        if model.graph:
+            return self.write(without_traces(model.graph), path)
+        assert model.file
+        return list(model.file.paths)
+
+    def shaped_by(self, model: Model, precision: Precision) -> Part:
+        if precision.type == "f32":
+            return {}
+        return {"converters": versions(_CONVERTERS), "for_arm": precision.for_arm or precision.type != "int8"}
+
+    def steps(self, path: Path) -> list[Step]:
+        import onnx
+
+        steps = []
+        for node in onnx.load(path, load_external_data=False).graph.node:
+            names = tuple(name for name in (node.name, *node.output) if name)
+            steps.append(Step(layer_of(names[0]), node.op_type, names))
+        return steps
+
+    def evaluate(self, path: Path, inputs: Arrays) -> Arrays:
+        from armbench.formats.onnx.evaluator import evaluate
+
+        return evaluate(path, inputs)
+
+
+ONNX = Onnx()

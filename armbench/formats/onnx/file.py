@@ -14,9 +14,10 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 
+from armbench.formats.onnx.private import onnxruntime_operators
 from armbench.formats.sizes import Dimension
 from armbench.graph.model import ModelFile
-from armbench.support.errors import UnsupportedError, UsageError, require
+from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import reading
 
 STANDARD_DOMAINS = ("", "ai.onnx")
@@ -104,8 +105,7 @@ class OnnxFile:
         used = {(node.domain, node.op_type) for node in self._nodes if node.domain not in STANDARD_DOMAINS}
         used -= {(function.domain, function.name) for function in self.model.functions}
         if used:
-            runtime = require("onnxruntime.capi._pybind_state", "onnxruntime", f"Checking {self.path}'s operators")
-            used -= {(schema.domain, schema.name) for schema in runtime.get_all_operator_schema()}
+            used -= onnxruntime_operators(f"Checking {self.path}'s operators")
         if used:
             raise UnsupportedError(
                 f"{self.path} needs the custom operator(s) {', '.join(sorted(map('.'.join, used)))}, which onnxruntime "

@@ -15,6 +15,7 @@ import onnx.inliner
 from armbench.formats.onnx import arithmetic, movement, windows
 from armbench.formats.onnx.call import Call, Tensors, Value, supported
 from armbench.formats.onnx.file import STANDARD_DOMAINS, OnnxFile
+from armbench.formats.onnx.private import check_node
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
 from armbench.graph.ops import Shape
@@ -177,11 +178,9 @@ def _needed(nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> list[tup
 
 def _check(node: onnx.NodeProto, opset: int) -> None:
     """The number of inputs and the names and types of attributes, against the standard."""
-    context = onnx.checker.C.CheckerContext()
-    context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": opset}
     node.domain = ""
     try:
-        onnx.checker.check_node(node, context)
+        check_node(node, opset)
     except onnx.checker.ValidationError as error:
         raise UnsupportedError(str(error)) from None
 

@@ -20,6 +20,7 @@ flatbuffers: Any = require("flatbuffers", "flatbuffers", "Writing a .tflite file
 ALIGNMENT = 64
 SIZE_LIMIT = 2**31 - 2**20  # a flatbuffer's offsets are 31 bits
 CHUNK_BYTES = 8 << 20
+_BUFFER_DATA, _TENSOR_INDEX = 0, 1  # fields' numbers in the schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +75,19 @@ def write_flatbuffer(
     root = schema.Model.GetRootAs(structure)
     for (load, index), size in zip(buffers.items(), sizes, strict=True):
         file.write(bytes(-(file.tell() + 4) % ALIGNMENT))
-        table = root.Buffers(index)._tab
-        pointer = table.Pos + table.Offset(4)
+        pointer = field_position(root.Buffers(index), _BUFFER_DATA)
         struct.pack_into("<I", structure, pointer, file.tell() - pointer)
         file.write(struct.pack("<I", size))
         _write_in_chunks(file, load(), constants[load].dtype)
     file.write(bytes(ALIGNMENT))  # XNNPACK reads a little past the end of an array
     file.seek(0)
     file.write(structure)
+
+
+def field_position(table: Any, number: int) -> int:
+    """Where a table's field lies in the file, or 0 for one left out at its default. flatbuffers keeps this private."""
+    offset = table._tab.Offset(4 + 2 * number)
+    return table._tab.Pos + offset if offset else 0
 
 
 def _write_in_chunks(file: BinaryIO, array: np.ndarray, dtype: str) -> None:
@@ -163,10 +169,11 @@ def with_signatures_mended(content: bytes, original: bytes) -> bytearray:
     mended = bytearray(content)
     new, old = schema.Model.GetRootAs(mended), schema.Model.GetRootAs(original)
     for number in range(old.SignatureDefsLength()):
-        signatures = new.SignatureDefs(number), old.SignatureDefs(number)
-        now, before = (model.Subgraphs(signatures[1].SubgraphIndex()).OutputsAsNumpy().tolist() for model in (new, old))
-        for output in range(signatures[1].OutputsLength()):
-            table, tensor = signatures[0].Outputs(output)._tab, signatures[1].Outputs(output).TensorIndex()
-            if field_at := table.Offset(6):  # tensor_index, which is left out when it is 0
-                struct.pack_into("<I", mended, table.Pos + field_at, now[before.index(tensor)])
+        new_signature, old_signature = new.SignatureDefs(number), old.SignatureDefs(number)
+        subgraph = old_signature.SubgraphIndex()
+        new_outputs, old_outputs = (model.Subgraphs(subgraph).OutputsAsNumpy().tolist() for model in (new, old))
+        for output in range(old_signature.OutputsLength()):
+            place = old_outputs.index(old_signature.Outputs(output).TensorIndex())
+            if position := field_position(new_signature.Outputs(output), _TENSOR_INDEX):
+                struct.pack_into("<I", mended, position, new_outputs[place])
     return mended

@@ -1,48 +1,24 @@
-"""The operators in an artifact, under the names of the layers that they came from."""
+"""The operators in a TFLite file, under the names of the layers that they came from."""
 
 from __future__ import annotations
 
 import copy
-import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from armbench.formats.converting import layer_of
+from armbench.formats.format import Step
+from armbench.formats.tflite.file import packed, schema
 from armbench.graph.reference import Arrays
-
-
-@dataclass(frozen=True)
-class Step:
-    """`aliases` are the names that a runtime's profiler may know it by."""
-
-    layer: str
-    op: str
-    aliases: tuple[str, ...]
-
-
-def steps_in(path: Path, format: str) -> list[Step]:
-    if format == "onnx":
-        import onnx
-
-        nodes = onnx.load(path, load_external_data=False).graph.node
-        return [Step(_layer(n.name or n.output[0]), n.op_type, tuple(filter(None, (n.name, *n.output)))) for n in nodes]
-    return TfliteOperators(path).steps if format == "tflite" else []
-
-
-def _layer(name: str) -> str:
-    """Exports and quantisers add to a layer's name."""
-    return re.sub(r"(#\d+)?(_quantized|_dequant|_QuantizeLinear|_DequantizeLinear)*$", "", name)
 
 
 class TfliteOperators:
     """Cuts a TFLite file into models of one operator each."""
 
     def __init__(self, path: Path, signature: str | None = None) -> None:
-        from armbench.formats.tflite.file import schema
-
-        self._schema, self._bytes = schema, path.read_bytes()
+        self._bytes = path.read_bytes()
         self._model = model = schema.ModelT.InitFromPackedBuf(self._bytes)
         chosen = [s.subgraphIndex for s in model.signatureDefs or [] if s.signatureKey.decode() == signature]
         self._graph = graph = model.subgraphs[chosen[0] if chosen else 0]
@@ -56,7 +32,7 @@ class TfliteOperators:
             code = model.operatorCodes[op.opcodeIndex]
             tensor = (graph.tensors[op.outputs[0]].name or b"").decode(errors="replace")
             kind = names.get(max(code.builtinCode, code.deprecatedBuiltinCode), "CUSTOM")
-            self.steps.append(Step(_layer(tensor) or f"#{index}", kind, (f"#{index}",)))
+            self.steps.append(Step(layer_of(tensor) or f"#{index}", kind, (f"#{index}",)))
 
     @property
     def timed(self) -> list[int]:
@@ -64,14 +40,12 @@ class TfliteOperators:
 
     def inputs_of(self, index: int) -> Arrays:
         """Stand-in values: zeros, which are valid as indices too."""
-        types = {code: name.lower() for name, code in vars(self._schema.TensorType).items() if name.isupper()}
+        types = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
         tensors = {f"t{i}": self._graph.tensors[i] for i in self._fed(index)}
         return {name: np.zeros(() if t.shape is None else t.shape, types[t.type]) for name, t in tensors.items()}
 
     def write_alone(self, index: int, path: Path) -> None:
-        from armbench.formats.tflite.file import packed
-
-        op, schema = self._graph.operators[index], self._schema
+        op = self._graph.operators[index]
         operators = [copy.copy(o) for o in (*(self._widening[i] for i in op.inputs if i in self._widening), op)]
         used = [i for i in dict.fromkeys(int(i) for o in operators for i in (*o.inputs, *o.outputs)) if i >= 0]
         model, graph = copy.copy(self._model), schema.SubGraphT(operators=operators, tensors=[])
@@ -91,7 +65,7 @@ class TfliteOperators:
     def _copied_buffer(self, model: Any, index: int) -> int:
         buffer = self._model.buffers[index]
         data = np.frombuffer(self._bytes, np.uint8, buffer.size, buffer.offset) if buffer.offset > 1 else buffer.data
-        model.buffers.append(self._schema.BufferT(data=data))
+        model.buffers.append(schema.BufferT(data=data))
         return len(model.buffers) - 1
 
     def _is_stored(self, tensor: int) -> bool:

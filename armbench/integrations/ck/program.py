@@ -7,11 +7,13 @@ armbench, and runs the file as a script in armbench's.
 from __future__ import annotations
 
 import contextlib
-import inspect
+import functools
 import json
 import os
 import re
+import runpy
 import shlex
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -61,7 +63,7 @@ def ck_preprocess(i: dict[str, Any]) -> dict[str, Any]:
             _refuse_shell_syntax(name, value, quoted=quote == '"' and " " in value)
     except ValueError as error:
         return {"return": 1, "error": str(error)}
-    _name_the_experiment(own["CK_NETWORK"])
+    _describe_experiments(i["ck_kernel"], own["CK_NETWORK"])
     own["ARMBENCH_CK_FOLDER"] = os.environ.get("PWD", ".")  # where the user typed `ck`, which has moved since
     return {"return": 0, "bat": "\n".join(f"export {name}={shlex.quote(value)}" for name, value in own.items())}
 
@@ -72,12 +74,21 @@ def _refuse_shell_syntax(name: str, value: str, quoted: bool) -> None:
         raise ValueError(f"{name} holds {found[0]!r}, which CK would hand to the shell")
 
 
-def _name_the_experiment(network: str) -> None:
-    """A bare `--record` loses its measurements for lack of `meta`, which CK gives a program no way to set but this."""
-    for caller in inspect.stack(0):
-        names = caller.frame.f_locals
-        if caller.function == "autotune" and names.get("meta") == {} and not names.get("record_uoa"):
-            names["meta"].update(program="armbench", network=network)
+def _describe_experiments(kernel: Any, network: str) -> None:
+    """A bare `--record` asks CK to add an experiment with neither a name nor `meta`, which it refuses.
+
+    A program has no setting for either, so this fills in `meta` as the request goes through the kernel's `access`.
+    """
+    access = getattr(kernel.access, "__wrapped__", kernel.access)
+
+    @functools.wraps(access)
+    def access_with_meta(request: Any) -> Any:
+        if isinstance(request, dict) and request.get("action") == "add" and request.get("experiment_uoa") == "":
+            experiment = request["dict"]
+            experiment["meta"] = experiment.get("meta") or {"program": "armbench", "network": network}
+        return access(request)
+
+    kernel.access = access_with_meta
 
 
 def ck_postprocess(i: dict[str, Any]) -> dict[str, Any]:
@@ -110,9 +121,7 @@ def _headline_file(i: dict[str, Any]) -> str:
 
 
 if __name__ == "__main__":
-    from armbench.cli import main
-
-    timer_file = os.path.abspath(RAW_TIMERS)
+    sys.argv[1:] = ["run", *arguments(os.environ), "--json", "--timer-file", os.path.abspath(RAW_TIMERS)]
     with open(RESULT, "w", encoding="utf-8") as output, contextlib.redirect_stdout(output):
         os.chdir(os.environ["ARMBENCH_CK_FOLDER"])
-        main(["run", *arguments(os.environ), "--json", "--timer-file", timer_file])
+        runpy.run_module("armbench", run_name="__main__")

@@ -8,16 +8,24 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from armbench.datasets.opening import Dataset
 from armbench.machines.machine import CHUNK_BYTES
+from armbench.machines.shipping import OnBoard
+from armbench.machines.worker import Phase
 from armbench.measure.job import Job
-from armbench.runtimes.instance import Block, Instance
+from armbench.runtimes.instance import Instance
 from armbench.support.errors import UsageError
 from armbench.tasks.classify.scoring import Scorer
+from armbench.worker.messages import Block
+
+if TYPE_CHECKING:
+    from armbench.integrations.mlperf import adapter as on_board
+else:
+    on_board = OnBoard("armbench.integrations.mlperf.adapter")
 
 POLL_S = 2.0
 
@@ -32,12 +40,7 @@ class Logs:
     @cached_property
     def facts(self) -> dict[str, Any]:
         lines = self.files["mlperf_log_detail.txt"].decode().splitlines()
-        wanted = (
-            "result_",
-            "early_stopping_",
-            "loadgen_version",
-            "error_",
-        )  # some others hold `inf`, which is not JSON
+        wanted = ("result_", "early_stopping_", "loadgen_version", "error_")  # others may hold `inf`, which is not JSON
         starts = tuple(f':::MLLOG {{"key": "{key}' for key in wanted)
         entries = [json.loads(line.partition(" ")[2]) for line in lines if line.startswith(starts)]
         return {entry["key"]: entry["value"] for entry in entries}
@@ -52,8 +55,10 @@ class LoadGen:
     """The dataset feeds the model's first input. Without one, every sample is the job's own input."""
 
     def __init__(self, job: Job, instance: Instance, dataset: Dataset | None = None, label_offset: int = 0) -> None:
-        self._job, self._instance, self._dataset, self._offset = job, instance, dataset, label_offset
-        self._input, self._spec = next(iter(job.model.inputs.items()))
+        self._job, self._dataset, self._offset = job, dataset, label_offset
+        self._batch, self._worker = job.subject.model.batch, instance.worker
+        self._testing = Phase("test", POLL_S + instance.first_s)
+        self._input, self._spec = job.subject.model.first_input
         self._output, self._scores = next(iter(instance.first_outputs.items()))
         self.scorer: Scorer | None = None
         self.total = len(dataset) if dataset else 1
@@ -61,46 +66,44 @@ class LoadGen:
 
     @property
     def classifies(self) -> bool:
-        shape, batch = self._scores.shape, self._job.model.batch
+        shape, batch = self._scores.shape, self._batch
         return self._scores.size >= 2 * batch and self._scores.size == batch * max(shape[len(shape) > 1 :])
 
     def built_in(self, model: str, scenario: str) -> dict[str, int]:
-        return self._instance.worker.call("import LoadGen", "loadgen.built_in", model=model, scenario=scenario)
+        return self._worker.call("import LoadGen", on_board.built_in, model, scenario)
 
     def configure(self, conf: str, model: str, scenario: str, accuracy: bool = False) -> None:
         if accuracy and not self.classifies:
             raise UsageError(f"an output of shape {self._scores.shape} is not a row of class scores for each sample")
         if accuracy and self._dataset and self._dataset.labels is not None:  # a bad label is better found now
-            label, last = self._dataset.labels.max(), self._scores.size // self._job.model.batch - 1 - self._offset
+            label, last = self._dataset.labels.max(), self._scores.size // self._batch - 1 - self._offset
             if label > last:
                 raise UsageError(f"{self._dataset.path} has the label {label}, but the model's last class is {last}")
             self.scorer = Scorer(self._offset)
-        self._call("configure", conf=conf, model=model, scenario=scenario, accuracy=accuracy)
+        self._worker.call(self._testing, on_board.configure, conf, model, scenario, accuracy)
 
     def run(self, report: Callable[[int], None] = lambda inferences: None) -> Logs:
-        job = self._job
-        self._call(
-            "start",
+        self._worker.call(
+            self._testing,
+            on_board.start,
             total=self.total,
-            feeds=job.artifact.to_file_layout(job.inputs),
+            feeds=self._job.artifact.to_file_layout(self._job.subject.inputs),
             fed=self._input if self._dataset else None,
             scored=self._output if self.classifies else None,
-            batch=job.model.batch,
+            batch=self._batch,
             offset=self._offset,
         )
-        event: dict[str, Any] = {}
-        while "done" not in event:
-            event = self._call("wait", seconds=POLL_S)
+        done = False
+        while not done:
+            event = self._worker.call(self._testing, on_board.wait, POLL_S)
             report(event["count"])
-            if self.scorer and event.keys() & {"wanted", "done"}:
+            done, wanted = event["done"], event["wanted"]
+            if self.scorer and (done or wanted is not None):
                 self._score(self.scorer)
-            if "wanted" in event:
-                self._send(event["wanted"])
-        finished = self._call("finish")
-        return Logs(finished["logs"], _blocks(finished["marks"]))
-
-    def _call(self, function: str, **arguments: Any) -> Any:
-        return self._instance.worker.call("test", f"loadgen.{function}", POLL_S + self._instance.first_s, **arguments)
+            if wanted is not None:
+                self._send(wanted)
+        logs, marks = self._worker.call(self._testing, on_board.finish)
+        return Logs(logs, _blocks(marks))
 
     def _send(self, indices: list[int]) -> None:
         assert self._dataset
@@ -108,14 +111,14 @@ class LoadGen:
         for start in range(0, len(indices), step):
             some = indices[start : start + step]
             samples = self._job.artifact.to_file_layout({self._input: self._dataset.load(some, self._spec)})
-            self._instance.worker.call("transfer", "loadgen.add", indices=some, samples=samples[self._input])
-        self._call("resume")
+            self._worker.call("transfer", on_board.add, some, samples[self._input])
+        self._worker.call(self._testing, on_board.resume)
 
     def _score(self, scorer: Scorer) -> None:
         assert self._dataset and self._dataset.labels is not None
-        taken = self._call("take_scores")
-        if taken["indices"]:
-            scorer.add(taken["scores"], self._dataset.labels[taken["indices"]])
+        indices, scores = self._worker.call(self._testing, on_board.take_scores)
+        if indices:
+            scorer.add_scores(scores, self._dataset.labels[indices])
 
 
 def _blocks(marks: list[tuple[float, float, int]]) -> list[Block]:

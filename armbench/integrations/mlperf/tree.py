@@ -15,7 +15,7 @@ from armbench.support.files import atomic_write, read_text
 
 NOT_VERIFIED = "Result not verified by MLCommons Association."
 _CHECKER_NAMES = {"resnet50": "resnet"}
-_TYPE_NAMES = {"f32": "fp32", "f16": "fp16"}
+_MLPERF_TYPES = {"f32": "fp32", "f16": "fp16"}
 _ACCELERATOR_FIELDS = (
     "accelerator_memory_capacity",
     "accelerator_memory_configuration",
@@ -82,14 +82,17 @@ class Tree:
             if accuracy or name != "mlperf_log_accuracy.json":
                 self._write(place / name, content)
         if accuracy:
-            good = round(accuracy.top1 * accuracy.count)
-            self._write(place / "accuracy.txt", f"accuracy={accuracy.top1:.3%}, good={good}, total={accuracy.count}\n")
+            top1 = accuracy.metrics["top1"]
+            good = round(top1 * accuracy.count)
+            self._write(place / "accuracy.txt", f"accuracy={top1:.3%}, good={good}, total={accuracy.count}\n")
         for name, text in confs.items():  # the settings that matter are the performance test's
             (self._write_once if accuracy else self._write)(self._scenario / name, text)
         self._write(place / "README.md", _readme(result))
         pointer = "The README.md beside each test's logs has its command and its score.\n"
         self._write_once(self._scenario / "README.md", f"{pointer}{NOT_VERIFIED}\n")
-        source = "These tests ran on armbench. The system under test is its module armbench/worker/loadgen.py.\n"
+        source = (
+            "These tests ran on armbench. The system under test is its module armbench.integrations.mlperf.adapter.\n"
+        )
         self._write_once(self._top / "src" / self._benchmark / "armbench" / "README.md", source)
         forms = {
             self._system: _system_description(result, self._submitter),
@@ -169,7 +172,7 @@ def _measurements(result: Result) -> dict[str, object]:
     kind = str(result.model.type)
     return {
         "input_data_types": "fp32" if kind == "f32" else "",
-        "weight_data_types": _TYPE_NAMES.get(kind, kind),
+        "weight_data_types": _MLPERF_TYPES.get(kind, kind),
         **dict.fromkeys(("retraining", "starting_weights_filename", "weight_transformations"), ""),
     }
 

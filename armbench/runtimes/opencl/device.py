@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from armbench.graph.ops import Shape
+from armbench.runtimes.opencl.records import DeviceFacts
 
 Width = Literal[2, 4, 8, 16]
 CPU_GROUPS = 24  # A core runs a whole work-group, so sharing a launch evenly takes many.
@@ -26,7 +26,7 @@ class Device:
     memory_bytes: int
 
     @classmethod
-    def from_facts(cls, facts: Mapping[str, Any]) -> Device:
+    def from_facts(cls, facts: DeviceFacts) -> Device:
         """`facts` is an entry of the worker's `devices`."""
         is_cpu = facts["type"] == "cpu"
         width: Any = facts["vector_width"] if is_cpu and facts["vector_width"] in (8, 16) else 4

@@ -11,6 +11,7 @@ import numpy as np
 from armbench.graph.ops import Shape
 from armbench.runtimes.opencl import sources
 from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.records import EndEntry, LaunchEntry, PlanFile
 from armbench.runtimes.opencl.tensor import Buffer, Tensor, natural
 from armbench.support.errors import UnsupportedError
 
@@ -70,7 +71,7 @@ class Plan:
             self._check_fits(buffer, f"the layer '{self.layer}'")
         self._launches.append(launch)
 
-    def describe(self, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> dict[str, Any]:
+    def describe(self, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> PlanFile:
         """All that the worker needs, as JSON data."""
         for name, tensor in (*inputs.items(), *outputs.items()):
             self._check_fits(tensor.buffer, f"'{name}'")
@@ -87,22 +88,25 @@ class Plan:
         def encoded(kind: str, value: Any) -> tuple[str, Any]:
             return kind, slots[value.buffer] if isinstance(value, Tensor) else value
 
-        def ends(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
+        def ends(tensors: Mapping[str, Tensor]) -> dict[str, EndEntry]:
             return {name: {"buffer": slots[t.buffer], "shape": t.shape} for name, t in tensors.items()}
 
-        launches = [
-            vars(launch)
-            | {
-                "arguments": [
-                    encoded(kind, launch.arguments[n]) for n, kind in sources.parameters(launch.kernel).items()
-                ]
-            }
-            for launch in self._launches
-        ]
+        def entry(launch: Launch) -> LaunchEntry:
+            parameters = sources.parameters(launch.kernel)
+            return LaunchEntry(
+                layer=launch.layer,
+                operator=launch.operator,
+                kernel=launch.kernel,
+                options=launch.options,
+                items=launch.items,
+                group=launch.group,
+                arguments=[encoded(kind, launch.arguments[name]) for name, kind in parameters.items()],
+            )
+
         return {
             "sources": {launch.kernel: sources.source(launch.kernel) for launch in self._launches},
             "buffers": [{"size": b.size, "spare": SPARE, "position": b.position} for b in buffers],
-            "launches": launches,
+            "launches": [entry(launch) for launch in self._launches],
             "inputs": ends(inputs),
             "outputs": ends(outputs),
         }

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
@@ -21,14 +21,13 @@ from armbench.runtimes.opencl.device import Device
 from armbench.runtimes.opencl.fusion import Layer, constant_value, fuse
 from armbench.runtimes.opencl.movement import elementwise, packed
 from armbench.runtimes.opencl.plan import Plan
+from armbench.runtimes.opencl.records import DeviceFacts, PlanFile
 from armbench.runtimes.opencl.tensor import Tensor, plain
 from armbench.runtimes.opencl.tuning import Tuning
 from armbench.support.files import PathLike, atomic_write
 
 
-def write_plan(
-    graph: Graph, path: PathLike, device: Mapping[str, Any], method: str | None, tuning: Tuning
-) -> list[Path]:
+def write_plan(graph: Graph, path: PathLike, device: DeviceFacts, method: str | None, tuning: Tuning) -> list[Path]:
     """`device` is an entry of the worker's `devices`. `method` overrides each convolution's own hint."""
     planner, target = Planner(graph, method), Device.from_facts(device)
     tuned = {problem: tuning.get(target, problem) for problem in planner.problems}
@@ -45,7 +44,7 @@ class Planner:
         self.layers = fuse(self.graph)
         self.problems = problems_of(self.graph, self.layers, method)
 
-    def build(self, device: Device, file: BinaryIO, choose: Callable[[Problem], Choice]) -> dict[str, Any]:
+    def build(self, device: Device, file: BinaryIO, choose: Callable[[Problem], Choice]) -> PlanFile:
         """Write the constants to `file`, and return the rest of the plan."""
         choices = {problem.node: choose(problem) for problem in self.problems}
         plan = Plan(device, file)

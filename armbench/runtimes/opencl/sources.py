@@ -6,7 +6,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from armbench.support.files import read_text, text_hash
+from armbench.support.files import read_text
 
 FOLDER = Path(__file__).parent / "kernels"
 
@@ -27,9 +27,3 @@ def parameters(kernel: str) -> dict[str, str]:
         signature = signature.replace(macro, expansion)
     declarations = [(part, re.findall(r"\w+", part)) for part in signature.split(",")]
     return {words[-1]: "buffer" if "*" in part else words[0] for part, words in declarations}
-
-
-@cache
-def code_hash() -> str:
-    """Changes with any kernel, and with the code that plans them."""
-    return text_hash(*(read_text(path) for path in sorted(FOLDER.parent.rglob("*")) if path.suffix in (".cl", ".py")))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as changed
@@ -17,6 +16,7 @@ from armbench.graph.reference import evaluate
 from armbench.runtimes.opencl.choices import Choice, Problem, problems_in
 from armbench.runtimes.opencl.device import Device
 from armbench.runtimes.opencl.planner import Planner
+from armbench.runtimes.opencl.records import DeviceFacts, PlanFile
 from armbench.runtimes.opencl.tuning import Tuning
 from armbench.support.errors import ArmbenchError, UnsupportedError
 
@@ -31,7 +31,7 @@ AT_ONCE = 4  # Candidates that share the device's memory with the best so far.
 
 def tune(
     graph: Graph,
-    device: Mapping[str, Any],
+    device: DeviceFacts,
     method: str | None,
     tuning: Tuning,
     trial: Trial,
@@ -105,7 +105,7 @@ class _Search:
 
     def _time(self, choices: list[Choice]) -> dict[Choice, float]:
         """The seconds of each choice that fits the device and gives the right answer."""
-        plans: dict[Choice, dict[str, Any]] = {}
+        plans: dict[Choice, PlanFile] = {}
         constants: list[bytes] = []
         for choice in choices:
             file = io.BytesIO()

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from armbench.graph.graph import Graph
 from armbench.runtimes.opencl.choices import Choice, Problem, problems_in
 from armbench.runtimes.opencl.device import Device
-from armbench.runtimes.opencl.sources import code_hash
+from armbench.runtimes.opencl.records import DeviceFacts
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write, read_text, reading, text_hash
 
@@ -62,10 +60,10 @@ class Tuning:
         with atomic_write(path) as file:
             file.write(msgspec.json.format(msgspec.json.encode(_File(VERSION, merged), order="deterministic")) + b"\n")
 
-    def key(self, graph: Graph, device: Mapping[str, Any], method: str | None) -> str:
-        """Changes with all that shapes the graph's plan, apart from the graph itself."""
+    def key(self, graph: Graph, device: DeviceFacts, method: str | None) -> str:
+        """Changes with all that shapes the graph's plan, apart from the graph itself and the code."""
         target = Device.from_facts(device)
-        return text_hash(code_hash(), target, method, [self.get(target, p) for p in problems_in(graph, method)])
+        return text_hash(target, method, [self.get(target, p) for p in problems_in(graph, method)])
 
     def get(self, device: Device, problem: Problem) -> Choice | None:
         """An entry that does not suit its layer, as after an edit, counts as missing."""

@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from armbench.graph.reference import Arrays
 from armbench.results.record import Accuracy, Interval
 from armbench.support.errors import UsageError
 
@@ -19,7 +20,10 @@ class Scorer:
         self._count = self._top1 = self._top5 = 0
         self._single_scores: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def add(self, scores: np.ndarray, labels: np.ndarray) -> None:
+    def add(self, outputs: Arrays, truths: np.ndarray) -> None:
+        self.add_scores(next(iter(outputs.values())), truths)
+
+    def add_scores(self, scores: np.ndarray, labels: np.ndarray) -> None:
         """One batch of outputs. Rows beyond the last label are padding."""
         scores = np.asarray(scores)
         if scores.ndim < 2:  # one sample's classes, or one score for each sample
@@ -42,14 +46,12 @@ class Scorer:
     def accuracy(self, dataset_name: str | None = None) -> Accuracy:
         if not self._count:
             raise UsageError("no samples were scored")
-        top1, top5, count = self._top1 + self._binary_hits(), self._top5, self._count
+        hits = {"top1": self._top1 + self._binary_hits(), "top5": self._top5}
         return Accuracy(
-            count=count,
-            top1=top1 / count,
-            top5=top5 / count,
-            top1_ci95=wilson_interval(top1, count),
-            top5_ci95=wilson_interval(top5, count),
+            count=self._count,
             dataset=dataset_name,
+            metrics={name: count / self._count for name, count in hits.items()},
+            ci95={name: wilson_interval(count, self._count) for name, count in hits.items()},
         )
 
     def _classes(self, labels: np.ndarray, count: int) -> np.ndarray:

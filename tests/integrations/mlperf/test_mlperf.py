@@ -12,8 +12,8 @@ import pytest
 from planted import lost_biases
 from support import cli, codes, missing, prepared_python, stored
 
-from armbench import UsageError
-from armbench.integrations.mlperf.scenario import LOADGEN_INSTALL, mlperf
+from armbench import UsageError, mlperf
+from armbench.integrations.mlperf import LOADGEN_INSTALL
 from armbench.integrations.mlperf.settings import is_official, official, read_user_conf
 from armbench.machines.machine import Machine
 

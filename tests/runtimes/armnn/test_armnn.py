@@ -7,11 +7,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from support import cli, cli_json, codes, missing, prepared_python
+from support import cli, cli_json, codes, job_for, missing, prepared_python, recording_for
 
 import armbench
-from armbench.measure.job import Job
-from armbench.options import Options
 from armbench.support.errors import UnsupportedError
 
 PYTHONS = {"20.08": "arm-bookworm/python", "23.08": "arm-trixie/python"}
@@ -36,22 +34,23 @@ def thread_count(instance):
 
 @pytest.mark.parametrize("version", PYTHONS)
 def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lenet_data):
-    with Job("lenet", Options(**on(version, data=lenet_data, threads=5, strict=True))) as job:
-        instance = job.start()
-        job.judge([instance.first_outputs])
-        job.describe(instance)
+    with recording_for("lenet", **on(version, data=lenet_data, threads=5, strict=True)) as recording:
+        recording.prepare()
+        instance = recording.start()
+        recording.judge([instance.first_outputs])
+        recording.describe(instance)
         steps = instance.profile(2)
         many = thread_count(instance)
         loaded = Path(f"/proc/{instance.worker._process.pid}/maps").read_text()
-    assert job.result.status == "ok" and job.result.check.max_error < 1e-5
+    assert recording.result.status == "ok" and recording.result.check.max_error < 1e-5
     assert "CpuAcc_backend" in loaded and "CpuRef_backend" not in loaded  # an unwanted one can crash
-    config = job.result.config
+    config = recording.result.config
     assert (config.runtime_version, config.backends, config.delegated_share) == (version, ["CpuAcc"], 1)
     assert (config.kernels, config.precision, config.fallback) == ("Compute Library NEON", "f32", False)
-    names = [name for name, _, _ in steps]
+    names = [step.name for step in steps]
     assert all(names.count(name) == 2 for name in LENET_STEPS)
-    assert all(0 < seconds < 60 for _, _, seconds in steps)
-    with Job("logreg", Options(**on(version, threads=1))) as job:
+    assert all(0 < step.seconds < 60 for step in steps)
+    with job_for("logreg", **on(version, threads=1)) as job:
         assert many - thread_count(job.start()) == 4
 
 

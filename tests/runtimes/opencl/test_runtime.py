@@ -16,7 +16,7 @@ from armbench.graph.graph import Node
 from armbench.runtimes.opencl.planner import write_plan
 from armbench.runtimes.opencl.tuner import Tuning
 from armbench.support.errors import UnsupportedError, UsageError
-from armbench.worker.runtimes import Unavailable
+from armbench.worker.adapter import Facts, Unavailable
 
 
 def planned(graph, method=None, **limits):
@@ -29,7 +29,7 @@ def kernels(plan, layer):
 
 
 def in_a_fresh_process(code, **environment):
-    code = f"from armbench.worker.runtimes.opencl import *\n{code}"
+    code = f"from armbench.runtimes.opencl.adapter import *\nfrom armbench.worker.adapter import *\n{code}"
     return subprocess.check_output([sys.executable, "-c", code], env=os.environ | environment, text=True).strip()
 
 
@@ -134,7 +134,7 @@ def test_a_gpu_is_preferred_and_a_software_renderer_is_not_one(monkeypatch):
             return getattr(real, fact)
 
     found = [Renamed("llvmpipe (LLVM 15.0.6, 128 bits)", types.GPU), Renamed("Mali-G610", types.GPU | types.DEFAULT)]
-    monkeypatch.setattr("armbench.worker.runtimes.opencl_devices._usable", lambda: found)
+    monkeypatch.setattr("armbench.runtimes.opencl.adapter.session._usable", lambda: found)
     assert [(facts["index"], facts["type"]) for facts in worker().devices(None)] == [(1, "gpu"), (0, "cpu")]
     assert worker().devices("llvm")[0]["index"] == 0
 
@@ -152,31 +152,31 @@ def test_a_cpu_device_uses_the_threads_asked_for(earlier):
     x = given(1, 3)
     loaded(graph_of(apply(ops.Binary("add"), x, x)))
     code = f"""{earlier}
-runtime = Runtime("model.plan", dict(threads=1, cache={os.environ["ARMBENCH_CACHE"]!r}))
+runtime = Model("model.plan", Settings(threads=1, cache={os.environ["ARMBENCH_CACHE"]!r}))
 runtime.set_inputs(dict(x0=[[1, 2, 3]]))
 runtime.infer()
-print(runtime.describe()["threads"], runtime.outputs()["y0"])"""
+print(runtime.describe().threads, runtime.outputs()["y0"])"""
     assert in_a_fresh_process(code, POCL_MAX_PTHREAD_COUNT="2") == "1 [[2. 4. 6.]]"
 
 
 def test_the_kernel_cache_is_reported_and_survives_damage():
     graph = graph_of(dense(given(1, 3), 2, "fc"))
     config = loaded(graph, cache="my cache").describe()
-    assert config == {
-        "kernels": "armbench",
-        "precision": "f32",
-        "threads": device()["compute_units"] if device()["type"] == "cpu" else None,
-        "device": device()["name"],
-        "device_type": device()["type"],
-        "kernel_cache_warm": False,
-        "layer_methods": {"fc": "dense"},
-        "tuned": False,
-    }
-    assert loaded(graph, cache="my cache").describe()["kernel_cache_warm"]
+    assert config == Facts(
+        kernels="armbench",
+        precision="f32",
+        threads=device()["compute_units"] if device()["type"] == "cpu" else None,
+        device=device()["name"],
+        device_type=device()["type"],
+        kernel_cache_warm=False,
+        layer_methods={"fc": "dense"},
+        tuned=False,
+    )
+    assert loaded(graph, cache="my cache").describe().kernel_cache_warm
     [binary] = Path("my cache").glob("*/*")
     binary.write_bytes(binary.read_bytes()[:200])
-    assert [loaded(graph, cache="my cache").describe()["kernel_cache_warm"] for _ in range(2)] == [False, True]
-    assert not loaded(graph, cache="model.plan").describe()["kernel_cache_warm"]  # A file cannot hold a cache.
+    assert [loaded(graph, cache="my cache").describe().kernel_cache_warm for _ in range(2)] == [False, True]
+    assert not loaded(graph, cache="model.plan").describe().kernel_cache_warm  # A file cannot hold a cache.
 
 
 def test_a_profile_has_each_layer_once_for_each_inference():
@@ -185,6 +185,10 @@ def test_a_profile_has_each_layer_once_for_each_inference():
     runtime = loaded(graph, "winograd", profile=True)
     answers(runtime, {"x0": np.ones((1, 4, 9, 9))})
     steps = runtime.profile(2)
-    assert [step[:2] for step in steps] == [("conv", "Conv"), ("pool", "MaxPool"), ("fc", "Dense")] * 2
-    assert all(step[2] > 0 for step in steps)
+    assert [(step.name, step.operator) for step in steps] == [
+        ("conv", "Conv"),
+        ("pool", "MaxPool"),
+        ("fc", "Dense"),
+    ] * 2
+    assert all(step.seconds > 0 for step in steps)
     assert check(graph, "winograd").profile(1) is None

@@ -12,12 +12,13 @@ from opencl_cases import FULL, KINDS, MALI, SAME, check, conv, dense, device, gi
 
 from armbench.runtimes.opencl.tuner import Tuning, tune
 from armbench.support.errors import ArmbenchError, UsageError
+from armbench.worker.messages import Settings
 
 TWINS = graph_of(conv(conv(given(1, 4, 9, 9), 4, name="a", pads=SAME), 4, name="b", pads=SAME))
 
 
 def on_the_device():
-    return functools.partial(worker().trial, {"cache": os.environ["ARMBENCH_CACHE"]})
+    return functools.partial(worker().trial, Settings(cache=os.environ["ARMBENCH_CACHE"], threads=0))
 
 
 def scripted(plans, **_):
@@ -67,8 +68,8 @@ def test_the_key_changes_only_with_what_shapes_the_plan():
 def test_tuning_on_the_device_gives_a_plan_that_is_right_and_says_so():
     graph, facts = graph_of(dense(given(1, 70), 9)), device()
     tuning = tuned(graph, facts, trial=on_the_device())
-    assert check(graph, tuning=tuning).describe()["tuned"]
-    assert not check(graph_of(dense(dense(given(1, 70), 9), 2)), tuning=tuning).describe()["tuned"]
+    assert check(graph, tuning=tuning).describe().tuned
+    assert not check(graph_of(dense(dense(given(1, 70), 9), 2)), tuning=tuning).describe().tuned
 
 
 @pytest.mark.skipif(not FULL, reason="compiles every candidate; set ARMBENCH_FULL_TESTS=1")

@@ -7,7 +7,7 @@ from armbench.tasks.classify.scoring import Scorer, wilson_interval
 
 def score(scores, labels, **options):
     scorer = Scorer(**options)
-    scorer.add(np.array(scores), np.array(labels))
+    scorer.add_scores(np.array(scores), np.array(labels))
     accuracy = scorer.accuracy("test")
     return accuracy.top1, accuracy.top5
 
@@ -15,8 +15,8 @@ def score(scores, labels, **options):
 def test_batches_add_up_and_padding_is_ignored():
     falling = np.tile(np.arange(10.0, 0, -1), (3, 1))
     scorer = Scorer()
-    scorer.add(falling, np.array([0, 4, 5]))
-    scorer.add(falling[..., None, None], np.array([0]))
+    scorer.add_scores(falling, np.array([0, 4, 5]))
+    scorer.add_scores(falling[..., None, None], np.array([0]))
     accuracy = scorer.accuracy("digits")
     assert (accuracy.count, accuracy.top1, accuracy.top5, accuracy.dataset) == (4, 0.5, 0.75, "digits")
 

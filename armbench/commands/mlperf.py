@@ -1,0 +1,43 @@
+"""`mlperf`: one LoadGen test, and its place in a submission tree."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from armbench.integrations.mlperf.options import NOT_FOR_LOADGEN, MlperfOptions
+from armbench.integrations.mlperf.scenario import Scenario
+from armbench.loading.models import Source
+from armbench.measure.recording import Recording
+from armbench.measure.subject import load_subject
+from armbench.options import Options, flag
+from armbench.results import store
+from armbench.results.record import Result
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike
+from armbench.support.log import takes_verbose
+
+
+@takes_verbose
+def mlperf(model: Source, scenario: str, folder: PathLike, **options: Any) -> Result:
+    """Do what `armbench mlperf` does, and return the result. The keywords are its options: `duration=10`, and so on.
+
+    A test that LoadGen calls invalid is a result with the status `failed`. Bad usage raises UsageError.
+    """
+    if unfit := [name for name in NOT_FOR_LOADGEN if name in options]:
+        raise UsageError(f"{flag(unfit[0])} does not apply to mlperf")
+    own = {option.name: options.pop(option.name) for option in fields(MlperfOptions) if option.name in options}
+    plan = MlperfOptions(scenario=scenario, **own)
+    subject = load_subject(model, Options(**options))
+    recording = Recording(subject, "mlperf", [*plan.words(), "-o", os.fspath(folder)])
+    test = Scenario(recording, plan)
+    store.make_ready(subject.options.results)
+    with recording:
+        test.run(Path(folder))
+    try:
+        test.write_tree()
+    finally:  # a long test outlives a tree that cannot be written
+        recording.save()
+    return recording.result

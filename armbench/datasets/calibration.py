@@ -1,0 +1,71 @@
+"""The samples that set int8's ranges."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from armbench.datasets.opening import open_dataset
+from armbench.graph.inputs import arrays_hash, default_inputs, from_pixels, picture_shape
+from armbench.graph.model import InputSpec, Model
+from armbench.graph.ops import TO_NHWC
+from armbench.graph.reference import Arrays
+from armbench.support.files import text_hash
+
+CALIBRATION_SAMPLES = 128
+GENERATED_SAMPLES = 32
+
+
+class Calibration:
+    """Batches that are read as they are iterated, so that they take no memory while the model is timed.
+
+    They come from the dataset at `path`, or are generated. `given` is the model's input, which fills in the rest.
+    """
+
+    def __init__(self, model: Model, path: str | None, given: Arrays) -> None:
+        self._model, self._given = model, given
+        self._dataset = open_dataset(path, labelled=False) if path else None
+
+    def __iter__(self) -> Iterator[Arrays]:
+        return self._generated() if self._dataset is None else self._read()
+
+    @cached_property
+    def hash(self) -> str:
+        return text_hash([arrays_hash(arrays) for arrays in self])
+
+    def _read(self) -> Iterator[Arrays]:
+        """The samples are spread over the dataset, since one is often sorted by class."""
+        assert self._dataset is not None
+        (name, spec), count, batch = self._model.first_input, len(self._dataset), self._model.batch
+        batches = math.ceil(min(count, CALIBRATION_SAMPLES) / batch)
+        spread = np.linspace(0, count - 1, batches * batch).round().astype(int)
+        for indices in spread.reshape(batches, batch):
+            yield {**self._given, name: self._dataset.load(indices, spec)}
+
+    def _generated(self) -> Iterator[Arrays]:
+        specs = self._model.inputs
+        for seed in range(math.ceil(GENERATED_SAMPLES / self._model.batch)):
+            pictures = {name: _blots(spec, seed) for name, spec in specs.items() if _takes_pictures(spec)}
+            yield default_inputs(specs, seed) | pictures
+        yield self._given
+
+
+def _takes_pictures(spec: InputSpec) -> bool:
+    return len(spec.shape) == 4 and spec.dtype == "float32" and not spec.default
+
+
+def _blots(spec: InputSpec, seed: int) -> np.ndarray:
+    """Sharp shapes of many sizes. White noise barely excites a trained network, which gives ranges far too narrow."""
+    from PIL import Image
+
+    random, (height, width, channels) = np.random.default_rng(seed), picture_shape(spec)
+    planes = []
+    for cells in random.integers(4, 12, spec.shape[0] * channels):
+        coarse = Image.fromarray(random.standard_normal((cells, cells), np.float32))
+        smooth = np.asarray(coarse.resize((width, height), Image.Resampling.BICUBIC))
+        planes.append(np.clip(3 * (smooth - random.uniform(0, 0.8)), 0, 1))
+    pictures = np.reshape(planes, (-1, channels, height, width)).transpose(TO_NHWC)
+    return from_pixels(pictures * (255 if spec.preprocessing else 1), spec)

@@ -1,0 +1,85 @@
+"""The files that a runtime loads: the user's own, or exports from the cache."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from armbench.formats.format import Format, Precision
+from armbench.graph.model import Model, ModelFile
+from armbench.graph.ops import Shape
+from armbench.graph.reference import Arrays
+from armbench.results.identity import ARTIFACT, Identity
+from armbench.support import cache, progress
+from armbench.support.errors import UnsupportedError
+from armbench.support.files import text_hash
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """`files` maps each path to its hash, the model first. `orders` gives the tensors whose axes it has reordered."""
+
+    files: Mapping[Path, str]
+    orders: Mapping[str, Shape] = field(default_factory=dict)
+    signature: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return next(iter(self.files))
+
+    @property
+    def hash(self) -> str:
+        return text_hash(*self.files.values()) if len(self.files) > 1 else self.files[self.path]
+
+    @property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.files)
+
+    def to_file_layout(self, arrays: Arrays) -> Arrays:
+        return to_file_layout(arrays, self.orders)
+
+    def to_declared_layout(self, arrays: Arrays) -> Arrays:
+        inverse = {name: np.argsort(order) for name, order in self.orders.items()}
+        return {name: x.transpose(inverse[name]) if name in inverse else x for name, x in arrays.items()}
+
+
+def to_file_layout(arrays: Arrays, orders: Mapping[str, Shape]) -> Arrays:
+    return {name: x.transpose(orders[name]) if name in orders else x for name, x in arrays.items()}
+
+
+def own_file(file: ModelFile) -> Artifact:
+    return Artifact(file.hashes, signature=file.signature)
+
+
+def with_format(identity: Identity, model: Model, format: Format, precision: Precision) -> Identity:
+    """The identity, with all else that shapes the model's files in this format."""
+    source = model.file and own_file(model.file).hash
+    package = Path(inspect.getfile(type(format))).parent  # it may come from outside armbench
+    about = {"format": format.name, "type": precision.type, "source": source, "code": cache.code_hash(package)}
+    return identity.adding(artifact=about | format.shaped_by(model, precision))
+
+
+def build_artifact(model: Model, format: Format, precision: Precision, identity: Identity) -> Artifact:
+    """`identity` has been through `with_format`."""
+    file = model.file if model.file and model.file.format == format.name else None
+    if file and file.type == precision.type:
+        return own_file(file)
+    if file and file.type != "f32":
+        raise cannot_be_made(file, precision.type)
+    if not file and not model.graph:
+        raise UnsupportedError(f"{model.name} cannot be converted to {format.name}: {model.import_problem}")
+
+    def make(folder: Path) -> list[Path]:
+        with progress.task(f"Exporting {model.name} to {format.name}"):
+            return format.make(model, precision, folder / f"model.{format.name}")
+
+    files = cache.cached(identity.key(ARTIFACT), make)
+    return Artifact(files, format.tensor_orders(model), format.signature(model, precision))
+
+
+def cannot_be_made(file: ModelFile, type: str) -> UnsupportedError:
+    return UnsupportedError(f"{file.paths[0]} is {file.type} and cannot be made {type}; export it again as {type}")

@@ -1,0 +1,40 @@
+"""The values that --input and --image give a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from armbench.formats import npy
+from armbench.graph.inputs import default_inputs, from_array, from_image
+from armbench.graph.model import InputSpec, Model
+from armbench.graph.reference import Arrays
+from armbench.options import InputOptions
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike
+
+
+def load_inputs(model: Model, options: InputOptions) -> Arrays:
+    """A picture feeds the first input. Whatever is not given is generated."""
+    if options.input:
+        return from_file(options.input, model.inputs)
+    arrays = default_inputs(model.inputs)
+    if options.image:
+        name, spec = model.first_input
+        arrays[name] = from_image(options.image, spec)
+    return arrays
+
+
+def from_file(path: PathLike, specs: Mapping[str, InputSpec]) -> dict[str, np.ndarray]:
+    """A .npy for a model of one input, or a .npz by name. Inputs that a .npz leaves out keep their defaults."""
+    names = ", ".join(specs)
+    if not npy.is_archive(path):
+        if len(specs) != 1:
+            raise UsageError(f"{path} holds one array, but the model has the inputs {names}: give a .npz")
+        return {name: from_array(npy.open_array(path), spec, path) for name, spec in specs.items()}
+    arrays = npy.read_archive(path)
+    if not arrays or not arrays.keys() <= specs.keys():
+        raise UsageError(f"{path} holds {', '.join(arrays) or 'nothing'}, but the model's inputs are {names}")
+    given = {name: from_array(array, specs[name], f"'{name}' in {path}") for name, array in arrays.items()}
+    return default_inputs(specs) | given

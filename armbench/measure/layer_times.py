@@ -1,0 +1,101 @@
+"""Time for each layer, from the runtime's own profiler where Python can reach one."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from armbench.formats.format import Step
+from armbench.graph import ops
+from armbench.graph.graph import Graph
+from armbench.graph.rewrite import optimise, without_traces
+from armbench.measure.job import Job
+from armbench.results.identity import ARTIFACT
+from armbench.results.record import LayerTime
+from armbench.runtimes.instance import Instance
+from armbench.support import cache, progress
+from armbench.support.errors import UnsupportedError
+from armbench.worker.messages import Event
+
+ALONE_S = 0.03
+RUNTIME_OWN = "(runtime)"  # work that is no layer's, such as reordering data
+
+
+def from_events(events: list[Event], count: int, steps: list[Step]) -> Iterator[Event]:
+    """Each step's median time in one of `count` inferences, under its layer's name."""
+    layers = {alias: step.layer for step in steps for alias in step.aliases}
+    seconds = defaultdict(list)
+    for event in events:
+        seconds[event.name, event.operator].append(event.seconds)
+    for (name, operator), times in seconds.items():
+        # Runtimes name a fused step after one of its parts, with something added.
+        known = [alias for alias in layers if _holds_word(name, alias)]
+        unknown = RUNTIME_OWN if steps else name
+        layer = layers[max(known, key=len)] if known else unknown
+        runs_per_inference = len(times) / count
+        yield Event(layer, operator, median(times) * runs_per_inference)
+
+
+def _holds_word(text: str, word: str) -> bool:
+    letter_or_digit = r"[^\W_]"
+    return word in text and bool(re.search(f"(?<!{letter_or_digit}){re.escape(word)}(?!{letter_or_digit})", text))
+
+
+def each_alone(job: Job, instance: Instance) -> Iterator[Event]:
+    """Each operator's time as a model of its own."""
+    runtime, artifact = job.backend.runtime, job.artifact
+    operators = runtime.format.operators(artifact.path, artifact.signature)
+    if operators is None:
+        raise UnsupportedError(f"{runtime.name} has no profiler, and its files cannot be cut into single operators")
+    names = {index: f"{index}{artifact.path.suffix}" for index in operators.timed}
+
+    def cut(folder: Path) -> list[Path]:
+        for index, name in names.items():
+            operators.write_alone(index, folder / name)
+        return [folder / name for name in names.values()]
+
+    files = cache.cached(job.identity.adding(artifact={"cut": True}).key(ARTIFACT), cut)
+    folder = job.backend.machine.place(files).rpartition("/")[0]
+    with progress.task("Timing each operator", len(files)) as update:
+        for done, (index, name) in enumerate(names.items()):
+            update(done)
+            instance.replace_model(f"{folder}/{name}", operators.inputs_of(index))
+            block = instance.time(ALONE_S, job.subject.options.runs or 3, "profile")
+            step = operators.steps[index]
+            yield Event(step.layer, step.op, block.median)
+
+
+def by_layer(times: list[Event], graph: Graph | None) -> list[LayerTime]:
+    """Add up the steps of each layer. Layers that were merged share the first one's row."""
+    owners, macs = _rows_of(graph) if graph else ({}, {})
+    rows = defaultdict(list)
+    for step in times:
+        unowned = RUNTIME_OWN if step.name.startswith("graph_") else step.name
+        rows[owners.get(step.name, unowned)].append(step)
+    total = sum(step.seconds for step in times) or 1
+    layers = []
+    for name, steps in rows.items():
+        seconds, work = sum(step.seconds for step in steps), macs.get(name) or None
+        kinds = " + ".join(dict.fromkeys(step.operator for step in steps))
+        gflops = 2e-9 * work / seconds if work and seconds else None
+        layers.append(LayerTime(name=name, op=kinds, time_s=seconds, share=seconds / total, macs=work, gflops=gflops))
+    return layers
+
+
+def _rows_of(graph: Graph) -> tuple[dict[str, str], dict[str, int]]:
+    """The row of each layer, input and output, and each row's multiply-adds."""
+    graph = optimise(without_traces(graph))
+    owners: dict[str, str] = {}
+    macs: dict[str, int] = defaultdict(int)
+    for node in graph.nodes:
+        owners |= dict.fromkeys(node.layers, node.name)
+        macs[node.name] += node.macs
+    owners |= dict.fromkeys(graph.inputs, RUNTIME_OWN)
+    for name, node in graph.outputs.items():  # a file names the last step after the output
+        while isinstance(node.op, ops.Reshape | ops.Transpose) and node.inputs[0].inputs:
+            node = node.inputs[0]
+        owners[name] = node.name
+    return owners, macs

@@ -1,0 +1,183 @@
+"""A result in the making. It counts as failed until every step has said otherwise."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from datetime import datetime, timezone
+from types import TracebackType
+
+from msgspec.structs import replace
+
+from armbench import __version__
+from armbench.checking import check
+from armbench.checking.expectation import Expectation, expect
+from armbench.graph.reference import Arrays
+from armbench.machines.failures import WorkerFailure
+from armbench.measure.job import Job, prepare
+from armbench.measure.subject import Subject
+from armbench.results import store
+from armbench.results.identity import Part
+from armbench.results.record import SCHEMA, Config, Kind, Notice, Result, System
+from armbench.runtimes.choosing import open_backend
+from armbench.runtimes.instance import Instance
+from armbench.runtimes.runtime import Backend
+from armbench.support.errors import UnsupportedError
+from armbench.support.privacy import anonymous
+
+UNFINISHED = "unfinished"
+
+
+class Recording:
+    """Use it in `with`, and call `prepare` first. A worker's failure inside the block is recorded, and not raised.
+
+    `words` are the command's own, beyond the subject's options.
+    """
+
+    job: Job
+    expectation: Expectation
+
+    def __init__(self, subject: Subject, kind: Kind = "run", words: Sequence[str] = ()) -> None:
+        self.subject, self.options = subject, subject.options
+        self.failure: WorkerFailure | None = None
+        self._closing = ExitStack()
+        self._described = False
+        self.result = Result(
+            schema=SCHEMA,
+            kind=kind,
+            status="failed",
+            error_code=UNFINISHED,
+            procedure="once" if self.options.once else "warm",
+            id=os.urandom(6).hex(),
+            date=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            armbench=__version__,
+            command=self.anonymous(self.options.command(kind, subject.name, *words)),
+            model=replace(subject.info),
+            config=Config(runtime=self.options.runtime, target_requested=self.options.target),
+            system=System(host=self.options.host and self.anonymous(self.options.host)),
+            build_s=subject.build_s,
+            identity=subject.identity,
+        )
+
+    def __enter__(self) -> Recording:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        self.close()
+        if isinstance(error, WorkerFailure):
+            self.worker_failed(error)
+            return True
+        if error is None:
+            self.finish()
+        return False
+
+    def close(self) -> None:
+        """End the workers."""
+        self._closing.close()
+
+    def prepare(self, dataset: Part | None = None) -> Job:
+        """`dataset` says which samples will be run, for the identity."""
+        subject, result = self.subject, self.result
+        backend = self._closing.enter_context(open_backend(subject.model, subject.type, self.options))
+        self.note_backend(backend)
+        self.job = job = prepare(subject, backend)
+        result.export_s, result.model.artifact_sha256 = job.export_s, job.artifact.hash
+        result.identity = job.identity.adding(dataset=dataset or {})
+        self.warn(*job.notices)
+        self.expectation = expectation = expect(subject.model, subject.inputs, subject.type, subject.identity)
+        if expectation.outputs and check.shows_little(expectation.outputs, expectation.softmax):
+            message = "On this input the answer is all zeros, NaN or saturated, so the check would miss most faults."
+            self.warn(Notice("weak-check", message, "Give a realistic input with --input or --image."))
+        return job
+
+    def note_backend(self, backend: Backend) -> None:
+        self._backend = backend
+        self.result.system = replace(backend.machine.system)
+        self.result.config = Config(
+            runtime=backend.runtime.name,
+            threads=backend.threads,
+            cpus=backend.cpus,
+            target_requested=backend.target_requested,
+            target=backend.target,
+            fallback=backend.fallback,
+            fast_math=backend.fast_math,
+            convolution_method=self.options.convolution_method or self.subject.model.hints.convolution_method,
+        )
+        self.warn(*backend.notices)
+
+    def start(self, profile: bool = False) -> Instance:
+        instance = self.job.load(profile)
+        self.note_versions(instance)
+        return instance.run_first()
+
+    def note_versions(self, instance: Instance) -> None:
+        result = self.result
+        assert result.identity
+        result.config.runtime_version, result.system.numpy = instance.version, instance.numpy_version
+        result.identity = replace(result.identity, runtime_version=instance.version)
+
+    def describe(self, instance: Instance) -> None:
+        """Record what really ran, from the first instance that has finished its work."""
+        if self._described:
+            return
+        self._described = True
+        known = {name: value for name, value in asdict(instance.describe()).items() if value is not None}
+        self.result.config = config = replace(self.result.config, **known)
+        if config.precision and config.precision != self.subject.type and not self.options.keep_float:
+            message = f"The model is stored as {self.subject.type}, but its arithmetic ran in {config.precision}."
+            self.warn(Notice("other-precision", message, "This runtime or CPU lacks the kernels; try another."))
+        share = config.delegated_share
+        if share is not None and share < 1 and self._backend.runtime.may_fall_back(self._backend.target, self.options):
+            message = f"Only {share:.0%} of the operators ran on the chosen backend."
+            if self.options.strict:
+                raise UnsupportedError(f"{message} The rest fell back, and --strict is set")
+            self.warn(Notice("partial-fallback", message, "`armbench profile` shows where the time goes."))
+
+    def judge(self, answers: list[Arrays]) -> None:
+        self.result.check = verdict = self.expectation.judge(answers, self.result.config)
+        if verdict.passed is False:
+            self.warn(Notice("wrong-answer", f"The answer is wrong at {verdict.detail}.", self._remedy_for_wrong()))
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.result.check is not None and self.result.check.passed is False
+
+    def _remedy_for_wrong(self) -> str:
+        if not self.subject.model.graph:
+            return "Try another --runtime, or another version of this one."
+        remedy = f"Find the first wrong layer with: {self.options.untimed().command('trace', self.subject.name)}"
+        return f"{remedy} and leave it in floats with --keep-float" if self.subject.type == "int8" else remedy
+
+    def warn(self, *notices: Notice) -> None:
+        for notice in notices:
+            shared = Notice(notice.code, self.anonymous(notice.message), self.anonymous(notice.remedy))
+            if shared not in self.result.warnings:
+                self.result.warnings.append(shared)
+
+    def worker_failed(self, failure: WorkerFailure) -> None:
+        self.failure = failure
+        self.fail(failure.phase, failure.code, str(failure))
+
+    def fail(self, phase: str, code: str, message: str) -> None:
+        result = self.result
+        result.status, result.failed_phase, result.error_code = "failed", phase, code
+        result.error = self.anonymous(message)
+
+    def finish(self) -> None:
+        """The only place where a result becomes `ok`: nothing has failed, and its answers have been judged."""
+        result = self.result
+        if result.error_code != UNFINISHED:
+            return
+        if result.check is None:
+            result.error = "it was stopped before its answer was checked"
+        else:
+            result.status, result.error_code = "wrong" if self.is_wrong else "ok", None
+
+    def save(self) -> Result:
+        store.save(self.result, self.options.results)
+        return self.result
+
+    def anonymous(self, text: str) -> str:
+        return anonymous(text, self.options.host)

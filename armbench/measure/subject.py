@@ -1,0 +1,128 @@
+"""What is to be measured, before any machine is involved: a model, its options and the values that it is fed."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from armbench.formats.artifact import own_file
+from armbench.formats.format import Precision
+from armbench.graph.graph import Graph
+from armbench.graph.inputs import arrays_hash
+from armbench.graph.model import Model
+from armbench.graph.reference import Arrays
+from armbench.loading.inputs import load_inputs
+from armbench.loading.models import Source, load_model, with_preprocessing
+from armbench.options import NO_PART, OUTCOME, Options, part_of
+from armbench.results.identity import Identity
+from armbench.results.record import ModelInfo
+from armbench.runtimes import registry
+from armbench.support import cache
+from armbench.support.errors import UsageError
+from armbench.support.files import file_hash
+from armbench.support.privacy import anonymous
+from armbench.tasks.registry import DEFAULT_TASK
+from armbench.tasks.task import Task
+
+if TYPE_CHECKING:
+    from armbench.datasets.calibration import Calibration
+
+MAX_TENSOR_VALUES = 2**29  # 2 GiB of floats, the most that ONNX and TFLite files hold
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`name` is the MODEL as it was given. There is a `calibration` if a float model is to be made int8."""
+
+    name: str
+    model: Model
+    options: Options
+    task: Task
+    type: str
+    inputs: Arrays
+    calibration: Calibration | None
+    info: ModelInfo
+    identity: Identity
+    build_s: float
+
+    def precision(self, for_arm: bool = True) -> Precision:
+        return Precision(self.type, self.options.keep_float or (), self.calibration or (), for_arm)
+
+    def with_graph(self, graph: Graph) -> Subject:
+        """The same, with another graph in the model's place."""
+        identity = self.identity.adding(network={"graph": graph.structure_hash, "weights": graph.weights_hash})
+        return replace(self, model=replace(self.model, graph=graph, file=None), identity=identity)
+
+
+def load_subject(source: Source, options: Options) -> Subject:
+    start = time.perf_counter()
+    options, task = registry.checked(options), DEFAULT_TASK
+    model = with_preprocessing(load_model(source, options), options, task.preprocessing)
+    type = model_type(model, options)
+    info = _model_info(model, type)
+    build_s = time.perf_counter() - start
+
+    inputs = load_inputs(model, options)
+    calibration = _calibration(model, type, options, inputs)
+    if calibration and not (options.input or options.image):  # check on a value like those that set the ranges
+        inputs = next(iter(calibration))
+
+    identity = _identity(info, options, inputs, calibration)
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else model.name
+    return Subject(name, model, options, task, type, inputs, calibration, info, identity, build_s)
+
+
+def model_type(model: Model, options: Options) -> str:
+    return options.type or model.hints.type or (model.file.type if model.file else "f32")
+
+
+def _calibration(model: Model, type: str, options: Options, inputs: Arrays) -> Calibration | None:
+    already_int8 = model.file and model.file.type == "int8"
+    if type == "int8" and not already_int8:
+        from armbench.datasets.calibration import Calibration
+
+        return Calibration(model, options.calibration, inputs)
+    if options.keep_float or options.calibration:
+        raise UsageError("--calibration and --keep-float are for turning a float model into --type int8")
+    return None
+
+
+def _model_info(model: Model, type: str) -> ModelInfo:
+    info = ModelInfo(name=model.name, type=type, batch=model.batch, weights="file")
+    info.inputs = {name: list(spec.shape) for name, spec in model.inputs.items()}
+    if graph := model.graph:
+        if max(node.size for node in graph.nodes) > MAX_TENSOR_VALUES:
+            raise UsageError(f"{model.name} has a tensor of over {MAX_TENSOR_VALUES:,} values; try a smaller --batch")
+        info.parameters, info.macs = graph.parameters, graph.macs
+        info.sha256, info.weights_sha256 = graph.structure_hash, graph.weights_hash
+        if {weight.origin for weight in graph.weights.values()} != {"file"} and not model.file:
+            info.weights = "synthetic"
+    elif model.file:
+        info.parameters = model.file.parameters
+        info.sha256 = info.weights_sha256 = own_file(model.file).hash
+    return info
+
+
+def _identity(info: ModelInfo, options: Options, inputs: Arrays, calibration: Calibration | None) -> Identity:
+    identity = Identity(input_sha256=arrays_hash(inputs), calibration_sha256=calibration.hash if calibration else None)
+    identity = identity.adding(
+        network={"graph": info.sha256, "weights": info.weights_sha256, "inputs": info.inputs},
+        precision={"type": info.type},
+        code={"armbench": cache.code_hash(), "numpy": np.__version__},
+    )
+    for option in options.changed():
+        part, value = part_of(option), getattr(options, option.name)
+        if part not in (OUTCOME, NO_PART):
+            value = file_hash(value) if option.metadata.get("reads") else _fit_to_share(value, options.host)
+            identity = identity.adding(**{part: {option.name: value}})
+    return identity
+
+
+def _fit_to_share(value: object, host: str | None) -> object:
+    if isinstance(value, dict):
+        return {name: _fit_to_share(item, host) for name, item in value.items()}
+    return anonymous(value, host) if isinstance(value, str) else value

@@ -1,0 +1,104 @@
+"""What the commands return that is more than one result. These are printed, and never stored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from armbench.results.record import Accuracy, Config, Interval, Notice, Record, Result, Sensors, Status, System
+
+Verdict = Literal["faster", "slower", "same", "inconclusive"]
+Gate = Literal["passed", "failed", "inconclusive"]
+
+
+class Comparison(Record, kw_only=True):
+    """A later candidate's time over the first one's. There is no `verdict` where the two cannot be compared."""
+
+    candidate: str
+    ratio: float | None = None
+    ci95: Interval | None = None
+    verdict: Verdict | None = None
+
+
+class ComparisonReport(Record, kw_only=True):
+    """`sets` counts the sets of fresh processes, and is None where the candidates were not timed together."""
+
+    status: Status
+    error: str | None
+    baseline: str
+    margin: float
+    sets: int | None
+    comparisons: list[Comparison]
+    gate: Gate | None
+    warnings: list[Notice]
+    results: list[Result]
+
+
+class Entry(Record, kw_only=True):
+    """One combination. `result` is None if it is impossible; `reason` says why, or why it cannot be chosen."""
+
+    command: str
+    result: Result | None = None
+    accuracy: Accuracy | None = None
+    reason: str | None = None
+    resumed: bool = False
+
+
+class Choice(Record, kw_only=True):
+    """`artifact` is the very file that was timed. `confirmation` is a fresh comparison of the two best."""
+
+    command: str
+    artifact: str
+    confirmation: ComparisonReport | None
+
+
+class SweepReport(Record, kw_only=True):
+    status: Status
+    error: str | None
+    entries: list[Entry]
+    best: Choice | None
+    warnings: list[Notice]
+
+
+class TracedLayer(Record, kw_only=True):
+    """The values are those after the layers in `merged`, which the runtime computes together with this one."""
+
+    name: str
+    merged: list[str]
+    shape: list[int]
+    min: float | None
+    max: float | None
+    max_error: float | None
+    passed: bool
+
+
+class TraceReport(Record, kw_only=True):
+    status: Literal["ok", "wrong"]
+    config: Config
+    tolerance: float
+    first_wrong: str | None
+    layers: list[TracedLayer]
+    warnings: list[Notice]
+
+
+class Finding(Record):
+    """`missing` is for what is simply not there, and `broken` for what is there and does not work."""
+
+    name: str
+    status: Literal["ok", "missing", "broken"]
+    detail: str
+    remedy: str | None = None
+
+
+class Diagnosis(Record, kw_only=True):
+    """`status` is ok when some runtime works and nothing is broken."""
+
+    status: Literal["ok", "failed"]
+    armbench: str
+    python: str
+    system: System
+    packages: dict[str, str]
+    sensors: Sensors
+    opencl_devices: list[Mapping[str, Any]]
+    findings: list[Finding]
+    warnings: list[Notice]

@@ -1,0 +1,55 @@
+"""Arm NN, which runs Arm Compute Library's NEON and OpenCL kernels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from armbench.formats.tflite import TFLITE
+from armbench.machines.failures import WorkerFailure
+from armbench.machines.machine import Machine
+from armbench.machines.shipping import OnBoard
+from armbench.options import Options
+from armbench.runtimes.runtime import CPU_TARGETS, Device, Runtime
+
+if TYPE_CHECKING:
+    from armbench.runtimes.armnn import adapter as on_board
+else:
+    on_board = OnBoard("armbench.runtimes.armnn.adapter")
+
+
+class ArmNn(Runtime):
+    name = "armnn"
+    adapter = "armbench.runtimes.armnn.adapter"
+    format = TFLITE
+    modules = ("pyarmnn",)
+    install = "sudo apt install python3-pyarmnn 'libarmnn-cpuacc-backend*' 'libarmnn-cpuref-backend*'"
+    targets = (*CPU_TARGETS, "cl")
+    types = ("f32", "f16", "int8")
+    options = ("fast_math",)
+    packages = ("pyarmnn",)
+    system_python = "/usr/bin/python3"  # PyArmNN is not on PyPI
+    device_remedy = "Use a Mali's own driver, and: sudo apt install 'libarmnn-gpuacc-backend*'"
+
+    def targets_on(self, machine: Machine) -> list[str]:
+        return super().targets_on(machine) if machine.is_arm else ["cpu"]
+
+    def find_device(self, machine: Machine, target: str, options: Options) -> Device | None:
+        with machine.start_worker() as worker:
+            try:
+                return Device() if worker.call("import armnn", on_board.gpu_works) else None
+            except WorkerFailure:
+                return None
+
+    def default_threads(self, machine: Machine, target: str) -> int | None:
+        """Only CpuAcc has a pool of threads."""
+        return None if machine.is_arm and target in CPU_TARGETS else 1
+
+    def stored_type(self, type: str) -> str:
+        """It narrows a float file to FP16 itself."""
+        return "f32" if type == "f16" else type
+
+    def may_fall_back(self, target: str, options: Options) -> bool:
+        return True
+
+
+RUNTIME = ArmNn()

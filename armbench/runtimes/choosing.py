@@ -1,0 +1,213 @@
+"""Settles which runtime and target run a model, and says so wherever that is not what was asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from armbench.graph.model import Model
+from armbench.machines.cpus import choose_cpus
+from armbench.machines.machine import Machine
+from armbench.options import Options, flag
+from armbench.results.record import Notice
+from armbench.runtimes import registry
+from armbench.runtimes.runtime import CPU_TARGETS, Backend, Device, Runtime
+from armbench.support import progress
+from armbench.support.errors import UnsupportedError, UsageError
+
+_HINTS = ("convolution_method",)  # a runtime that lacks one of these options warns, and is not refused
+_NO_OPENCL = (
+    "A Mali needs libmali and a file in /etc/OpenCL/vendors, then `pip install pyopencl` or Arm NN's GpuAcc backend. "
+    "A Raspberry Pi has no OpenCL: use --target neon. A Jetson has none: use --target cuda or tensorrt. "
+    "`armbench doctor` says which part is missing"
+)
+
+
+class NotInstalled(UnsupportedError):
+    """The machine's Python lacks the runtime."""
+
+
+class NoDevice(UnsupportedError):
+    """The machine lacks the target, or no runtime can use it."""
+
+
+class _Found(NamedTuple):
+    runtime: Runtime
+    machine: Machine
+    device: Device | None
+
+
+@contextmanager
+def open_backend(model: Model, type: str, options: Options) -> Iterator[Backend]:
+    """Every worker on the machine ends with the block."""
+    with ExitStack() as closing:
+        with progress.task(f"Connecting to {options.host}" if options.host else "Starting"):
+            machine = closing.enter_context(Machine(options))
+            backend = _Chooser(model, type, options, machine, closing).backend()
+        yield backend
+
+
+class _Chooser:
+    def __init__(self, model: Model, type: str, options: Options, machine: Machine, closing: ExitStack) -> None:
+        self.model, self.type, self.options, self.machine, self.closing = model, type, options, machine, closing
+        self.asked = registry.named(options.runtime) if options.runtime else None
+        self.notices: list[Notice] = []
+
+    def backend(self) -> Backend:
+        options, hints = self.options, self.model.hints
+        requested = self._requested_target()
+        target, (runtime, machine, device) = self._settle(requested)
+        cpus = choose_cpus(options.cpus, machine.system, machine.allowed_cpus)
+        threads = options.threads or runtime.default_threads(machine, target) or hints.threads or len(cpus)
+        if not options.cpus and threads > len(cpus):
+            cpus = machine.allowed_cpus
+        self._note_oddities(runtime, machine)
+        if threads > len(cpus):
+            message = f"{threads} threads share {len(cpus)} core(s)."
+            self.notices.append(Notice("too-many-threads", message, "Lower --threads, or widen --cpus."))
+        fast_math = "fast_math" in runtime.options and (options.fast_math or hints.fast_math)
+        return Backend(machine, runtime, requested, target, threads, cpus, fast_math, device, self.notices)
+
+    def _requested_target(self) -> str:
+        if self.options.target:
+            return self.options.target
+        if self.asked and not _runs_on_cpu(self.asked):
+            return self.asked.targets[0]
+        return self.model.hints.target or ("neon" if self.machine.is_arm else "cpu")
+
+    def _settle(self, requested: str) -> tuple[str, _Found]:
+        """Off Arm, ACL's two targets fall back to the CPU, so that a script written for a board runs anywhere."""
+        is_arm = self.machine.is_arm
+        if requested == "neon" and not is_arm:
+            return self._fall_back(requested, "this machine is not Arm", "Use an Arm board, here or with --host.")
+        if requested != "cl" or self.options.delegate:
+            return requested, self._find(requested)
+        if found := self._find_opencl():
+            return requested, found
+        if is_arm or (self.asked and not _runs_on_cpu(self.asked)):
+            raise NoDevice("this machine has no OpenCL device that a runtime can use", _NO_OPENCL)
+        hints = [runtime.install for runtime in registry.runtimes() if "cl" in runtime.targets_on(self.machine)]
+        return self._fall_back(requested, "there is no OpenCL device that a runtime can use", f"{hints[0]}.")
+
+    def _fall_back(self, requested: str, cause: str, remedy: str) -> tuple[str, _Found]:
+        if self.options.strict:
+            problem = f"--target {requested} would fall back to the CPU, since {cause}"
+            raise UnsupportedError(f"{problem}, and --strict is set")
+        message = f"Target {requested} was asked for, but {cause}: this ran on the {self.machine.system.arch} CPU."
+        self.notices.append(Notice("target-fallback", message, remedy))
+        return "cpu", self._find("cpu")
+
+    def _find(self, target: str) -> _Found:
+        lacking, deviceless = [], []
+        for runtime in self._suitable(target):
+            machine = self._machine_with(runtime)
+            if not machine:
+                lacking.append(runtime)
+            elif target in CPU_TARGETS or self.options.delegate:
+                return _Found(runtime, machine, None)
+            elif device := runtime.find_device(machine, target, self.options):
+                return _Found(runtime, machine, device)
+            else:
+                deviceless.append(runtime)
+        if deviceless:
+            raise NoDevice(f"{deviceless[0].name} finds no {target} device", deviceless[0].device_remedy)
+        raise self._not_installed(lacking[0]) if lacking else self._unsuitable(target)
+
+    def _find_opencl(self) -> _Found | None:
+        if self.asked and not self.machine.is_arm and "cl" not in self.asked.targets_on(self.machine):
+            return None
+        suitable = list(self._suitable("cl"))
+        if not suitable and (self.asked or (self.options.target and self.machine.is_arm)):
+            raise self._unsuitable("cl")
+        for runtime in suitable:
+            if "cl" not in runtime.targets_on(self.machine):
+                continue
+            machine = self._machine_with(runtime)
+            if self.asked and not machine:
+                raise self._not_installed(runtime)
+            if machine and (device := runtime.find_device(machine, "cl", self.options)):
+                return _Found(runtime, machine, device)
+        return None
+
+    def _candidates(self) -> Iterator[Runtime]:
+        """Those that run the user's own file untouched come first."""
+        if self.asked:
+            yield self.asked
+            return
+        file = self.model.file
+        if file:
+            yield from (runtime for runtime in registry.runtimes() if runtime.format.name == file.format)
+        yield from (runtime for runtime in registry.runtimes() if not file or runtime.format.name != file.format)
+
+    def _suitable(self, target: str) -> Iterator[Runtime]:
+        return (runtime for runtime in self._candidates() if not self._problem(runtime, target))
+
+    def _unsuitable(self, target: str) -> UnsupportedError:
+        candidates = list(self._candidates())
+        likeliest = next((runtime for runtime in candidates if target in runtime.targets), candidates[0])
+        return UnsupportedError(self._problem(likeliest, target))
+
+    def _problem(self, runtime: Runtime, target: str) -> str | None:
+        model, options = self.model, self.options
+        if target not in runtime.targets and not (options.delegate and "delegate" in runtime.options):
+            able = " or ".join(other.name for other in registry.runtimes() if target in other.targets)
+            return f"{runtime.name} has no target {target}; use --runtime {able}"
+        if model.file and not model.graph and runtime.format.name != model.file.format:
+            able = " or ".join(other.name for other in registry.runtimes() if other.format.name == model.file.format)
+            return f"{runtime.name} cannot run {model.file.paths[0]}: {model.import_problem}. It can run on {able}"
+        if self.type not in runtime.types:
+            return f"{runtime.name} does not run {self.type}; it has {', '.join(runtime.types)}"
+        for owner in registry.built_in():
+            for name in owner.options:
+                if getattr(options, name) and name not in (*runtime.options, *_HINTS):
+                    return f"{runtime.name} has no {flag(name)}; that is for --runtime {owner.name}"
+        return None
+
+    def _machine_with(self, runtime: Runtime) -> Machine | None:
+        if self.machine.has(*runtime.modules):
+            return self.machine
+        chosen_python = self.options.python or len(self.machine.python) > 1
+        if not runtime.system_python or chosen_python:
+            return None
+        try:
+            system = self.closing.enter_context(Machine(replace(self.options, python=runtime.system_python)))
+        except UsageError:
+            return None
+        return system if system.has(*runtime.modules) else None
+
+    def _not_installed(self, runtime: Runtime) -> NotInstalled:
+        host = self.machine.host
+        where = " ".join(self.machine.python) + (f" on {host}" if host else "")
+        return NotInstalled(
+            f"{where} has no {runtime.name}", f"Install it with: {how_to_install(runtime, self.machine)}"
+        )
+
+    def _note_oddities(self, runtime: Runtime, machine: Machine) -> None:
+        hints, note = self.model.hints, self.notices.append
+        if machine is not self.machine:
+            message = f"{self.machine.python[0]} has no {runtime.name}, so {machine.python[0]} ran the model."
+            note(Notice("system-python", message, "Choose an interpreter with --python."))
+        if machine.system.emulated:
+            message = "This ran under emulation: the answer is real, and the times mean nothing."
+            note(Notice("emulated", message, "Time it on a real board."))
+        method = self.options.convolution_method or hints.convolution_method
+        if method not in (None, "default") and "convolution_method" not in runtime.options:
+            message = f"The convolution method '{method}' has no effect on {runtime.name}, which picks its own."
+            note(Notice("hint-ignored", message, f"Use --runtime {_owner('convolution_method')} to choose the method."))
+        if hints.fast_math and "fast_math" not in runtime.options:
+            message = f"The model's fast-math hint has no effect on {runtime.name}."
+            note(Notice("hint-ignored", message, f"Use --runtime {_owner('fast_math')}."))
+
+
+def how_to_install(runtime: Runtime, machine: Machine) -> str:
+    return f"armbench setup --host {machine.host}" if machine.host and runtime.wheels else runtime.install
+
+
+def _runs_on_cpu(runtime: Runtime) -> bool:
+    return "cpu" in runtime.targets
+
+
+def _owner(option: str) -> str:
+    return " or ".join(runtime.name for runtime in registry.built_in() if option in runtime.options)

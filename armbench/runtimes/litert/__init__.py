@@ -1,0 +1,30 @@
+"""LiteRT with XNNPACK or an external delegate, or tflite-runtime where that is what is installed."""
+
+from __future__ import annotations
+
+from types import MappingProxyType
+
+from armbench.formats.tflite import TFLITE
+from armbench.options import Options
+from armbench.runtimes.runtime import Runtime
+
+
+class LiteRt(Runtime):
+    name = "litert"
+    adapter = "armbench.runtimes.litert.adapter"
+    format = TFLITE
+    modules = ("ai_edge_litert", "tflite_runtime")
+    install = "pip install ai-edge-litert (on a 32-bit OS: pip install tflite-runtime 'numpy<2')"
+    aliases = ("tflite",)
+    types = ("f32", "f16", "int8")
+    options = ("delegate",)
+    packages = ("ai-edge-litert", "tflite-runtime")
+    wheels = (("ai-edge-litert",), ("tflite-runtime", "numpy<2"))
+    wheels_32_bit = ("tflite-runtime",)
+    reference_options = MappingProxyType({"kernels": "reference"})
+
+    def may_fall_back(self, target: str, options: Options) -> bool:
+        return bool(options.delegate)
+
+
+RUNTIME = LiteRt()

@@ -1,0 +1,102 @@
+"""LiteRT, or tflite-runtime where that is what is installed."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+from typing import Any
+
+import numpy as np
+
+from armbench.worker.adapter import Adapter, Facts, Settings, Unavailable
+from armbench.worker.tensors import precision_of, precision_of_half, quantised, real
+
+from .subgraph import Operator, Subgraph
+
+_PACKAGE = "ai_edge_litert" if importlib.util.find_spec("ai_edge_litert") else "tflite_runtime"
+_api: Any = importlib.import_module(_PACKAGE + ".interpreter")
+VERSION = importlib.import_module(_PACKAGE).__version__
+
+_HEAVY_OPERATORS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL")
+_RESOLVERS = {"xnnpack": "AUTO", "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
+
+
+class Model(Adapter):
+    def __init__(self, path: str, settings: Settings) -> None:
+        self._settings = settings
+        interpreter = _api.Interpreter(path, num_threads=settings.threads, **_arguments(settings))
+        self._subgraph = subgraph = Subgraph(interpreter, settings.signature)
+        for name, tensor in subgraph.ends("inputs").items():
+            if settings.shapes[name] != tensor.shape:
+                subgraph.resize(tensor, settings.shapes[name])
+        subgraph.allocate()
+        self._inputs, self._outputs = subgraph.ends("inputs"), subgraph.ends("outputs")
+        self.infer = subgraph.bound_invoke()
+        if settings.delegate and _delegated_share(subgraph.operators()) == 0:
+            raise RuntimeError(f"the delegate {settings.delegate} took none of the model's operators")
+
+    def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
+        for name, tensor in self._inputs.items():
+            self._subgraph.write(tensor, quantised(arrays[name], tensor.dtype, tensor.scale, tensor.zero_point))
+
+    def outputs(self) -> dict[str, np.ndarray]:
+        read = self._subgraph.read
+        return {name: real(read(tensor), tensor.scale, tensor.zero_point) for name, tensor in self._outputs.items()}
+
+    def describe(self) -> Facts:
+        share = _delegated_share(self._subgraph.operators())
+        return Facts(kernels=self._kernels(share), delegated_share=share, precision=self._precision())
+
+    def _kernels(self, share: float | None) -> str | None:
+        if share is None:
+            return None
+        delegate = os.path.basename(self._settings.delegate or "XNNPACK")
+        if share == 1:
+            return delegate
+        return f"{delegate} and LiteRT's own" if share else "LiteRT's own"
+
+    def _precision(self) -> str | None:
+        if self._settings.type == "f16":
+            return precision_of_half(self.outputs().values())
+        heavy = [operator for operator in self._subgraph.operators() if operator.kind in _HEAVY_OPERATORS]
+        return precision_of(self._subgraph.tensor(operator.inputs[0]).dtype.name for operator in heavy)
+
+
+def _delegated_share(operators: list[Operator]) -> float | None:
+    """A delegate's part holds the operators that lie between its outputs and its inputs."""
+    own = [operator for operator in operators if operator.kind != "DELEGATE"]
+    parts = [operator for operator in operators if operator.kind == "DELEGATE"]
+    producers = {tensor: number for number, operator in enumerate(own) for tensor in operator.outputs}
+    taken = set()
+    for part in parts:
+        tensors = list(part.outputs)
+        while tensors:
+            tensor = tensors.pop()
+            if tensor in producers and tensor not in part.inputs and producers[tensor] not in taken:
+                taken.add(producers[tensor])
+                tensors.extend(own[producers[tensor]].inputs)
+    return len(taken) / len(own) if own else None
+
+
+def _arguments(settings: Settings) -> dict[str, object]:
+    """A delegate takes all the options. Otherwise they are `kernels`, and the interpreter's own switches."""
+    if settings.delegate:
+        return {"experimental_delegates": [_load_delegate(settings)], **_resolver("builtin")}
+    options = dict(settings.options)
+    kernels = options.pop("kernels", "xnnpack").lower()
+    if kernels not in _RESOLVERS or not all(key.startswith("experimental_") for key in options):
+        raise Unavailable("LiteRT's options are kernels=xnnpack|builtin|reference and its experimental_* switches")
+    switches = {key: value.lower() in ("1", "true") for key, value in options.items()}
+    return {**switches, **_resolver(kernels)}
+
+
+def _load_delegate(settings: Settings) -> object:
+    try:
+        return _api.load_delegate(settings.delegate, settings.options)
+    except (OSError, ValueError, AttributeError) as error:
+        raise Unavailable(f"cannot load the delegate {settings.delegate}: {error}") from None
+
+
+def _resolver(kernels: str) -> dict[str, object]:
+    return {"experimental_op_resolver_type": _api.OpResolverType[_RESOLVERS[kernels]]}

@@ -1,0 +1,32 @@
+"""onnxruntime: its CPU provider, and CUDA and TensorRT on a Jetson."""
+
+from __future__ import annotations
+
+from armbench.formats.onnx import ONNX
+from armbench.machines.machine import Machine
+from armbench.runtimes.runtime import CPU_TARGETS, Runtime
+
+TENSORRT_BUILD_S = 1500
+
+
+class OnnxRuntime(Runtime):
+    name = "onnxruntime"
+    adapter = "armbench.runtimes.onnxruntime.adapter"
+    format = ONNX
+    modules = ("onnxruntime",)
+    install = "pip install onnxruntime (it needs a 64-bit OS)"
+    targets = (*CPU_TARGETS, "cuda", "tensorrt")
+    types = ("f32", "f16", "int8")
+    packages = ("onnxruntime", "onnxruntime-gpu")
+    wheels = (("onnxruntime",),)
+
+    def targets_on(self, machine: Machine) -> list[str]:
+        return [
+            target for target in super().targets_on(machine) if target in CPU_TARGETS or machine.system.jetson_release
+        ]
+
+    def build_seconds(self, target: str) -> float:
+        return TENSORRT_BUILD_S if target == "tensorrt" else 0
+
+
+RUNTIME = OnnxRuntime()

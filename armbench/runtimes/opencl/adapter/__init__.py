@@ -1,0 +1,167 @@
+"""Executes a plan from armbench's OpenCL planner. Every decision is in the plan, bar the limits of compiled kernels."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import itertools
+import json
+import time
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from armbench.worker.adapter import Adapter, Event, Facts, Settings, Unavailable
+
+from .session import Session, cl, devices
+
+if TYPE_CHECKING:
+    from armbench.runtimes.opencl.records import BufferEntry, LaunchEntry, PlanFile
+
+__all__ = ["VERSION", "Model", "devices", "trial"]
+
+VERSION = cl.VERSION_TEXT
+SCALARS = {"int": np.int32, "int8": np.int32, "float": np.float32}
+TRIAL_SECONDS, FEWEST_TURNS, MOST_TURNS = 0.1, 3, 50
+
+
+class Execution:
+    """A plan on a device, with its buffers filled and every argument set."""
+
+    def __init__(self, session: Session, plan: PlanFile, constants: io.BufferedIOBase, profile: bool = False) -> None:
+        self._session, self._plan = session, plan
+        properties = cl.command_queue_properties.PROFILING_ENABLE if profile else 0
+        self._queue = cl.CommandQueue(session.context, properties=properties)
+        self._buffers = [self._buffer(entry, constants) for entry in plan["buffers"]]
+        self._launches = [self._launch(entry) for entry in plan["launches"]]
+        self._queue.finish()
+
+    def _buffer(self, entry: BufferEntry, constants: io.BufferedIOBase) -> cl.Buffer:
+        size, queue = entry["size"] + entry["spare"], self._queue
+        buffer = cl.Buffer(self._session.context, cl.mem_flags.READ_WRITE, 4 * size)
+        mapped, _ = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.WRITE_INVALIDATE_REGION, 0, (size,), np.float32)
+        filled = 0
+        if entry["position"] is not None:
+            constants.seek(entry["position"])
+            filled = constants.readinto(mapped[: entry["size"]].data) // 4
+        mapped[filled:] = 0  # Stray bits in lanes that are never stored could still be slow denormals.
+        mapped.base.release(queue)
+        return buffer
+
+    def _launch(self, entry: LaunchEntry) -> tuple[Any, ...]:
+        device = self._session.device
+        program = self._session.program(self._plan["sources"][entry["kernel"]], entry["options"])
+        kernel = cl.Kernel(program, entry["kernel"])
+        for index, (kind, value) in enumerate(entry["arguments"]):
+            if kind == "buffer":
+                kernel.set_arg(index, None if value is None else self._buffers[value])
+            else:
+                kernel.set_arg(index, np.array(value, SCALARS[kind]).tobytes())
+        limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+        group = [min(size, most) for size, most in zip(entry["group"], device.max_work_item_sizes)]
+        while np.prod(group) > limit:
+            longest = group.index(max(group))
+            group[longest] = (group[longest] + 1) // 2
+        items = [-(-count // size) * size for count, size in zip(entry["items"], group)]
+        return self._queue, kernel, tuple(items), tuple(group)
+
+    def run(self) -> list[cl.Event]:
+        events = list(itertools.starmap(cl.enqueue_nd_range_kernel, self._launches))
+        self._queue.finish()
+        return events
+
+    def write(self, arrays: dict[str, np.ndarray]) -> None:
+        for name, entry in self._plan["inputs"].items():
+            values = np.ascontiguousarray(arrays[name], np.float32).reshape(entry["shape"])
+            cl.enqueue_copy(self._queue, self._buffers[entry["buffer"]], values)
+
+    def read(self) -> dict[str, np.ndarray]:
+        arrays = {}
+        for name, entry in self._plan["outputs"].items():
+            arrays[name] = np.empty(entry["shape"], np.float32)
+            cl.enqueue_copy(self._queue, arrays[name], self._buffers[entry["buffer"]])
+        return arrays
+
+
+class Model(Adapter):
+    def __init__(self, path: str, settings: Settings) -> None:
+        if settings.type != "f32":
+            raise Unavailable(f"the opencl runtime computes in f32 only, not {settings.type}")
+        self._session = Session(settings.device, settings.threads, settings.cache)
+        self._profiling = settings.profile
+        with open(path, "rb") as file:
+            file.seek(-8, io.SEEK_END)
+            length = int.from_bytes(file.read(8), "little")
+            file.seek(-8 - length, io.SEEK_END)
+            self._plan: PlanFile = json.loads(file.read(length))
+            self._execution = Execution(self._session, self._plan, file, self._profiling)
+        self.infer = self._execution.run
+
+    def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
+        self._execution.write(arrays)
+
+    def outputs(self) -> dict[str, np.ndarray]:
+        return self._execution.read()
+
+    def describe(self) -> Facts:
+        return Facts(
+            kernels="armbench",
+            precision="f32",
+            threads=self._session.threads,
+            device=self._session.facts["name"],
+            device_type=self._session.facts["type"],
+            kernel_cache_warm=not self._session.compiled,
+            layer_methods=self._plan["layer_methods"],
+            tuned=self._plan["tuned"],
+        )
+
+    def profile(self, count: int) -> list[Event] | None:
+        """A layer's launches are added up, as one step."""
+        if not self._profiling:
+            return None
+        steps = []
+        for _ in range(count):
+            seconds: dict[tuple[str, str], float] = {}
+            for launch, event in zip(self._plan["launches"], self._execution.run()):
+                step = launch["layer"], launch["operator"]
+                seconds[step] = seconds.get(step, 0.0) + (event.profile.end - event.profile.start) * 1e-9
+            steps += [Event(layer, operator, total) for (layer, operator), total in seconds.items()]
+        return steps
+
+
+_trial_session = functools.lru_cache(maxsize=1)(Session)
+
+
+def trial(
+    settings: Settings,
+    plans: list[PlanFile],
+    constants: list[np.ndarray],
+    inputs: dict[str, np.ndarray],
+    expected: dict[str, np.ndarray],
+    tolerance: float,
+) -> list[float | None]:
+    """Each plan's best time in seconds, or None if the device refuses it or its answer is wrong.
+
+    The plans take turns, so that drift hits all alike.
+    """
+    session = _trial_session(settings.device, settings.threads, settings.cache)
+    correct = {}
+    for index, plan in enumerate(plans):
+        with contextlib.suppress(cl.Error):
+            execution = Execution(session, plan, io.BytesIO(constants[plan["constants"]].tobytes()))
+            execution.write(inputs)
+            execution.run()
+            outputs = execution.read()
+            if all(np.abs(outputs[name] - y).max() <= tolerance * np.abs(y).max() for name, y in expected.items()):
+                correct[index] = execution
+    best: dict[int, float] = {}
+    deadline = time.perf_counter() + TRIAL_SECONDS * len(correct)
+    for turn in range(MOST_TURNS):
+        if turn >= FEWEST_TURNS and time.perf_counter() > deadline:
+            break
+        for index, execution in correct.items():
+            start = time.perf_counter()
+            execution.run()
+            best[index] = min(time.perf_counter() - start, best.get(index, float("inf")))
+    return [best.get(index) for index in range(len(plans))]

@@ -1,0 +1,32 @@
+"""The `opencl` runtime's artifact: a plan for one device."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from armbench.formats.format import Format, Precision
+from armbench.graph.graph import Graph
+from armbench.graph.model import Model
+from armbench.results.identity import Part
+from armbench.runtimes.opencl.planner import write_plan
+from armbench.runtimes.opencl.records import DeviceFacts
+from armbench.runtimes.opencl.tuning import Tuning
+
+
+@dataclass(frozen=True)
+class Plan(Format):
+    """`method` overrides each convolution's own hint."""
+
+    device: DeviceFacts
+    method: str | None
+    tuning: Tuning
+
+    name = "plan"
+
+    def write(self, graph: Graph, path: Path) -> list[Path]:
+        return write_plan(graph, path, self.device, self.method, self.tuning)
+
+    def shaped_by(self, model: Model, precision: Precision) -> Part:
+        assert model.graph
+        return {"tuning": self.tuning.key(model.graph, self.device, self.method)}

@@ -1,0 +1,109 @@
+"""The seam of a runtime: all that armbench knows of one without importing it. docs/architecture.md walks through it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from armbench.formats.format import Format
+from armbench.graph.model import Model
+from armbench.machines.machine import Machine
+from armbench.options import Options
+from armbench.results.record import Notice
+
+CPU_TARGETS = ("cpu", "neon")
+
+
+@dataclass(frozen=True)
+class Device:
+    """A GPU or the like that a runtime can use. `facts` are for that runtime's own folder to read."""
+
+    name: str | None = None
+    facts: object = None
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A runtime on a machine, with its settings settled. `target` is what really runs."""
+
+    machine: Machine
+    runtime: Runtime
+    target_requested: str
+    target: str
+    threads: int
+    cpus: list[int]
+    fast_math: bool
+    device: Device | None
+    notices: list[Notice]
+
+    @property
+    def fallback(self) -> bool:
+        return self.target_requested not in (self.target, "cpu")
+
+
+class Runtime:
+    """A subclass sets the first five attributes, and whatever else differs."""
+
+    name: str
+    adapter: str
+    """The module or package that is sent to the board: see armbench.worker.adapter."""
+    format: Format
+    modules: tuple[str, ...]
+    """It is installed where one of these can be imported."""
+    install: str
+    """How to get it, as a command."""
+
+    aliases: tuple[str, ...] = ()
+    targets: tuple[str, ...] = CPU_TARGETS
+    types: tuple[str, ...] = ("f32",)
+    options: tuple[str, ...] = ()
+    """The fields of Options that it honours and other runtimes do not."""
+    packages: tuple[str, ...] = ()
+    """The distributions whose versions `doctor` lists."""
+    wheels: tuple[tuple[str, ...], ...] = ()
+    """Sets of pip's requirements for `setup` to try, the best first."""
+    wheels_32_bit: tuple[str, ...] | None = None
+    """Its wheels for 32-bit Arm, which are fetched without their dependencies. None if it does not run there."""
+    system_python: str | None = None
+    """Where to look for it next, if distributions build it for their own Python."""
+    device_remedy: str = "`armbench doctor` says which part is missing"
+    """What to do when `find_device` finds none."""
+    reference_options: Mapping[str, str] | None = None
+    """The runtime options that choose plain kernels, by which files of its format can be checked."""
+
+    def targets_on(self, machine: Machine) -> list[str]:
+        """Those that this kind of machine may have, with its CPU under one name."""
+        other_cpu = "cpu" if machine.is_arm else "neon"
+        return [target for target in self.targets if target != other_cpu]
+
+    def suits(self, machine: Machine) -> bool:
+        """Whether `setup` should fetch it for this machine."""
+        return True
+
+    def find_device(self, machine: Machine, target: str, options: Options) -> Device | None:
+        """For a target other than the CPU. By default, the adapter finds out when it loads a model."""
+        return Device()
+
+    def list_devices(self, machine: Machine) -> list[Mapping[str, object]]:
+        """The OpenCL devices that --device chooses among, for `doctor`."""
+        return []
+
+    def default_threads(self, machine: Machine, target: str) -> int | None:
+        """None is one for each core."""
+        return None
+
+    def stored_type(self, type: str) -> str:
+        """The type of the file that it needs, to run a model as `type`."""
+        return type
+
+    def format_for(self, model: Model, backend: Backend, options: Options) -> Format:
+        """Its format, for a runtime whose files depend on the device."""
+        return self.format
+
+    def build_seconds(self, target: str) -> float:
+        """How much longer than other steps its setup and first inference may take, unless --timeout is given."""
+        return 0
+
+    def may_fall_back(self, target: str, options: Options) -> bool:
+        """Whether operators that the chosen backend refuses run somewhere that the user did not ask for."""
+        return target not in CPU_TARGETS

@@ -1,0 +1,39 @@
+"""What `doctor` found, on a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.text import Text
+
+from armbench.results.reports import Diagnosis, Finding
+from armbench.support.units import size
+from armbench.views.screen import Cell, console, show_notices, table
+
+_COLOURS = {"ok": "green", "missing": "yellow", "broken": "bold red"}
+
+
+def show_diagnosis(diagnosis: Diagnosis) -> None:
+    facts = [(Text(key, "dim"), ", ".join(filter(None, parts))) for key, *parts in _facts(diagnosis) if any(parts)]
+    findings = map(_row, diagnosis.findings)
+    console().print(table(("", ""), facts, (0, 1)), "", table(("", "", ""), findings, (0, 1, 2)))
+    show_notices(diagnosis.warnings)
+
+
+def _row(finding: Finding) -> tuple[Cell, ...]:
+    remedy = f"\n{finding.remedy}" if finding.remedy else ""
+    return Text(finding.status, _COLOURS[finding.status]), finding.name, Text.assemble(finding.detail, (remedy, "cyan"))
+
+
+def _facts(diagnosis: Diagnosis) -> Iterator[tuple[Any, ...]]:
+    system, celsius = diagnosis.system, diagnosis.sensors.max_celsius
+    memory = system.memory_bytes and f"{size(system.memory_bytes)} of memory"
+    yield "machine", system.host, system.board, system.arch, memory, celsius and f"{celsius:.0f} C"
+    for cores in system.cores:
+        clock = cores.max_hz and f"up to {cores.max_hz / 1e6:.0f} MHz"
+        yield "cores", f"{len(cores.cpus)} x {cores.name}", clock, cores.governor
+    yield "features", " ".join(system.features)
+    yield "system", system.os, system.kernel and f"kernel {system.kernel}", system.jetson_release, system.power_mode
+    yield "python", diagnosis.python, system.python, f"{system.bits}-bit"
+    yield "packages", *(f"{name} {version}" for name, version in diagnosis.packages.items())

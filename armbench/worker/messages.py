@@ -1,0 +1,123 @@
+"""The records that cross the pipe. Their fields hold JSON's values, bytes, arrays and other such records."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Sequence
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+@dataclass(frozen=True)
+class Request:
+    """A call of a function. `sources` are modules that the worker has not been sent before."""
+
+    module: str
+    function: str
+    arguments: Sequence[object]
+    keywords: dict[str, object]
+    timeout: float
+    sources: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Fault:
+    code: Literal["unavailable", "raised"]
+    message: str
+    traceback: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`cpu_s` is all the CPU time that the worker has used so far."""
+
+    value: Any
+    fault: Fault | None
+    cpu_s: float
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How an adapter is to run a model.
+
+    `shapes` are those of the inputs, by name and in the file's layout. `options` are the pairs of --runtime-option.
+    `key` changes with the artifact's content, and `cache` is a folder on the worker's machine.
+    """
+
+    target: str = "cpu"
+    type: str = "f32"
+    threads: int = 1
+    shapes: dict[str, list[int]] = field(default_factory=dict)
+    signature: str | None = None
+    options: dict[str, str] = field(default_factory=dict)
+    delegate: str | None = None
+    device: str | None = None
+    fast_math: bool = False
+    profile: bool = False
+    verbose: bool = False
+    key: str = ""
+    cache: str = ""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What really ran, as the runtime tells it. Each is a field of the result's `config`; None is unknown."""
+
+    kernels: str | None = None
+    precision: str | None = None
+    threads: int | None = None
+    backends: list[str] | None = None
+    delegated_share: float | None = None
+    tf32: bool | None = None
+    kernel_cache_warm: bool | None = None
+    device: str | None = None
+    device_type: str | None = None
+    layer_methods: dict[str, str] | None = None
+    tuned: bool | None = None
+
+
+@dataclass(frozen=True)
+class Imported:
+    seconds: float
+    version: str
+
+
+@dataclass(frozen=True)
+class Inference:
+    seconds: float
+    outputs: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Inferences timed in one request, on the machine's monotonic clock. `samples` is thinned when there are many."""
+
+    start: float
+    end: float
+    count: int
+    cpu_s: float
+    missed: int
+    fastest: float
+    samples: np.ndarray
+
+    @property
+    def median(self) -> float:
+        import numpy as np
+
+        return float(np.median(self.samples))
+
+
+@dataclass(frozen=True)
+class Memory:
+    peak_rss_bytes: int
+    major_faults: int
+
+
+@dataclass(frozen=True)
+class Event:
+    """One step of one inference, from a runtime's profiler."""
+
+    name: str
+    operator: str
+    seconds: float

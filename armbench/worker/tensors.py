@@ -1,0 +1,35 @@
+"""What the adapters share about arrays."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable
+
+import numpy as np
+
+_TYPE_NAMES = {"float": "f32", "float32": "f32", "float16": "f16", "uint8": "int8"}
+
+
+def precision_of(element_types: Iterable[str]) -> str | None:
+    """`config.precision`, from the types that the heavy operators read, in NumPy's or ONNX's names."""
+    names = {_TYPE_NAMES.get(name, name) for name in element_types}
+    return " and ".join(sorted(names, reverse=True)) or None
+
+
+def quantised(values: np.ndarray, dtype: Any, scale: float, zero_point: int) -> np.ndarray:
+    """Real values in a tensor's own type. A scale of 0 means that the tensor is not quantised."""
+    if scale and values.dtype.kind == "f" and np.dtype(dtype).kind in "iu":
+        values = np.clip(np.round(values / scale) + zero_point, np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return np.asarray(values, dtype, order="C")
+
+
+def real(values: np.ndarray, scale: float, zero_point: int) -> np.ndarray:
+    if scale and values.dtype.kind in "iu":
+        return (values.astype(np.float32) - zero_point) * np.float32(scale)
+    return values
+
+
+def precision_of_half(outputs: Iterable[np.ndarray]) -> str:
+    """For runtimes that do not say whether they computed in FP16: only then does every output fit FP16 exactly."""
+    with np.errstate(over="ignore"):
+        exact = all((values.astype(np.float16) == values).all() for values in outputs)
+    return "f16" if exact else "f32"

@@ -1,0 +1,19 @@
+"""Sent to a worker, to look at an adapter between the steps that a request takes together."""
+
+import os
+
+from armbench.worker import inference
+
+
+def outputs_without_inferring(inputs):
+    inference.model.set_inputs(inputs)
+    return inference.model.outputs()
+
+
+def outputs_after_inferring():
+    inference.model.infer()
+    return inference.model.outputs()
+
+
+def thread_count():
+    return len(os.listdir("/proc/self/task"))

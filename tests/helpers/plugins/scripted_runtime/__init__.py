@@ -1,0 +1,18 @@
+"""A runtime with real answers and a scripted clock, for tests of decisions that rest on timings.
+
+`--runtime-option ms=3/1/2` makes an inference take 3 ms with one thread, 1 ms with two, and so on.
+"""
+
+from armbench.formats.onnx import ONNX
+from armbench.runtimes.runtime import Runtime
+
+
+class Scripted(Runtime):
+    name = "scripted"
+    adapter = "scripted_runtime.adapter"
+    format = ONNX
+    modules = ("onnxruntime",)
+    install = "pip install onnxruntime"
+
+
+RUNTIME = Scripted()
