@@ -74,7 +74,7 @@ def expect(model: Model, inputs: Arrays, type: str, identity: Identity) -> Expec
     assert file
     if file.type == "int8":
         criterion = replace(criterion, probability_floor=check.INT8_PROBABILITY_FLOOR)
-    plain = next((r for r in registry.runtimes() if r.format.name == file.format and r.reference_options), None)
+    plain = next((r for r in registry.runtimes() if r.format.name == file.format and r.has_reference_kernels), None)
     source = f"{plain.name if plain else file.format}-reference"
 
     def evaluate() -> Arrays:
@@ -91,7 +91,7 @@ def expect(model: Model, inputs: Arrays, type: str, identity: Identity) -> Expec
 
 def _on_reference_kernels(runtime: Runtime, file: ModelFile, inputs: Arrays) -> Arrays:
     """On this machine, and in a worker, since a bad file can crash them."""
-    artifact, settings = own_file(file), Settings(options=dict(runtime.reference_options or {}))
+    artifact, settings = own_file(file), Settings(options=dict(runtime.plain_kernels[0]))
     with Machine(MachineOptions()) as machine:
         instance = Instance(machine, runtime, machine.allowed_cpus)
         return instance.load(artifact, machine.place(artifact.files), settings, inputs).run_first().first_outputs

@@ -17,7 +17,7 @@ from armbench.results.record import Result
 from armbench.support import log
 from armbench.support.errors import UsageError
 
-PREPARING = (o.ModelOptions, o.RuntimeOptions, o.TypeOptions, o.MachineOptions)
+PREPARING = (o.ModelOptions, o.RuntimeOptions, o.TypeOptions, o.MachineOptions, o.CheckOptions)
 RUNNING = (*PREPARING, o.TimingOptions, o.InputOptions, o.PictureOptions, o.StoreOptions)
 MARGIN = click.option(
     "--margin", metavar="PERCENT", help=f"Smaller differences count as the same. Default: {o.DEFAULT_MARGIN}."

@@ -17,6 +17,7 @@ from armbench.views.screens import show_sweep
 @click.option("--min-top1", metavar="SHARE", help="The least accuracy on --dataset, such as 95%.")
 @click.option("--dataset", metavar="PATH", help="Also measure each combination's accuracy on this.")
 @click.option("--limit", metavar="N", help="Score only the dataset's first N samples.")
+@click.option("--label-offset", metavar="N", help="Added to each label: 1 where the model's class 0 is the background.")
 @click.option("--fresh", is_flag=True, help="Measure everything again, where the default is to resume.")
 @MARGIN
 def sweep(models: tuple[str, ...], as_json: bool, **flags: Any) -> int:

@@ -11,7 +11,7 @@ from armbench.options.flags import given
 from armbench.views.screens import show_trace
 
 
-@command(*PREPARING, InputOptions, PictureOptions, without=["labels", "save_output"])
+@command(*PREPARING, InputOptions, PictureOptions, without=["labels", "save_output", "no_check"])
 @click.argument("model")
 def trace(model: str, as_json: bool, **flags: Any) -> int:
     """Show each layer's values, and name the first that is wrong."""

@@ -31,6 +31,7 @@ def sweep(
     limit: int | None = None,
     margin: str | float = DEFAULT_MARGIN,
     fresh: bool = False,
+    label_offset: int = 0,
     **options: Any,
 ) -> SweepReport:
     """Do what `armbench sweep` does. The keywords are its options, each swept one a list or comma-separated text."""
@@ -44,7 +45,7 @@ def sweep(
     for model in models:
         locate(model)
     runs = combinations([str(model) for model in models], options)
-    plan = Sweep(runs, Samples.open(dataset, limit) if dataset else None, fresh)
+    plan = Sweep(runs, Samples.open(dataset, limit, label_offset) if dataset else None, fresh)
     plan.measure_all()
 
     results = [entry.result for entry in plan.entries if entry.result]

@@ -65,7 +65,7 @@ def with_format(identity: Identity, model: Model, format: Format, precision: Pre
 
 def build_artifact(model: Model, format: Format, precision: Precision, identity: Identity) -> Artifact:
     """`identity` has been through `with_format`."""
-    file = model.file if model.file and model.file.format == format.name else None
+    file = model.file if model.file and model.file.format == format.name and model.file.as_it_is else None
     if file and file.type == precision.type:
         return own_file(file)
     if file and file.type != "f32":

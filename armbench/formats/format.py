@@ -18,12 +18,16 @@ from armbench.support.errors import UnsupportedError
 
 @dataclass(frozen=True)
 class Precision:
-    """`calibration` gives samples in the model's declared layout, each time that it is iterated."""
+    """`calibration` gives samples in the model's declared layout, each time that it is iterated.
+
+    With `symmetric`, int8's activations have no zero point and its biases stay float, as TensorRT needs.
+    """
 
     type: str = "f32"
     keep_float: tuple[str, ...] = ()
     calibration: Iterable[Arrays] = ()
     for_arm: bool = True
+    symmetric: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,24 @@ INPUT_SEED = 42
 
 
 @dataclass(frozen=True)
+class Grid:
+    """The values that a quantised input can hold: (step - zero_point) * scale, for each step of `dtype`."""
+
+    dtype: str
+    scale: float
+    zero_point: int
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        steps = np.iinfo(self.dtype)
+        return (steps.min - self.zero_point) * self.scale, (steps.max - self.zero_point) * self.scale
+
+
+@dataclass(frozen=True)
 class InputSpec:
     """One input, in the model's declared layout.
 
-    `dtype` is float32 for a quantised input too: the worker quantises. `default` is the model's own source.
+    `dtype` is float32 for a quantised input too: the worker puts it on its `grid`. `default` is the model's own source.
     """
 
     shape: Shape
@@ -29,11 +43,16 @@ class InputSpec:
     channels_last: bool = False
     preprocessing: Preprocessing | None = None
     default: Callable[[InputSpec], np.ndarray] | None = None
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True)
 class ModelFile:
-    """A user's .onnx or .tflite file, which its own runtimes get untouched. `paths` starts with the model itself."""
+    """A user's own file. `paths` starts with the model itself.
+
+    Its own runtimes get it untouched, if `as_it_is`. One that is `random` draws numbers, one that is `stateful` keeps
+    values from one inference to the next, and one that `selects` sorts or filters rows by their scores.
+    """
 
     format: str
     paths: tuple[Path, ...]
@@ -41,6 +60,10 @@ class ModelFile:
     signature: str | None = None
     parameters: int | None = None
     ends_in_softmax: frozenset[str] = frozenset()
+    random: bool = False
+    stateful: bool = False
+    selects: bool = False
+    as_it_is: bool = True
 
     @cached_property
     def hashes(self) -> dict[Path, str]:
@@ -60,6 +83,15 @@ class Hints:
 
 
 @dataclass(frozen=True)
+class Framework:
+    """The library that a model was written in, whose own answer is then the reference."""
+
+    name: str
+    version: str
+    evaluate: Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
 class Model:
     """`graph` is None for a file that could not be imported, and `import_problem` then says why."""
 
@@ -70,6 +102,7 @@ class Model:
     import_problem: str | None = None
     hints: Hints = Hints()
     trace_transforms: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
+    framework: Framework | None = None
 
     @property
     def first_input(self) -> tuple[str, InputSpec]:

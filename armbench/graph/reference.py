@@ -12,6 +12,7 @@ from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
 
 Arrays = dict[str, np.ndarray]
+Step = Callable[..., np.ndarray]
 
 _UNARY: dict[str, Callable[[np.ndarray, float, float], np.ndarray]] = {
     "abs": lambda x, a, b: np.abs(x),
@@ -39,30 +40,33 @@ _BINARY: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 }
 
 
-def evaluate(graph: Graph, inputs: Mapping[str, np.ndarray]) -> Arrays:
+def compute(node: Node, *inputs: np.ndarray, real: type = np.float32) -> np.ndarray:
+    """`real` is the type of floats in the result. Arithmetic is done in the inputs' own type."""
+    with np.errstate(all="ignore"):
+        value = _apply(node.op, node.shape, *inputs)
+        return np.asarray(_apply(node.activation, node.shape, value) if node.activation else value, real)
+
+
+def evaluate(graph: Graph, inputs: Mapping[str, np.ndarray], real: type = np.float32, step: Step = compute) -> Arrays:
     outputs = set(graph.outputs.values())
-    kept = {node: value for node, value in values(graph, inputs) if node in outputs}
+    kept = {node: value for node, value in values(graph, inputs, real, step) if node in outputs}
     return {name: kept[node] for name, node in graph.outputs.items()}
 
 
-def values(graph: Graph, inputs: Mapping[str, np.ndarray]) -> Iterator[tuple[Node, np.ndarray]]:
-    """Every node's value in turn, holding only those that are still needed."""
-    live = {node: np.asarray(inputs[name], np.float32) for name, node in graph.inputs.items()}
+def values(
+    graph: Graph, inputs: Mapping[str, np.ndarray], real: type = np.float32, step: Step = compute
+) -> Iterator[tuple[Node, np.ndarray]]:
+    """Every node's value in turn, holding only those that are still needed. `step` takes the place of `compute`."""
+    live: dict[Node, np.ndarray] = {node: np.asarray(inputs[name], real) for name, node in graph.inputs.items()}
     remaining = graph.uses.copy()
     for node in graph.nodes:
         if node not in live:
-            live[node] = compute(node, *(live[x] for x in node.inputs))
+            live[node] = step(node, *(live[x] for x in node.inputs), real=real)
         yield node, live[node]
         for x in node.inputs:
             remaining[x] -= 1
             if not remaining[x]:
                 del live[x]
-
-
-def compute(node: Node, *inputs: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        value = _apply(node.op, node.shape, *inputs)
-        return np.asarray(_apply(node.activation, node.shape, value) if node.activation else value, np.float32)
 
 
 def _apply(op: ops.Op, shape: ops.Shape, *inputs: np.ndarray) -> np.ndarray:
@@ -136,7 +140,7 @@ def _taps(
 def _convolve(op: ops.Conv, shape: ops.Shape, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     by_tap = np.moveaxis(weights.reshape(op.groups, shape[1] // op.groups, weights.shape[1], -1), -1, 0)
     taps = _taps(_padded(x, op.pads), weights.shape[2:], op.strides, shape, op.dilations)
-    total = np.zeros(shape, np.float32)
+    total = np.zeros(shape, x.dtype)
     for matrix, pixels in zip(by_tap, taps, strict=True):
         total += (np.ascontiguousarray(matrix) @ pixels.reshape(len(x), op.groups, weights.shape[1], -1)).reshape(shape)
     return total
@@ -144,7 +148,7 @@ def _convolve(op: ops.Conv, shape: ops.Shape, x: np.ndarray, weights: np.ndarray
 
 def _scatter(op: ops.Deconv, shape: ops.Shape, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     (top, bottom), (left, right) = op.crops
-    total = np.zeros((*shape[:2], shape[2] + top + bottom, shape[3] + left + right), np.float32)
+    total = np.zeros((*shape[:2], shape[2] + top + bottom, shape[3] + left + right), x.dtype)
     by_tap = np.moveaxis(weights.reshape(*weights.shape[:2], -1), -1, 0)
     for matrix, pixels in zip(by_tap, _taps(total, weights.shape[2:], op.strides, x.shape), strict=True):
         pixels += np.einsum("oc,nchw->nohw", matrix, x, optimize=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from armbench.formats.registry import format_of
 from armbench.frontend.stream import Stream
-from armbench.graph.model import Model
+from armbench.graph.model import Grid, Model
 from armbench.loading.user_code import running_user_code
 from armbench.models import ALIASES, BUILT_IN
 from armbench.options import ModelOptions, PictureOptions
@@ -61,6 +61,9 @@ def locate(source: PathLike) -> str | Path:
 def with_preprocessing(model: Model, options: PictureOptions, default: Preprocessing | None = None) -> Model:
     """The model with the options laid over its own preprocessing, or over `default` where it has none."""
     changes = {o.name: value for o in fields(PictureOptions) if (value := getattr(options, o.name)) is not None}
+    name, spec = model.first_input
+    if spec.grid and len(spec.shape) == 4 and not changes.keys() & {"scale", "mean", "mean_file", "std"}:
+        default = _bytes_as_they_are(spec.grid)
     if not changes and not default:
         return model
     if mean_file := changes.pop("mean_file", None):
@@ -69,9 +72,14 @@ def with_preprocessing(model: Model, options: PictureOptions, default: Preproces
         changes = {"mean": (0.0,), "bgr": True, **changes}
         in_bgr = read_mean_image(mean_file)
         changes["mean_image"] = in_bgr if changes["bgr"] else in_bgr[..., ::-1]
-    name, spec = model.first_input
     spec = replace(spec, preprocessing=replace(spec.preprocessing or default or Preprocessing(), **changes))
     return replace(model, inputs={**model.inputs, name: spec})
+
+
+def _bytes_as_they_are(grid: Grid) -> Preprocessing | None:
+    """A quantised input's 256 steps stand for a picture's 256 levels, so its own scale is the preprocessing."""
+    low, _ = grid.limits
+    return Preprocessing(scale=grid.scale, mean=(-low,)) if grid.dtype in ("int8", "uint8") else None
 
 
 def _from_stream(name: str, build: Callable[[str, int], Stream], options: ModelOptions, bundled: str = "") -> Model:

@@ -181,6 +181,10 @@ class Worker:
             self._process.wait(5)
         return failures.died(self._phase, self._process.returncode, self._link.host, self._last_words())
 
+    def printed(self) -> str:
+        """The start of all that the worker has printed, which is where a runtime's warnings about a model are."""
+        return os.pread(self._stderr.fileno(), 1 << 20, 0).decode(errors="replace")
+
     def _last_words(self) -> str:
         length = os.fstat(self._stderr.fileno()).st_size
         return os.pread(self._stderr.fileno(), 4000, max(length - 4000, 0)).decode(errors="replace")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from armbench.formats.artifact import Artifact, build_artifact, with_format
 from armbench.measure.subject import Subject
@@ -50,6 +50,7 @@ class Job:
             device=options.device,
             fast_math=backend.fast_math,
             profile=profile,
+            random=bool(self.subject.model.file and self.subject.model.file.random),
         )
         build_s = 0 if options.timeout else backend.runtime.build_seconds(backend.target)
         instance = Instance(backend.machine, backend.runtime, backend.cpus)
@@ -74,7 +75,7 @@ def prepare(subject: Subject, backend: Backend) -> Job:
 
     start = time.perf_counter()
     format = runtime.format_for(model, backend, subject.options)
-    precision = replace(subject.precision(machine.is_arm), type=runtime.stored_type(subject.type))
+    precision = runtime.stored_precision(subject.precision(machine.is_arm), backend.target)
     identity = with_format(_on_backend(subject, backend), model, format, precision)
     artifact = build_artifact(model, format, precision, identity)
     export_s = time.perf_counter() - start

@@ -44,6 +44,7 @@ class Recording:
         self.failure: WorkerFailure | None = None
         self._closing = ExitStack()
         self._described = False
+        self._answers: list[Arrays] = []
         self.result = Result(
             schema=SCHEMA,
             kind=kind,
@@ -135,8 +136,11 @@ class Recording:
                 raise UnsupportedError(f"{message} The rest fell back, and --strict is set")
             self.warn(Notice("partial-fallback", message, "`armbench profile` shows where the time goes."))
 
-    def judge(self, answers: list[Arrays]) -> None:
-        self.result.check = verdict = self.expectation.judge(answers, self.result.config)
+    def keep_answers(self, first: Arrays, last: Arrays) -> None:
+        self._answers += [first, last]
+
+    def judge(self, answers: Sequence[Arrays] = ()) -> None:
+        self.result.check = verdict = self.expectation.judge([*self._answers, *answers], self.result.config)
         if verdict.passed is False:
             self.warn(Notice("wrong-answer", f"The answer is wrong at {verdict.detail}.", self._remedy_for_wrong()))
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from armbench.graph.reference import Arrays
+from armbench.machines.failures import WorkerFailure
 from armbench.measure import statistics
 from armbench.measure.job import prepare
 from armbench.measure.probes import Traces
@@ -52,14 +53,22 @@ def _add_processes(series: Series, options: Options) -> None:
             done = len(series.medians)
             update(done, options.processes or max(MIN_PROCESSES, done + 1), f"Timing {name}, process {done + 1}")
             trial = series.start()
-            if options.sustain:
-                _sustain(trial, options.sustain, options.period)
-            elif options.runs or options.period:
-                trial.time(0, options.runs or PACED_RUNS, period=options.period)
-            elif not options.once:
-                shortest = POWER_BLOCK_S if series.measures_power else 0.05
-                trial.time(min(max(25 * trial.typical_s, shortest), 2), MIN_RUNS)
-            series.finish(trial)
+            try:
+                _time(trial, options, series.measures_power)
+                series.finish(trial)
+            except WorkerFailure:
+                series.keep_timeline(trial)
+                raise
+
+
+def _time(trial: Trial, options: Options, measures_power: bool) -> None:
+    if options.sustain:
+        _sustain(trial, options.sustain, options.period)
+    elif options.runs or options.period:
+        trial.time(0, options.runs or PACED_RUNS, period=options.period)
+    elif not options.once:
+        shortest = POWER_BLOCK_S if measures_power else 0.05
+        trial.time(min(max(25 * trial.typical_s, shortest), 2), MIN_RUNS)
 
 
 def _sustain(trial: Trial, seconds: float, period: float | None) -> None:

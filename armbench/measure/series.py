@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ import numpy as np
 
 from armbench.graph.reference import Arrays
 from armbench.machines import conditions
+from armbench.machines.failures import WorkerFailure
 from armbench.measure import statistics
 from armbench.measure.recording import Recording
 from armbench.results.record import Latency, Moment, Notice, Pacing, Process, Timing
@@ -48,8 +50,8 @@ class Series:
         self.medians: list[float] = []
         self.first_outputs: Arrays = {}
         self._blocks: list[Block] = []
-        self._answers: list[Arrays] = []
         self._readings = self._cool_down()
+        self._start = time.monotonic()
         self._own_cpu_s = self.machine.link.own_cpu_s()
         self.measures_power = "watts" in self._readings[-1]
 
@@ -67,10 +69,8 @@ class Series:
         with instance:
             memory = instance.memory()
             self.first_outputs = self.first_outputs or instance.first_outputs
-            answers = [*self._answers, instance.first_outputs, instance.outputs()]
+            self.recording.keep_answers(instance.first_outputs, instance.outputs())
             self.recording.describe(instance)
-        expectation, config = self.recording.expectation, self.recording.result.config
-        self._answers = [max(answers, key=lambda outputs: expectation.error(outputs, config))]
         samples = _samples(blocks) if blocks else np.array([instance.first_s])
         count = sum(block.count for block in blocks)
         self._blocks += blocks
@@ -93,6 +93,7 @@ class Series:
     def conclude(self) -> None:
         result = self.recording.result
         processes = result.processes
+        self._readings += self.machine.readings()
         self._record_conditions()
         alike = processes
         if result.config.kernel_cache_warm is False and len(processes) > 1:  # only the first had to compile
@@ -108,7 +109,7 @@ class Series:
             latency.cpu = median(process.cpu_s or 0 for process in processes)
         if period := self.options.period:
             result.pacing = Pacing(period_s=period, count=latency.count, missed=sum(b.missed for b in self._blocks))
-        self.recording.judge(self._answers)
+        self.recording.judge()
 
     def warn_of_noise(self) -> None:
         """For a series that stands alone. In a comparison, interleaving cancels drift."""
@@ -121,10 +122,22 @@ class Series:
             )
         width = statistics.half_width(self.medians)
         if len(self.medians) > 1 and width > max(WIDE_INTERVAL, self.options.interval):
-            message = f"The processes disagree, so the median is known only to about {width:.0%}."
-            self.recording.warn(
-                Notice("wide-interval", message, "Allow more processes with --budget 30s, or quieten the machine.")
-            )
+            known = f"known only to about {width:.0%}" if width < 1 else "not known even to a factor of two"
+            message = f"The processes disagree, so the median is {known}."
+            self.recording.warn(Notice("wide-interval", message, f"{self._more_processes()}, or quieten the machine."))
+
+    def _more_processes(self) -> str:
+        if self.options.processes:
+            return f"Allow more with --processes {max(3 * self.options.processes, 10)}"
+        spent_s = time.monotonic() - self._start
+        return f"Allow more processes with --budget {math.ceil(3 * max(spent_s, self.options.budget or 0))}s"
+
+    def keep_timeline(self, trial: Trial) -> None:
+        """For a process that has failed: what it had timed, and the board's state, may show why."""
+        self._blocks += trial.blocks
+        with contextlib.suppress(WorkerFailure):  # the board itself may be gone
+            self._readings += self.machine.readings()
+        self._record_conditions()
 
     def _cool_down(self) -> list[Reading]:
         limit, deadline = self.options.cooldown, time.monotonic() + self.machine.timeout
@@ -146,7 +159,7 @@ class Series:
 
     def _record_conditions(self) -> None:
         result, cpus, blocks = self.recording.result, self.recording.job.backend.cpus, self._blocks
-        readings = self._readings + self.machine.readings()
+        readings = self._readings
         spans = [conditions.Span(block.start, block.end, block.count, block.cpu_s) for block in blocks]
         result.sensors = conditions.summarise(readings, spans, cpus, self.machine.link.own_cpu_s() - self._own_cpu_s)
         self.recording.warn(*conditions.notices(result.sensors))

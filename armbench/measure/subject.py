@@ -22,7 +22,7 @@ from armbench.results.identity import Identity
 from armbench.results.record import ModelInfo
 from armbench.runtimes import registry
 from armbench.support import cache
-from armbench.support.errors import UsageError
+from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import file_hash
 from armbench.support.privacy import anonymous
 from armbench.tasks.registry import DEFAULT_TASK
@@ -62,6 +62,8 @@ def load_subject(source: Source, options: Options) -> Subject:
     start = time.perf_counter()
     options, task = registry.checked(options), DEFAULT_TASK
     model = with_preprocessing(load_model(source, options), options, task.preprocessing)
+    if options.clean:
+        model = _cleaned(model)
     type = model_type(model, options)
     info = _model_info(model, type)
     build_s = time.perf_counter() - start
@@ -77,7 +79,18 @@ def load_subject(source: Source, options: Options) -> Subject:
 
 
 def model_type(model: Model, options: Options) -> str:
-    return options.type or model.hints.type or (model.file.type if model.file else "f32")
+    own = model.file.type if model.file else "f32"
+    if (options.type, own) == ("int8", "int8-dynamic"):
+        return own
+    return options.type or model.hints.type or own
+
+
+def _cleaned(model: Model) -> Model:
+    if not model.graph:
+        raise UnsupportedError(
+            f"--clean needs the layers of {model.name}, which cannot be imported: {model.import_problem}"
+        )
+    return replace(model, file=model.file and replace(model.file, as_it_is=False))
 
 
 def _calibration(model: Model, type: str, options: Options, inputs: Arrays) -> Calibration | None:

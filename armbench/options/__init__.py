@@ -20,7 +20,7 @@ from armbench.support.images import INTERPOLATIONS
 DEFAULT_FOLDER = "results"
 DEFAULT_MARGIN = "2%"
 OUTCOME, NO_PART = "outcome", "none"
-TYPE = choice("f32", "f16", "int8", qasymm8="int8", qasymm8_signed="int8", fp32="f32", fp16="f16")
+TYPE = choice("f32", "f16", "int8", "int8-dynamic", qasymm8="int8", qasymm8_signed="int8", fp32="f32", fp16="f16")
 
 
 def _option(metavar: str, parse: values.Parser, help: str, default: Any = None, **more: Any) -> Any:
@@ -81,6 +81,7 @@ class ModelOptions(_Parsed):
         "TENSORS", several(text), "Cut an ONNX or Caffe model at these tensors.", part=OUTCOME
     )
     signature: str | None = _option("NAME", text, "The signature of a TFLite file to run. Default: the first.")
+    clean: bool = _switch("Run armbench's cleaned export of a model file, even on that file's own runtime.")
 
     @property
     def weights(self) -> str:
@@ -89,7 +90,7 @@ class ModelOptions(_Parsed):
 
     def allow_only(self, names: Collection[str], model: object) -> None:
         for option in fields(ModelOptions):
-            if getattr(self, option.name) and option.name not in names:
+            if getattr(self, option.name) and option.name not in (*names, "clean"):
                 raise UsageError(f"{flag(option.name)} does not apply to {model}")
 
 
@@ -121,7 +122,7 @@ class TypeOptions(_Parsed):
     type: str | None = _option(
         "TYPE",
         TYPE,
-        "f32, f16 or int8. Default: the model's own.",
+        "f32, f16, int8 or int8-dynamic. Default: the model's own.",
         part=OUTCOME,
     )
     calibration: str | None = _option("PATH", text, "A dataset or pictures that set int8's ranges.", part=OUTCOME)
@@ -200,6 +201,18 @@ class InputOptions(_Parsed):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CheckOptions(_Parsed):
+    """The check"""
+
+    part = "check"
+
+    tolerance: float | None = _option(
+        "X", values.tolerance, "The relative error to allow. Default: worked out from the model and its input."
+    )
+    no_check: bool = _switch("Do not check the answer. Every view marks such a result.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class TimingOptions(_Parsed):
     """Timing"""
 
@@ -242,11 +255,19 @@ class StoreOptions(_Parsed):
 
 @dataclass(frozen=True, kw_only=True)
 class Options(
-    StoreOptions, TimingOptions, InputOptions, MachineOptions, RuntimeOptions, TypeOptions, PictureOptions, ModelOptions
+    CheckOptions,
+    StoreOptions,
+    TimingOptions,
+    InputOptions,
+    MachineOptions,
+    RuntimeOptions,
+    TypeOptions,
+    PictureOptions,
+    ModelOptions,
 ):
     def __post_init__(self) -> None:
         super().__post_init__()
-        clashes = [("input", "image"), ("sustain", "processes"), ("sustain", "runs")]
+        clashes = [("input", "image"), ("tolerance", "no_check"), ("sustain", "processes"), ("sustain", "runs")]
         clashes += [("once", name) for name in ("processes", "warmup", "runs", "sustain", "period")]
         for pair in clashes:
             if all(getattr(self, name) for name in pair):

@@ -28,6 +28,7 @@ class Identity(msgspec.Struct, frozen=True, kw_only=True):
     cores: Part = {}
     procedure: Part = {}  # how inferences were started: cold, paced or sustained
     effort: Part = {}  # how many of them were timed
+    check: Part = {}  # --tolerance and --no-check
     code: Part = {}  # armbench's own source, and the versions of the packages that it worked with
     machine: Part = {}
     software: Part = {}  # the machine's system, Python, clock settings and delegate

@@ -36,7 +36,10 @@ class Notice(Record):
 
 
 class ModelInfo(Record, kw_only=True):
-    """What was run. `parameters` counts every stored value; `macs` counts multiply-adds per sample."""
+    """What was run. `parameters` counts every stored value; `macs` counts multiply-adds per sample.
+
+    `artifact` says whether the runtime got the user's own file or a conversion of it. A stream has neither.
+    """
 
     name: str
     type: str | None = None
@@ -48,6 +51,7 @@ class ModelInfo(Record, kw_only=True):
     sha256: str | None = None
     weights_sha256: str | None = None
     artifact_sha256: str | None = None
+    artifact: Literal["original", "converted"] | None = None
 
 
 class Config(Record, kw_only=True):
@@ -94,7 +98,7 @@ class Device(Record, kw_only=True):
 
 
 class System(Record, kw_only=True):
-    """The machine that ran the model. `cores` lists the fastest kind first."""
+    """The machine that ran the model. `cores` lists the fastest kind first. The limits are a container's."""
 
     arch: str | None = None
     emulated: bool | None = None
@@ -113,6 +117,8 @@ class System(Record, kw_only=True):
     devices: list[Device] = []
     power_mode: str | None = None
     jetson_release: str | None = None
+    cpu_limit: float | None = None
+    memory_limit_bytes: int | None = None
 
 
 class Timing(Record, kw_only=True):
@@ -148,17 +154,21 @@ class Process(Record, kw_only=True):
 
 
 class Check(Record, kw_only=True):
-    """`passed` is None when no independent reference could run the model."""
+    """`passed` is None when there is no evidence either way, and `detail` then says why.
+
+    `by_hand` is "tolerance" or "no-check" where the user gave that option.
+    """
 
     passed: bool | None = None
     reference: str | None = None
     max_error: float | None = None
     tolerance: float | None = None
     detail: str | None = None
+    by_hand: Literal["tolerance", "no-check"] | None = None
 
 
 class Sensors(Record, kw_only=True):
-    """The board's state while inferences were timed. `other_load` is in cores."""
+    """The board's state while inferences were timed. `other_load` is in cores, and `other_timings` in armbench runs."""
 
     start_celsius: float | None = None
     max_celsius: float | None = None
@@ -171,6 +181,20 @@ class Sensors(Record, kw_only=True):
     watts: float | None = None
     joules_per_inference: float | None = None
     rails: list[str] = []
+    other_timings: int | None = None
+
+
+class Counters(Record, kw_only=True):
+    """For one warm inference on one thread. Only a real counter has `cycles`.
+
+    `core` names the kind of core that they are for. Where a machine has several, `by_core` has the counts of each.
+    """
+
+    instructions: int
+    cycles: int | None = None
+    source: Literal["pmu", "emulator"]
+    core: str | None = None
+    by_core: dict[str, dict[str, int]] = {}
 
 
 class Moment(Record, kw_only=True):
@@ -235,6 +259,7 @@ class LayerTime(Record, kw_only=True):
     share: float
     macs: int | None = None
     gflops: float | None = None
+    instructions: int | None = None
 
 
 class Profile(Record, kw_only=True):
@@ -283,4 +308,5 @@ class Result(Record, kw_only=True):
     warnings: list[Notice] = []
     timeline: list[Moment] = []
     processes: list[Process] = []
+    counters: Counters | None = None
     identity: Identity | None = None

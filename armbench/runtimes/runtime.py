@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from armbench.formats.format import Format
+from armbench.formats.format import Format, Precision
 from armbench.graph.model import Model
 from armbench.machines.machine import Machine
 from armbench.options import Options
@@ -68,8 +68,14 @@ class Runtime:
     """Where to look for it next, if distributions build it for their own Python."""
     device_remedy: str = "`armbench doctor` says which part is missing"
     """What to do when `find_device` finds none."""
-    reference_options: Mapping[str, str] | None = None
-    """The runtime options that choose plain kernels, by which files of its format can be checked."""
+    plain_kernels: tuple[Mapping[str, str], ...] = ()
+    """Sets of runtime options under which it gives the check an opinion on files of its format, the plainest first."""
+    has_reference_kernels: bool = False
+    """Whether the first of those shares no code with the kernels of a delegate, and so can vouch for them."""
+    keeps_half_values: bool = True
+    """Whether an f16 model's values are FP16 between layers, even where its arithmetic is not."""
+    warning_pattern: str | None = None
+    """A regular expression for a warning in its log. Its one group is the text to show."""
 
     def targets_on(self, machine: Machine) -> list[str]:
         """Those that this kind of machine may have, with its CPU under one name."""
@@ -92,9 +98,9 @@ class Runtime:
         """None is one for each core."""
         return None
 
-    def stored_type(self, type: str) -> str:
-        """The type of the file that it needs, to run a model as `type`."""
-        return type
+    def stored_precision(self, precision: Precision, target: str) -> Precision:
+        """That of the file which it needs, to run a model at `precision`."""
+        return precision
 
     def format_for(self, model: Model, backend: Backend, options: Options) -> Format:
         """Its format, for a runtime whose files depend on the device."""

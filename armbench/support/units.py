@@ -19,5 +19,13 @@ def size(count: float | None) -> str:
     return f"{_three_figures(count / scale)} {unit}"
 
 
+def told_apart(error: float | None, tolerance: float) -> tuple[str, str]:
+    """With two figures, or as many more as it takes to show which is the larger."""
+    if error is None:
+        return "unbounded", f"{tolerance:.2g}"
+    figures = next((n for n in range(2, 17) if f"{error:.{n}g}" != f"{tolerance:.{n}g}"), 2)
+    return f"{error:.{figures}g}", f"{tolerance:.{figures}g}"
+
+
 def _three_figures(value: float) -> str:
     return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"

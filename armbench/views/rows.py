@@ -19,6 +19,8 @@ MARKS = {
     "fallback": "it did not run on the target that was asked for",
     "cold": "one first run with no warm-up, not to be compared with warm timings",
     "unchecked": "the answer was not independently checked",
+    "own-tolerance": "the answer was checked with a tolerance that was set by hand",
+    "converted": "armbench's conversion ran, and not the model's own file",
     "synthetic": "generated weights, so the outputs mean nothing",
     "imported": "from another tool's file, which does not record a check or the board's state",
     "unverified": "result not verified by MLCommons Association",
@@ -89,6 +91,8 @@ def marks(result: Result) -> list[str]:
         "fallback": result.config.fallback,
         "cold": result.procedure == "once" and result.kind == "run",
         "unchecked": has_answer_to_check and (result.check or Check()).passed is None,
+        "own-tolerance": (result.check or Check()).by_hand == "tolerance",
+        "converted": result.model.artifact == "converted",
         "synthetic": result.model.weights == "synthetic",
     }
     return [mark for mark in MARKS if facts.get(mark) or mark in codes]

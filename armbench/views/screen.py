@@ -9,11 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from armbench.results.record import Accuracy, Interval, Moment, Notice, Result, Sensors, Timing
-from armbench.support.units import duration, size
+from armbench.results.record import Accuracy, Check, Interval, Moment, Notice, Result, Sensors, Timing
+from armbench.support.units import duration, size, told_apart
 from armbench.tasks.registry import metric_named
 
 Cell = str | Text
+_SOURCES = {None: "weights from file", "original": "the file as it is", "converted": "converted by armbench"}
 TIMELINE_ROWS = 12
 PIPED_WIDTH = 200  # so that a log keeps each row on one line
 
@@ -77,7 +78,7 @@ def _joined(*parts: object) -> str:
 
 def _heading(result: Result) -> Iterator[tuple[str, Cell]]:
     model, config, system = result.model, result.config, result.system
-    weights = Text("synthetic weights", "yellow") if model.weights == "synthetic" else "weights from file"
+    weights = Text("synthetic weights", "yellow") if model.weights == "synthetic" else _SOURCES[model.artifact]
     yield "model", Text.assemble((model.name, "bold"), f", {model.type}, batch {model.batch}, ", weights)
     if config.target:
         share = f"{config.delegated_share:.0%} delegated" if 0 < (config.delegated_share or 0) < 1 else ""
@@ -133,13 +134,8 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
         yield "loadgen", Text.assemble(f"{mlperf.loadgen}, ", verdict, ", ", settings)
     if result.accuracy:
         yield from _quality(result.accuracy)
-    if check := result.check:
-        error = "unbounded" if check.max_error is None else f"{check.max_error:.1e}"
-        figures = f": error {error} against {check.reference}, tolerance {check.tolerance or 0:.0e}"
-        if check.passed is None:
-            yield "check", Text.assemble(("not independently checked", "yellow"), f": {check.detail}")
-        else:
-            yield "check", Text.assemble(("passed", "green") if check.passed else ("WRONG", "bold red"), figures)
+    if result.check:
+        yield "check", _check(result.check)
     if result.profile:
         yield "method", result.profile.method
     if test := result.test_s:
@@ -154,6 +150,15 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
         yield "board", _sensors(result.sensors)
     if result.error:
         yield "status", Text.assemble(("FAILED ", "bold red"), result.error)
+
+
+def _check(check: Check) -> Text:
+    if check.passed is None:
+        return Text.assemble(("not checked", "yellow"), f": {check.detail}")
+    error, tolerance = told_apart(check.max_error, check.tolerance or 0)
+    given = (" (set by --tolerance)", "yellow") if check.by_hand else ""
+    verdict = ("passed", "green") if check.passed else ("WRONG", "bold red")
+    return Text.assemble(verdict, f": error {error} against {check.reference}, tolerance {tolerance}", given)
 
 
 def _quality(accuracy: Accuracy) -> Iterator[tuple[str, Cell]]:

@@ -42,7 +42,8 @@ class Settings:
     """How an adapter is to run a model.
 
     `shapes` are those of the inputs, by name and in the file's layout. `options` are the pairs of --runtime-option.
-    `key` changes with the artifact's content, and `cache` is a folder on the worker's machine.
+    `key` changes with the artifact's content, and `cache` is a folder on the worker's machine. A model that is
+    `random` may give outputs of another size at every inference.
     """
 
     target: str = "cpu"
@@ -56,6 +57,7 @@ class Settings:
     fast_math: bool = False
     profile: bool = False
     verbose: bool = False
+    random: bool = False
     key: str = ""
     cache: str = ""
 

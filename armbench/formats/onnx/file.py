@@ -36,6 +36,8 @@ _PRECISIONS: dict[int, str] = {
     TensorProto.UINT4: "int4",
 }
 _NO_NAMES = ("", "?", "-1", "None")  # exporters write these for dimensions that have nothing to do with each other
+_RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
+_SELECTING = {"NonMaxSuppression", "TopK"}
 _KEEPS_VALUES = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "QuantizeLinear", "DequantizeLinear"}
 
 
@@ -94,12 +96,28 @@ class OnnxFile:
         # Quantisation-aware training keeps float weights, and quantises them inside the graph.
         if precision == "f32" and any(node.op_type == "QuantizeLinear" for node in self._nodes):
             precision = "int8"
+        kinds = {node.op_type for node in self._nodes}
+        if (
+            precision == "int8"
+            and "QuantizeLinear" not in kinds
+            and any(k.startswith("DynamicQuantize") for k in kinds)
+        ):
+            precision = "int8-dynamic"
         softmaxes: set[str] = set()
         for node in self.graph.node:
             if node.op_type == "Softmax" or (node.op_type in _KEEPS_VALUES and softmaxes.intersection(node.input[:1])):
                 softmaxes.update(node.output)
         ends_in_softmax = frozenset(output.name for output in self.graph.output) & softmaxes
-        return ModelFile("onnx", (self.path, *self._data_paths), precision, None, counts.total(), ends_in_softmax)
+        return ModelFile(
+            "onnx",
+            (self.path, *self._data_paths),
+            precision,
+            None,
+            counts.total(),
+            ends_in_softmax,
+            random=not kinds.isdisjoint(_RANDOM),
+            selects=not kinds.isdisjoint(_SELECTING),
+        )
 
     def _refuse_custom_operators(self) -> None:
         used = {(node.domain, node.op_type) for node in self._nodes if node.domain not in STANDARD_DOMAINS}

@@ -13,7 +13,7 @@ import numpy as np
 
 from armbench.formats.sizes import Dimension, Sizes
 from armbench.formats.tflite.file import schema
-from armbench.graph.model import INPUT_SEED, InputSpec, Model, ModelFile
+from armbench.graph.model import INPUT_SEED, Grid, InputSpec, Model, ModelFile
 from armbench.graph.ops import Shape
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import reading
@@ -28,6 +28,9 @@ _TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() i
 _OPERATORS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 _INPUT_TYPES = {"bool", "float16", "float32", "float64", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))}
 _PRECISIONS = {"float32": "f32", "float16": "f16", "int8": "int8", "uint8": "int8", "int4": "int4"}
+_RANDOM = {"RANDOM_UNIFORM", "RANDOM_UNIFORM_INT", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
+_SELECTING = {"TFLite_Detection_PostProcess", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TOPK_V2"}
+_WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL"}
 _KEEPS_VALUES = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE"}
 
 
@@ -60,9 +63,23 @@ def _describe(path: Path, model: Any, sizes: Sizes, wanted: str | None, file_siz
     specs = {name: _spec(path, name, tensors[name], shapes[name], INPUT_SEED + i) for i, name in enumerate(tensors)}
     counts = _weight_counts(model)
     precision = next((_PRECISIONS[dtype] for dtype, _ in counts.most_common() if dtype in _PRECISIONS), "f32")
+    if precision == "int8" and _quantises_on_the_fly(model, subgraph):
+        precision = "int8-dynamic"
     softmaxes = _softmax_tensors(model, subgraph)
     ends_in_softmax = frozenset(name for name, index in outputs.items() if index in softmaxes)
-    file = ModelFile("tflite", (path,), precision, signature, counts.total(), ends_in_softmax)
+    kinds = _operators_used(model)
+    has_variables = any(tensor.isVariable for graph in model.subgraphs for tensor in graph.tensors or ())
+    file = ModelFile(
+        "tflite",
+        (path,),
+        precision,
+        signature,
+        counts.total(),
+        ends_in_softmax,
+        random=not kinds.isdisjoint(_RANDOM),
+        stateful=has_variables or "ASSIGN_VARIABLE" in kinds,
+        selects=not kinds.isdisjoint(_SELECTING),
+    )
     return Model(path.stem, specs, file=file, import_problem="armbench does not import .tflite files into its graph")
 
 
@@ -93,6 +110,18 @@ def _kind(code: Any) -> str:
     return _OPERATORS.get(max(code.builtinCode, code.deprecatedBuiltinCode), "")
 
 
+def _operators_used(model: Any) -> set[str]:
+    codes = [model.operatorCodes[op.opcodeIndex] for subgraph in model.subgraphs for op in subgraph.operators or ()]
+    return {code.customCode.decode() if _kind(code) == "CUSTOM" else _kind(code) for code in codes}
+
+
+def _quantises_on_the_fly(model: Any, subgraph: Any) -> bool:
+    """Whether every layer that has quantised weights reads floats."""
+    layers = [op for op in subgraph.operators or () if _kind(model.operatorCodes[op.opcodeIndex]) in _WEIGHTED]
+    read = [subgraph.tensors[op.inputs[0]] for op in layers if _is_quantised(subgraph.tensors[op.inputs[1]])]
+    return bool(read) and not any(map(_is_quantised, read))
+
+
 def _refuse_custom_operators(path: Path, model: Any) -> None:
     used = {operator.opcodeIndex for subgraph in model.subgraphs for operator in subgraph.operators or ()}
     codes = [model.operatorCodes[index] for index in used]
@@ -120,17 +149,17 @@ def _spec(path: Path, name: str, tensor: Any, shape: Shape, seed: int) -> InputS
     if not _is_quantised(tensor):
         return InputSpec(shape, dtype, len(shape) == 4)
     zero_point = (_integers(tensor.quantization.zeroPoint) or [0])[0]
-    default = _on_grid(dtype, float(tensor.quantization.scale[0]), zero_point, seed)
-    return InputSpec(shape, "float32", len(shape) == 4, default=default)
+    grid = Grid(dtype, float(tensor.quantization.scale[0]), zero_point)
+    return InputSpec(shape, "float32", len(shape) == 4, default=_on_grid(grid, seed), grid=grid)
 
 
-def _on_grid(dtype: str, scale: float, zero_point: int, seed: int) -> Callable[[InputSpec], np.ndarray]:
-    """Reals that quantise exactly, over the whole range of `dtype`."""
+def _on_grid(grid: Grid, seed: int) -> Callable[[InputSpec], np.ndarray]:
+    """Reals that quantise exactly, over the grid's whole range."""
 
     def values(spec: InputSpec) -> np.ndarray:
-        limits = np.iinfo(dtype)
-        steps = np.random.default_rng(seed).integers(limits.min, limits.max, spec.shape, dtype, endpoint=True)
-        return np.asarray((steps - np.float64(zero_point)) * scale, np.float32)
+        limits = np.iinfo(grid.dtype)
+        steps = np.random.default_rng(seed).integers(limits.min, limits.max, spec.shape, grid.dtype, endpoint=True)
+        return np.asarray((steps - np.float64(grid.zero_point)) * grid.scale, np.float32)
 
     return values
 

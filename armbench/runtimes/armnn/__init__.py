@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from armbench.formats.format import Precision
 from armbench.formats.tflite import TFLITE
 from armbench.machines.failures import WorkerFailure
 from armbench.machines.machine import Machine
@@ -44,9 +46,9 @@ class ArmNn(Runtime):
         """Only CpuAcc has a pool of threads."""
         return None if machine.is_arm and target in CPU_TARGETS else 1
 
-    def stored_type(self, type: str) -> str:
+    def stored_precision(self, precision: Precision, target: str) -> Precision:
         """It narrows a float file to FP16 itself."""
-        return "f32" if type == "f16" else type
+        return replace(precision, type="f32") if precision.type == "f16" else precision
 
     def may_fall_back(self, target: str, options: Options) -> bool:
         return True

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from types import MappingProxyType
-
 from armbench.formats.tflite import TFLITE
 from armbench.options import Options
 from armbench.runtimes.runtime import Runtime
@@ -16,12 +14,15 @@ class LiteRt(Runtime):
     modules = ("ai_edge_litert", "tflite_runtime")
     install = "pip install ai-edge-litert (on a 32-bit OS: pip install tflite-runtime 'numpy<2')"
     aliases = ("tflite",)
-    types = ("f32", "f16", "int8")
+    types = ("f32", "f16", "int8", "int8-dynamic")
     options = ("delegate",)
     packages = ("ai-edge-litert", "tflite-runtime")
     wheels = (("ai-edge-litert",), ("tflite-runtime", "numpy<2"))
     wheels_32_bit = ("tflite-runtime",)
-    reference_options = MappingProxyType({"kernels": "reference"})
+    plain_kernels = ({"kernels": "reference"}, {"kernels": "builtin"})
+    has_reference_kernels = True
+    keeps_half_values = False
+    warning_pattern = r"^WARNING: (.+)"
 
     def may_fall_back(self, target: str, options: Options) -> bool:
         return bool(options.delegate)

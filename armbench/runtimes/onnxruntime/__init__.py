@@ -16,9 +16,11 @@ class OnnxRuntime(Runtime):
     modules = ("onnxruntime",)
     install = "pip install onnxruntime (it needs a 64-bit OS)"
     targets = (*CPU_TARGETS, "cuda", "tensorrt")
-    types = ("f32", "f16", "int8")
+    types = ("f32", "f16", "int8", "int8-dynamic")
     packages = ("onnxruntime", "onnxruntime-gpu")
     wheels = (("onnxruntime",),)
+    plain_kernels = ({"graph_optimization_level": "disable"},)
+    warning_pattern = r"\[W:onnxruntime:[^]]*] ([^\x1b\n]+)"
 
     def targets_on(self, machine: Machine) -> list[str]:
         return [

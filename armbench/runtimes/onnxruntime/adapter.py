@@ -6,6 +6,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "Tenso
 _PROVIDERS = {"cuda": [_CUDA, _CPU], "tensorrt": [_TENSORRT, _CUDA, _CPU]}
 _KERNELS = {_CPU: "MLAS", _CUDA: "cuDNN", _TENSORRT: "TensorRT"}
 _HEAVY_OPERATORS = ("Conv", "Gemm", "MatMul")  # as parts of a name
-_LOG_INFO, _LOG_ERRORS = 1, 3
+_ON_THE_FLY = ("DynamicQuantize", "MatMulIntegerToFloat")
+_LOG_INFO, _LOG_WARNINGS = 1, 2
 _KERNEL_SUFFIX = "_kernel_time"
 _LEVELS = {"disable": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED", "all": "ENABLE_ALL"}
 _GPU_BUILD = (
@@ -60,23 +62,47 @@ class Model(Adapter):
         options, self._provider_options = self._options()
         options.enable_profiling, options.profile_file_prefix = bool(profile_prefix), profile_prefix
         providers = [(name, self._provider_options.get(name, {})) for name in self._providers]
-        self._session = session = ort.InferenceSession(self._path, options, providers, enable_fallback=0)
+        try:
+            self._session = session = ort.InferenceSession(self._path, options, providers, enable_fallback=0)
+        except Exception as error:  # its own types are private, and one of them serves for every refusal
+            raise RuntimeError(_without_cpp(str(error))) from error
         if session.get_providers()[0] != wanted:  # a provider that is listed may still fail to load
             raise Unavailable(f"onnxruntime could not start {wanted}; check that its CUDA libraries load. {_GPU_BUILD}")
         session.disable_fallback()
         self._binding = session.io_binding()
         self._values: dict[str, object] = {}
-        # Outputs that are bound to no buffer get one at the first run, and keep it.
-        for output in session.get_outputs():
-            self._binding.bind_output(output.name, self._device)
+        self._bind_outputs()
         self._fixed_outputs = all(isinstance(n, int) for output in session.get_outputs() for n in output.shape)
-        self.infer = bound_run(session, self._binding)
+        self._run = bound_run(session, self._binding)
+        all_tensors = all(
+            output.type.startswith("tensor(") and "string" not in output.type for output in session.get_outputs()
+        )
+        self._answers: list[object] | None = None
+        if not all_tensors:
+            self.infer = self._run_unbound
+        elif self._settings.random and not self._fixed_outputs:
+            self.infer = self._run_with_new_outputs
+        else:
+            self.infer = self._run
+
+    def _bind_outputs(self) -> None:
+        """Outputs that are bound to no buffer get one at the next run, and keep it."""
+        for output in self._session.get_outputs():
+            self._binding.bind_output(output.name, self._device)
+
+    def _run_with_new_outputs(self) -> None:
+        self._bind_outputs()
+        self._run()
+
+    def _run_unbound(self) -> None:
+        """Sequences, maps and text cannot be read from a binding."""
+        self._answers = self._session.run(None, self._arrays)
 
     def _options(self) -> tuple[Any, dict[str, dict[str, str]]]:
         """Keys with a dot are the session's, trt_* are TensorRT's, and the rest are CUDA's."""
         options = ort.SessionOptions()
         options.intra_op_num_threads = self._settings.threads
-        options.log_severity_level = _LOG_INFO if self._settings.verbose else _LOG_ERRORS
+        options.log_severity_level = _LOG_INFO if self._settings.verbose else _LOG_WARNINGS
         providers: dict[str, dict[str, str]] = {_CUDA: {}, _TENSORRT: {}}
         if self._settings.target == "tensorrt":
             os.makedirs(self._engines, exist_ok=True)
@@ -102,13 +128,14 @@ class Model(Adapter):
             self._values[name] = ort.OrtValue.ortvalue_from_numpy(array, self._device, 0)
             self._binding.bind_ortvalue_input(name, self._values[name])
         if self._arrays and not self._fixed_outputs:  # other inputs may give outputs of another size
-            for output in self._session.get_outputs():
-                self._binding.bind_output(output.name, self._device)
+            self._bind_outputs()
         self._arrays = arrays
 
     def outputs(self) -> dict[str, np.ndarray]:
         names = [output.name for output in self._session.get_outputs()]
-        return {name: np.array(values) for name, values in zip(names, self._binding.copy_outputs_to_cpu())}
+        answers = self._binding.copy_outputs_to_cpu() if self._answers is None else self._answers
+        arrays = {name: _as_array(answer) for name, answer in zip(names, answers)}
+        return {name: array for name, array in arrays.items() if array.dtype.kind in "biuf"}
 
     def describe(self) -> Facts:
         if self._device == "cpu" and self._settings.type == "f32":
@@ -118,6 +145,8 @@ class Model(Adapter):
         heavy = [step for step in steps if any(word in step.event.operator for word in _HEAVY_OPERATORS)]
         kernels = " and ".join(_KERNELS[name] for name in used)
         precision = precision_of(step.reads for step in heavy if step.reads)
+        if any(word in step.event.operator for step in steps for word in _ON_THE_FLY):
+            precision = "int8-dynamic"
         if self._device == "cpu":
             return Facts(kernels=kernels, backends=used, precision=precision)
         return Facts(
@@ -141,7 +170,7 @@ class Model(Adapter):
         """The kernels' runs over `count` warm inferences, from a new session: profiling cannot start later."""
         import tempfile
 
-        del self.infer, self._binding, self._session
+        del self.infer, self._run, self._binding, self._session
         with tempfile.TemporaryDirectory() as folder:
             self._open(os.path.join(folder, "profile"))
             self.set_inputs(self._arrays)
@@ -159,3 +188,22 @@ def _step(entry: Any) -> _Step:
     event = Event(entry["name"][: -len(_KERNEL_SUFFIX)], details["op_name"], entry["dur"] * 1e-6)
     input_types = [name for tensor in details.get("input_type_shape", []) for name in tensor]
     return _Step(event, details["provider"], input_types[0] if input_types else None)
+
+
+def _as_array(answer: Any) -> np.ndarray:
+    """scikit-learn's classifiers give a map from class to score for each sample. Other sequences are joined."""
+    if not isinstance(answer, list):
+        return np.array(answer)
+    if answer and isinstance(answer[0], dict):
+        return np.array([list(scores.values()) for scores in answer], np.float32)
+    return np.concatenate([np.ravel(item) for item in answer]) if answer else np.zeros(0, np.float32)
+
+
+def _without_cpp(message: str) -> str:
+    """onnxruntime puts the file, line and signature of the C++ function before the reason."""
+    too_new = re.search(r"Unsupported model IR version: (\d+)|Opset (\d+) is under development", message)
+    if too_new:
+        what = f"IR version, {too_new[1]}," if too_new[1] else f"opset, {too_new[2]},"
+        remedy = "Upgrade onnxruntime, or run armbench's export of it: --clean, or --runtime litert"
+        return f"the file's {what} is above that of onnxruntime {VERSION}. {remedy}"
+    return re.sub(r"/\S+\.(?:cc|h):\d+ .*?\) (?:const )?(?=[A-Z\[])", "", message, flags=re.DOTALL)
