@@ -62,12 +62,17 @@ class ArrayDataset(Dataset):
             raise UsageError(f"{path} has {rows.shape[0]} samples, but {len(labels)} labels")
         super().__init__(path, rows.shape[0], labels)
         self._rows, self._scale = rows, scale
+        self._holds_pixels = rows.dtype == np.uint8 and len(rows.shape) in (2, 3, 4)
+
+    @property
+    def holds_pictures(self) -> bool:
+        return self._holds_pixels and self._scale == 1
 
     def _read(self, indices: Indices, spec: InputSpec, jitter: Jitter | None) -> np.ndarray:
         values = self._rows[indices]
         same_axes = [n for n in values.shape[1:] if n > 1] == [n for n in spec.shape[1:] if n > 1]
         flat = values.ndim == 2 and values.size == math.prod(spec.shape)
-        if values.dtype != np.uint8 or values.ndim not in (2, 3, 4):
+        if not self._holds_pixels:
             if not (same_axes or flat):
                 raise self._misfit(spec)
             return from_array(values.reshape(spec.shape), spec, self.path)

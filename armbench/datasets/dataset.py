@@ -36,6 +36,11 @@ class Dataset(ABC):
     def __len__(self) -> int:
         return self._count
 
+    @property
+    def holds_pictures(self) -> bool:
+        """Whether the samples are 8-bit pictures with no scale of their own, which the preprocessing alone decides."""
+        return False
+
     def origin(self, index: int) -> str:
         """Where a sample comes from, for messages."""
         return f"{self.path}, sample {index}"

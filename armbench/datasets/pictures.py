@@ -30,6 +30,10 @@ class PictureDataset(Dataset):
         super().__init__(path, len(names), None if labels is None else np.array(labels, np.int64))
         self._names = names
 
+    @property
+    def holds_pictures(self) -> bool:
+        return True
+
     def origin(self, index: int) -> str:
         return self._names[index]
 

@@ -153,6 +153,13 @@ def test_unlabelled_pictures(data):
             open_dataset(path)
 
 
+def test_which_sets_hold_pictures_with_no_scale_of_their_own(data):
+    np.save("pixels.npy", PIXELS)
+    np.save("floats.npy", PIXELS / 255)
+    paths = (data / "photos", "pixels.npy", "floats.npy", data / "mnist", text("|x 1 2"))
+    assert [open_dataset(path, labelled=False).holds_pictures for path in paths] == [True, True, False, False, False]
+
+
 def test_pictures_feed_a_flat_input():
     Image.fromarray(PIXELS[0, :2, :, 0]).save("wide.png")
     assert everything("wide.png", InputSpec((1, 8)), False).tolist() == [PIXELS[0, :2, :, 0].ravel().tolist()]
