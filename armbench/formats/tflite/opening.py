@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +34,10 @@ _WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL"}
 _KEEPS_VALUES = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE"}
 
 
-def open_tflite(path: Path, sizes: Sizes, signature: str | None = None) -> Model:
+def open_tflite(path: Path, sizes: Sizes, signature: str | None = None, outputs: Sequence[str] = ()) -> Model:
     """Inputs and outputs have the names of the first signature, or of the named one; without any, their tensors'."""
+    if outputs:
+        raise UnsupportedError(f"--outputs cannot cut {path}, which is not imported into armbench's graph")
     with reading(path):
         if not path.stat().st_size:
             raise UsageError(f"cannot read {path}: it is empty")
