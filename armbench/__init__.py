@@ -51,4 +51,12 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that a command pays only for what it needs."""
     if name not in __all__:
         raise AttributeError(f"module 'armbench' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"armbench.{_HOMES.get(name, f'commands.{name}')}"), name)
+    value = getattr(importlib.import_module(f"armbench.{_HOMES.get(name, f'commands.{name}')}"), name)
+    if not isinstance(value, type):
+        value = importlib.import_module("armbench.commands.calling").for_programs(value)
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

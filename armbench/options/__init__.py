@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import Field, dataclass, field, fields, replace
+from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from typing import Any, ClassVar
 
 from armbench.options import values
@@ -33,7 +33,7 @@ def _pairs(metavar: str, parse: values.Parser, help: str, **more: Any) -> Any:
 
 
 def _switch(help: str, **more: Any) -> Any:
-    return field(default=False, metadata={"parse": bool, "help": help, **more})
+    return field(default=False, metadata={"parse": values.switch, "help": help, **more})
 
 
 def flag(name: str) -> str:
@@ -54,8 +54,10 @@ class _Parsed:
 
     def __post_init__(self) -> None:
         for option in fields(self):
-            value = parsed(option.name, option.metadata["parse"], getattr(self, option.name))
-            object.__setattr__(self, option.name, value)
+            given = getattr(self, option.name)
+            if given is None:  # a program's way to ask for the default
+                given = option.default if option.default_factory is MISSING else option.default_factory()
+            object.__setattr__(self, option.name, parsed(option.name, option.metadata["parse"], given))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +108,7 @@ class PictureOptions(_Parsed):
         "nearest, bilinear, bicubic or lanczos.",
     )
     bgr: bool | None = field(
-        default=None, metadata={"parse": bool, "help": "The channels' order.", "opposite": "--rgb"}
+        default=None, metadata={"parse": values.switch, "help": "The channels' order.", "opposite": "--rgb"}
     )
     scale: float | None = _option("X", values.number, "Multiplies pixels (0 to 255) first, such as 1/255.")
     mean: tuple[float, ...] | None = _option("M[,M,M]", several(values.number), "Subtracted next, in that order.")
@@ -305,7 +307,7 @@ def _words(option: Field[Any], value: Any) -> Iterator[str]:
         return ",".join(map(str, item)) if isinstance(item, tuple) else str(item)
 
     name, parse = flag(option.name), option.metadata["parse"]
-    if parse is bool:
+    if parse is values.switch:
         yield name if value else option.metadata["opposite"]
     elif isinstance(value, Mapping):
         for key, item in value.items():

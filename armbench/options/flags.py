@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from armbench.options import Options, flag
+from armbench.options import Options, flag, values
 from armbench.support.errors import UsageError
 
 
@@ -19,7 +19,7 @@ class Flag(click.Option):
 def flag_for(option: Field[Any], repeated: bool = False) -> Flag:
     """It only collects text; Options does the parsing."""
     about, name = option.metadata, flag(option.name)
-    if about["parse"] is bool:
+    if about["parse"] is values.switch:
         both = f"{name}/{about['opposite']}" if "opposite" in about else name
         return Flag([both, option.name], is_flag=True, default=None, help=about["help"])
     default = "" if option.default in (None, MISSING) else f" Default: {option.default}."

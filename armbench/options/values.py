@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 Parser = Callable[[Any], Any]
+
+_SWITCH_WORDS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0", ""), False)
 
 
 def text(value: Any) -> str:
@@ -18,6 +20,14 @@ def text(value: Any) -> str:
 def name(value: Any) -> str:
     """A word in any letter case, or an enum's member."""
     return str(getattr(value, "value", value)).strip().lower()
+
+
+def switch(value: Any) -> bool:
+    """Text means what it says, since it often comes from a config file or a variable."""
+    word = name(value)
+    if word not in _SWITCH_WORDS:
+        raise ValueError("true or false")
+    return _SWITCH_WORDS[word]
 
 
 def choice(*names: str, **aliases: str) -> Parser:
@@ -99,7 +109,8 @@ def named(parse: Parser) -> Parser:
     def parse_all(value: Any) -> dict[str, Any]:
         if isinstance(value, Mapping):
             return {str(name): parse(item) for name, item in value.items()}
-        pairs = [item.partition("=") for item in ([value] if isinstance(value, str) else value)]
+        items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        pairs = [str(item).partition("=") for item in items]
         if not all(name.strip() and equals for name, equals, _ in pairs):
             raise ValueError("NAME=VALUE")
         return {name.strip(): parse(item) for name, _, item in pairs}
