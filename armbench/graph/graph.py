@@ -18,7 +18,7 @@ from armbench.graph.ops import Shape
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
-    """An op applied to other nodes, standing for its one output. Making a node checks its shapes.
+    """An op applied to other nodes, standing for its one output. Making a node checks its shapes and dtypes.
 
     `layers` names the model's layers that it computes: several once rewrites have merged them. Only rewrites set
     `activation`, which is applied to the op's output.
@@ -29,10 +29,13 @@ class Node:
     layers: tuple[str, ...] = ()
     activation: ops.Unary | None = None
     shape: Shape = field(init=False)
+    dtype: str = field(init=False)
 
     def __post_init__(self) -> None:
         shape = self.op.output_shape(*(x.shape for x in self.inputs))
-        ops.expect(shape and min(shape) >= 1, f"gives an empty tensor, {shape}")
+        shortest = 0 if isinstance(self.op, ops.Input) else 1
+        ops.expect(min(shape, default=1) >= shortest, f"gives an empty tensor, {shape}")
+        object.__setattr__(self, "dtype", self.op.output_dtype(*(x.dtype for x in self.inputs)))
         object.__setattr__(self, "shape", tuple(map(int, shape)))
 
     def __repr__(self) -> str:
@@ -48,28 +51,34 @@ class Node:
 
     @property
     def macs(self) -> int:
-        """Convolution and dense multiply-adds, for the whole batch."""
+        """The multiply-adds of convolutions and matrix products, for the whole batch."""
         match self.op:
             case ops.Conv() | ops.Dense():
                 return self.size * math.prod(self.inputs[1].shape[1:])
             case ops.Deconv():
                 return self.inputs[0].size * self.inputs[1].size // self.inputs[0].shape[1]
+            case ops.MatMul():
+                return self.size * self.inputs[0].shape[-1]
         return 0
 
 
-def constant(values: ArrayLike) -> Node:
+def constant(values: ArrayLike, dtype: str = ops.FLOAT) -> Node:
     """A node for values that armbench worked out itself."""
-    array = np.atleast_1d(np.asarray(values, np.float32))
-    return Node(ops.Constant(array.shape, lambda: array, lambda: hashlib.sha256(array.tobytes()).hexdigest()))
+    array = np.asarray(values, dtype)
+
+    def fingerprint() -> str:
+        return hashlib.sha256(array.tobytes()).hexdigest()
+
+    return Node(ops.Constant(array.shape, lambda: array, fingerprint, dtype=dtype))
 
 
 def scalar(value: float, like: Node) -> Node:
     """One number, shaped to broadcast against `like`."""
-    return constant(np.full([1] * len(like.shape), value))
+    return constant(np.full([1] * len(like.shape), value), like.dtype)
 
 
 def ends_in_softmax(node: Node) -> bool:
-    while isinstance(node.op, ops.Reshape | ops.Transpose | ops.Trace | ops.Dropout | ops.Slice):
+    while isinstance(node.op, ops.Reshape | ops.Transpose | ops.Trace | ops.Dropout | ops.Slice | ops.Quantize):
         node = node.inputs[0]
     return isinstance(node.op, ops.Softmax)
 
@@ -111,7 +120,7 @@ class Graph:
 
     @property
     def batch(self) -> int:
-        return next(iter(self.inputs.values())).shape[0]
+        return max((*next(iter(self.inputs.values())).shape[:1], 1))
 
     @property
     def parameters(self) -> int:
@@ -119,7 +128,7 @@ class Graph:
 
     @property
     def macs(self) -> int:
-        """Convolution and dense multiply-adds per sample."""
+        """The multiply-adds of convolutions and matrix products, per sample."""
         return sum(node.macs for node in self.nodes) // self.batch
 
     @cached_property
@@ -129,6 +138,8 @@ class Graph:
         derived = [n.op.fingerprint() for n in self.nodes if isinstance(n.op, ops.Constant) and n not in self.weights]
         nodes = [(n.op, [index[x] for x in n.inputs], n.layers, n.activation) for n in self.nodes]
         ends = [[(name, index[node]) for name, node in end.items()] for end in (self.inputs, self.outputs)]
+        # Listed apart, so that a float graph keeps the hash that stored results know it by.
+        derived += [f"{index[n]}:{n.dtype}" for n in self.nodes if n.dtype != ops.FLOAT]
         return hashlib.sha256(repr((self.name, nodes, ends, derived)).encode()).hexdigest()
 
     @cached_property

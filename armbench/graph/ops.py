@@ -1,7 +1,8 @@
 """The graph's ops and their shape rules.
 
-Every tensor is float32, and feature maps are (N, C, H, W). Each op costs an implementation in the reference and in
-every exporter, so a frontend lowers to these where it can.
+Feature maps are (N, C, H, W), and a scalar has the shape (). A tensor's dtype is NumPy's name for it. Arithmetic is
+in float32, or in an integer type where an op says so. Other floats are only a model's ends, next to a Cast.
+Each op costs an implementation in the reference and in every exporter, so a frontend lowers to these where it can.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ Shape = tuple[int, ...]
 Pair = tuple[int, int]
 Pads = tuple[Pair, ...]  # (before, after) for each axis
 NO_PADS: Pads = ((0, 0), (0, 0))
+FLOAT, INDEX, BOOL = "float32", "int64", "bool"
 TO_NHWC, TO_NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
 
 
@@ -34,6 +36,28 @@ def expect(condition: object, problem: str) -> None:
 def same_shape(a: Shape, b: Shape) -> bool:
     """Leading axes of length 1 do not count, as in ACL."""
     return (1,) * len(b) + tuple(a) == (1,) * len(a) + tuple(b)
+
+
+def is_integer(dtype: str) -> bool:
+    return np.dtype(dtype).kind in "iu"
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    """The shapes must have one rank. Axes of length 1 stretch."""
+    fits = len(set(map(len, shapes))) == 1 and all(len({*lengths} - {1}) < 2 for lengths in zip(*shapes, strict=True))
+    expect(fits, f"shapes {' and '.join(map(str, shapes))} do not match")
+    return tuple(map(max, zip(*shapes, strict=True)))
+
+
+def _shared(*dtypes: str) -> str:
+    expect(len(set(dtypes)) == 1, f"cannot mix {' and '.join(dict.fromkeys(dtypes))}")
+    return dtypes[0]
+
+
+def _number(*dtypes: str) -> str:
+    dtype = _shared(*dtypes)
+    expect(dtype == FLOAT or is_integer(dtype), f"cannot do arithmetic on {dtype}")
+    return dtype
 
 
 def window_counts(x: Shape, kernel: Shape, strides: Pair, pads: Pads, dilations: Pair = (1, 1)) -> Shape:
@@ -64,13 +88,30 @@ class Op:
     def output_shape(self, *inputs: Shape) -> Shape:
         return inputs[0]
 
+    def output_dtype(self, *inputs: str) -> str:
+        expect(set(inputs) == {FLOAT}, f"needs {FLOAT}, not {' and '.join(sorted(set(inputs) - {FLOAT}))}")
+        return FLOAT
+
+
+class Movement(Op):
+    """An op that does no arithmetic, and so takes any dtype."""
+
+    def output_dtype(self, *inputs: str) -> str:
+        return _shared(*inputs)
+
 
 @dataclass(frozen=True)
 class Input(Op):
+    """The only tensor that may be empty. Nothing can read it then."""
+
     shape: Shape
+    dtype: str = field(default=FLOAT, repr=False)
 
     def output_shape(self, *inputs: Shape) -> Shape:
         return self.shape
+
+    def output_dtype(self, *inputs: str) -> str:
+        return self.dtype
 
 
 @dataclass(frozen=True)
@@ -86,9 +127,13 @@ class Constant(Op):
     fingerprint: Callable[[], str] = field(repr=False)
     origin: Literal["file", "synthetic", "derived"] = field(default="derived", repr=False)
     file: str = field(default="", repr=False)
+    dtype: str = field(default=FLOAT, repr=False)
 
     def output_shape(self, *inputs: Shape) -> Shape:
         return self.shape
+
+    def output_dtype(self, *inputs: str) -> str:
+        return self.dtype
 
 
 @dataclass(frozen=True)
@@ -117,10 +162,12 @@ class Deconv(Op):
 
     strides: Pair = (1, 1)
     crops: Pads = NO_PADS
+    groups: int = field(default=1, repr=False)
 
     def output_shape(self, *inputs: Shape) -> Shape:
         x, w, *bias = inputs
-        expect(len(x) == len(w) == 4 and x[1] == w[1], f"weights {w} do not fit an input of {x}")
+        fits = len(x) == len(w) == 4 and x[1] == w[1] * self.groups and w[0] % self.groups == 0
+        expect(fits, f"weights {w} do not fit an input of {x}")
         expect(min(self.strides) >= 1, f"strides {self.strides} must be at least 1")
         expect(min(*self.crops[0], *self.crops[1]) >= 0, f"padding {self.crops} must not be negative")
         expect(bias in ([], [w[:1]]), f"a bias of {bias} does not fit {w[0]} outputs")
@@ -133,9 +180,19 @@ class Dense(Op):
 
     def output_shape(self, *inputs: Shape) -> Shape:
         x, w, *bias = inputs
-        expect(len(w) == 2 and math.prod(x[1:]) == w[1], f"weights {w} do not fit an input of {x}")
+        expect(x and len(w) == 2 and math.prod(x[1:]) == w[1], f"weights {w} do not fit an input of {x}")
         expect(bias in ([], [w[:1]]), f"a bias of {bias} does not fit {w[0]} outputs")
         return (x[0], w[0])
+
+
+@dataclass(frozen=True)
+class MatMul(Op):
+    """(..., m, k) times (..., k, n), of one rank; the leading axes broadcast. A stored matrix belongs in a Dense."""
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        a, b = inputs
+        expect(len(a) == len(b) >= 2 and a[-1] == b[-2], f"cannot multiply matrices {a} and {b}")
+        return (*broadcast(a[:-2], b[:-2]), a[-2], b[-1])
 
 
 @dataclass(frozen=True)
@@ -166,11 +223,15 @@ class Pool(Op):
 
 @dataclass(frozen=True)
 class Unary(Op):
-    """`clip` bounds to [a, b]. `a` is also the slope of `leaky_relu` and the scale of `elu`."""
+    """`clip` bounds to [a, b]. `a` is also the slope of `leaky_relu` and the scale of `elu`.
+
+    `gelu_tanh` is GELU's usual approximation. `round` takes a half to the even side.
+    """
 
     kind: Literal[
-        "abs", "clip", "elu", "exp", "gelu", "hard_swish", "leaky_relu", "log", "logistic", "softplus", "sqrt", "tanh"
-    ]
+        "abs", "clip", "cos", "elu", "erf", "exp", "floor", "gelu", "gelu_tanh", "hard_swish", "leaky_relu", "log",
+        "logistic", "round", "sin", "softplus", "sqrt", "tanh",
+    ]  # fmt: skip
     a: float = 0.0
     b: float = 0.0
 
@@ -181,17 +242,95 @@ RELU6 = Unary("clip", 0.0, 6.0)
 
 @dataclass(frozen=True)
 class Binary(Op):
-    """Both inputs have one rank, and axes of length 1 broadcast. The second input of `prelu` is the slope."""
+    """Both inputs have one rank, and axes of length 1 broadcast. The second input of `prelu` is the slope.
 
-    kind: Literal["add", "sub", "mul", "div", "max", "min", "pow", "prelu"]
+    All but `pow` and `prelu` take integers too, where `div` rounds toward zero. `mod` has the sign of the divisor.
+    """
+
+    kind: Literal["add", "sub", "mul", "div", "mod", "max", "min", "pow", "prelu"]
 
     def output_shape(self, *inputs: Shape) -> Shape:
         a, b = inputs
-        fits = len(a) == len(b) and all(m == n or 1 in (m, n) for m, n in zip(a, b, strict=True))
-        expect(fits, f"shapes {a} and {b} do not match")
-        shape = tuple(map(max, a, b))
+        shape = broadcast(a, b)
         expect(self.kind != "prelu" or shape == a, f"slopes {b} are larger than the input {a}")
         return shape
+
+    def output_dtype(self, *inputs: str) -> str:
+        return super().output_dtype(*inputs) if self.kind in ("pow", "prelu") else _number(*inputs)
+
+
+@dataclass(frozen=True)
+class Compare(Op):
+    """Gives booleans, and broadcasts as Binary does. `and` and `or` take booleans; "not" is `equal` to False."""
+
+    kind: Literal["equal", "not_equal", "less", "less_equal", "and", "or"]
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        return broadcast(*inputs)
+
+    def output_dtype(self, *inputs: str) -> str:
+        dtype = _number(*inputs) if self.kind.startswith("less") else _shared(*inputs)
+        expect(dtype == BOOL or self.kind not in ("and", "or"), f"needs booleans, not {dtype}")
+        return BOOL
+
+
+@dataclass(frozen=True)
+class Where(Op):
+    """Inputs: a condition, the values where it holds, and those where it does not. They broadcast as in Binary."""
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        return broadcast(*inputs)
+
+    def output_dtype(self, *inputs: str) -> str:
+        expect(inputs[0] == BOOL, f"needs a boolean condition, not {inputs[0]}")
+        return _shared(*inputs[1:])
+
+
+@dataclass(frozen=True)
+class Cast(Op):
+    """A float goes to an integer by rounding toward zero, and whatever is not zero is true."""
+
+    dtype: str
+
+    def output_dtype(self, *inputs: str) -> str:
+        return self.dtype
+
+
+@dataclass(frozen=True)
+class Quantize(Op):
+    """Rounds floats to those that a file stores as integers: (step - zero_point) * scale, for the steps of `storage`.
+
+    It carries a quantised file's own scales, after an activation or after a Constant that holds the real values.
+    There is one scale, or one for each entry along `axis`. Writers turn an op between these into an integer one.
+    """
+
+    storage: Literal["int8", "uint8", "int16", "uint16", "int32"]
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int = 0
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        x, count, steps = inputs[0], len(self.scales), np.iinfo(self.storage)
+        fits = count == len(self.zero_points) and (count == 1 or (self.axis >= 0 and x[self.axis :][:1] == (count,)))
+        expect(fits, f"{count} scales and {len(self.zero_points)} zero points do not fit axis {self.axis} of {x}")
+        expect(all(0 < scale < math.inf for scale in self.scales), "scales must be positive and finite")
+        expect(all(steps.min <= zero <= steps.max for zero in self.zero_points), f"zero points must be {self.storage}")
+        return x
+
+    def steps(self, x: np.ndarray) -> np.ndarray:
+        """The integers that stand for `x`, still as floats."""
+        scale, zero = self._along_axis(x)
+        limits = np.iinfo(self.storage)
+        return np.clip(np.rint(x / scale) + zero, limits.min, limits.max)
+
+    def values(self, steps: np.ndarray) -> np.ndarray:
+        """The real values of `steps`, which are floats."""
+        scale, zero = self._along_axis(steps)
+        return (steps - zero) * scale
+
+    def _along_axis(self, x: np.ndarray) -> list[np.ndarray]:
+        shape = (-1, *[1] * (x.ndim - 1 - self.axis)) if len(self.scales) > 1 else ()
+        return [np.array(numbers, x.dtype).reshape(shape) for numbers in (self.scales, self.zero_points)]
 
 
 @dataclass(frozen=True)
@@ -231,7 +370,10 @@ class Softmax(Op):
 
 @dataclass(frozen=True)
 class Reduce(Op):
-    """The reduced axes stay, with length 1. `argmax` and `argmin` take one axis and give the first index as a float."""
+    """The reduced axes stay, with length 1. `argmax` and `argmin` take one axis and give the first index as a float.
+
+    `sum`, `prod`, `max` and `min` take integers too.
+    """
 
     kind: Literal["sum", "mean", "prod", "max", "min", "argmax", "argmin"]
     axes: Shape
@@ -240,9 +382,64 @@ class Reduce(Op):
         expect(self.axes and set(self.axes) <= set(range(len(inputs[0]))), f"{inputs[0]} has no axes {self.axes}")
         return tuple(1 if axis in self.axes else length for axis, length in enumerate(inputs[0]))
 
+    def output_dtype(self, *inputs: str) -> str:
+        return _number(*inputs) if self.kind in ("sum", "prod", "max", "min") else super().output_dtype(*inputs)
+
 
 @dataclass(frozen=True)
-class Reshape(Op):
+class TopK(Op):
+    """The int64 indices of the `count` largest entries along an axis, largest first and the earlier of equals first.
+
+    GatherElements then gives their values.
+    """
+
+    count: int
+    axis: int
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        x = inputs[0]
+        expect(0 <= self.axis < len(x) and self.count <= x[self.axis], f"{x} has no {self.count} on axis {self.axis}")
+        return (*x[: self.axis], self.count, *x[self.axis + 1 :])
+
+    def output_dtype(self, *inputs: str) -> str:
+        _number(*inputs)
+        return INDEX
+
+
+@dataclass(frozen=True)
+class Gather(Op):
+    """Inputs: x, and indices whose shape takes the place of the axis. A negative index counts from the end."""
+
+    axis: int
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        x, indices = inputs
+        expect(0 <= self.axis < len(x), f"{x} has no axis {self.axis}")
+        return (*x[: self.axis], *indices, *x[self.axis + 1 :])
+
+    def output_dtype(self, *inputs: str) -> str:
+        expect(inputs[1] in ("int32", INDEX), f"needs int32 or int64 indices, not {inputs[1]}")
+        return inputs[0]
+
+
+@dataclass(frozen=True)
+class GatherElements(Op):
+    """NumPy's `take_along_axis`. The indices are as for Gather, and have the shape of x on every other axis."""
+
+    axis: int
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        x, indices = inputs
+        others = {(len(shape), shape[: self.axis], shape[self.axis + 1 :]) for shape in inputs}
+        expect(0 <= self.axis < len(x) and len(others) == 1, f"indices {indices} do not fit axis {self.axis} of {x}")
+        return indices
+
+    def output_dtype(self, *inputs: str) -> str:
+        return Gather(self.axis).output_dtype(*inputs)
+
+
+@dataclass(frozen=True)
+class Reshape(Movement):
     shape: Shape
 
     def output_shape(self, *inputs: Shape) -> Shape:
@@ -251,7 +448,7 @@ class Reshape(Op):
 
 
 @dataclass(frozen=True)
-class Transpose(Op):
+class Transpose(Movement):
     axes: Shape
 
     def output_shape(self, *inputs: Shape) -> Shape:
@@ -260,7 +457,7 @@ class Transpose(Op):
 
 
 @dataclass(frozen=True)
-class Concat(Op):
+class Concat(Movement):
     axis: int
 
     def output_shape(self, *inputs: Shape) -> Shape:
@@ -271,7 +468,7 @@ class Concat(Op):
 
 
 @dataclass(frozen=True)
-class Slice(Op):
+class Slice(Movement):
     """One forward range for each axis."""
 
     ranges: tuple[range, ...]
@@ -289,13 +486,13 @@ class Slice(Op):
 
 
 @dataclass(frozen=True)
-class Pad(Op):
+class Pad(Movement):
     pads: Pads
     value: float = 0.0
 
     def output_shape(self, *inputs: Shape) -> Shape:
         x = inputs[0]
-        expect(len(x) == len(self.pads) and min(map(min, self.pads)) >= 0, f"cannot pad {x} by {self.pads}")
+        expect(len(x) == len(self.pads) and min(map(min, self.pads), default=-1) >= 0, f"cannot pad {x} by {self.pads}")
         return tuple(length + sum(pad) for length, pad in zip(x, self.pads, strict=True))
 
 

@@ -18,24 +18,30 @@ def with_batch(graph: Graph, batch: int) -> Graph:
     for node in graph.nodes:
         if not isinstance(node.op, ops.Input) and batched.keys().isdisjoint(node.inputs):
             continue
-        op = _batched_op(node.op, batch, [x in batched for x in node.inputs])
-        if op is None or node.shape[0] != 1 or len(node.shape) < 2:
+        op = _batched_op(node, batch, [x in batched for x in node.inputs])
+        if op is None or len(node.shape) < 2 or node.shape[0] != 1:
             raise UnsupportedError(f"'{node.name}' does not keep the samples of a batch apart")
         batched[node] = replace(node, op=op, inputs=tuple(batched.get(x, x) for x in node.inputs))
     inputs, outputs = ({name: batched[node] for name, node in end.items()} for end in (graph.inputs, graph.outputs))
     return replace(graph, inputs=inputs, outputs=outputs)
 
 
-def _batched_op(op: ops.Op, batch: int, per_sample: list[bool]) -> ops.Op | None:
+def _batched_op(node: Node, batch: int, per_sample: list[bool]) -> ops.Op | None:
     """`per_sample` says which of the op's inputs are computed, as opposed to constant."""
-    match op:
+    match op := node.op:
         case ops.Input(shape) | ops.Reshape(shape):
             return replace(op, shape=(batch, *shape[1:]))
         case ops.Slice(ranges):
             return ops.Slice((range(batch), *ranges[1:]))
         case ops.Binary(kind):
             apart = per_sample[0] or kind != "prelu"
-        case ops.Concat(axis) | ops.Softmax(axis):
+        case ops.Compare() | ops.Where():
+            apart = True
+        case ops.MatMul():
+            apart = len(node.shape) > 2 or not per_sample[1]
+        case ops.Gather(axis):
+            apart = per_sample == ([True, False] if axis else [False, True]) and bool(axis or node.inputs[1].shape)
+        case ops.Concat(axis) | ops.Softmax(axis) | ops.TopK(_, axis) | ops.GatherElements(axis):
             apart = axis != 0 and all(per_sample)
         case ops.Reduce(_, axes):
             apart = 0 not in axes

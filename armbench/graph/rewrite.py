@@ -6,6 +6,8 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, constant, scalar
 from armbench.graph.reference import compute
@@ -39,14 +41,17 @@ class Rewriter:
     def make(self, op: ops.Op, *inputs: Node, activation: ops.Unary | None = None) -> Node:
         """A node of the layer being rewritten; a lazy constant where its inputs are."""
         node = Node(op, inputs, self._layers, activation)
-        if not self.foldable(*inputs):
+        if isinstance(op, ops.Quantize) or not self.foldable(*inputs):
             return node
         sources = [x.op for x in inputs if isinstance(x.op, ops.Constant)]
 
         def fingerprint() -> str:
             return hashlib.sha256(repr((op, activation, [x.fingerprint() for x in sources])).encode()).hexdigest()
 
-        return Node(ops.Constant(node.shape, lambda: compute(node, *(x.load() for x in sources)), fingerprint))
+        def load() -> np.ndarray:
+            return compute(node, *(x.load() for x in sources))
+
+        return Node(ops.Constant(node.shape, load, fingerprint, dtype=node.dtype))
 
 
 def rewrite(graph: Graph, *rules: Rule) -> Graph:

@@ -21,6 +21,7 @@ _UNARY: dict[str, Callable[[Array, float, float], Array]] = {
     "elu": lambda x, a, b: jax.nn.elu(x, a),
     "exp": lambda x, a, b: jnp.exp(x),
     "gelu": lambda x, a, b: jax.nn.gelu(x, approximate=False),
+    "gelu_tanh": lambda x, a, b: jax.nn.gelu(x, approximate=True),
     "hard_swish": lambda x, a, b: jax.nn.hard_swish(x),
     "leaky_relu": lambda x, a, b: jax.nn.leaky_relu(x, a),
     "log": lambda x, a, b: jnp.log(x),

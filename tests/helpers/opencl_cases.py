@@ -14,6 +14,7 @@ from support import missing
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, constant, in_order
 from armbench.graph.reference import evaluate
+from armbench.graph.repertoire import BASIC_BINARY, BASIC_UNARY
 from armbench.runtimes.opencl import plan
 from armbench.runtimes.opencl.planner import write_plan
 from armbench.runtimes.opencl.tuner import Tuning
@@ -106,7 +107,7 @@ def dense(x, outputs, name=None):
 
 
 def kinds(op):
-    return get_args(get_type_hints(op)["kind"])
+    return {ops.Unary: BASIC_UNARY, ops.Binary: BASIC_BINARY}.get(op) or get_args(get_type_hints(op)["kind"])
 
 
 def convolutions():

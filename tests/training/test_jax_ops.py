@@ -10,6 +10,7 @@ from random_streams import random_stream
 from armbench.graph import ops, reference
 from armbench.graph.graph import Graph, Node, constant
 from armbench.graph.inputs import default_inputs
+from armbench.graph.repertoire import BASIC_BINARY, BASIC_UNARY
 from armbench.graph.trainable import Measure
 from armbench.training import jax_ops
 
@@ -36,8 +37,8 @@ def test_every_op_and_kind():
     def kinds(op):
         return get_type_hints(op)["kind"].__args__
 
-    nodes = [Node(ops.Unary(k, 0.25, 1.5), (positive if k in ("log", "sqrt") else x,)) for k in kinds(ops.Unary)]
-    nodes += [Node(ops.Binary(k), (positive, x) if k == "pow" else (x, positive)) for k in kinds(ops.Binary)]
+    nodes = [Node(ops.Unary(k, 0.25, 1.5), (positive if k in ("log", "sqrt") else x,)) for k in BASIC_UNARY]
+    nodes += [Node(ops.Binary(k), (positive, x) if k == "pow" else (x, positive)) for k in BASIC_BINARY]
     nodes += [Node(ops.Reduce(k, (2,)), (x,)) for k in kinds(ops.Reduce)]
     nodes += [Node(ops.Resize((9, 3), "nearest"), (x,)), Node(ops.Pool("max", (2, 2), (2, 1), ((1, 0), (0, 1))), (x,))]
     graph = Graph("", {"x": x}, {**network.outputs, **dict(enumerate(nodes))})

@@ -52,7 +52,7 @@ class Tensors(dict[str, Value]):
             return value
         supported(value.dtype == np.float32, f"the {value.dtype} tensor '{name}'")
         if value.ndim == 0:
-            return constant(value)
+            return constant(value.reshape(1))
         self[name] = node = self.weight(name, value.shape, lambda: value)
         return node
 

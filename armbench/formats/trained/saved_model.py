@@ -14,6 +14,7 @@ from armbench.formats.trained.archive import Archive
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, in_order
 from armbench.graph.model import InputSpec, Model
+from armbench.graph.repertoire import require_basic
 from armbench.graph.trainable import Measure, MeasureKind, Network
 from armbench.support.errors import UnsupportedError
 from armbench.support.files import PathLike
@@ -60,6 +61,7 @@ class SavedModel:
     def of(cls, build: Callable[[int], Network], specs: Mapping[str, InputSpec] | None = None) -> SavedModel:
         """Ops hold whole shapes, so two batch sizes are built, to see which numbers grow with the batch."""
         two, three = build(2), build(3)
+        require_basic(two.nodes, f"cannot train {two.name}: the trainer has no")
         fixed = any(node.shape[0] != n for n, built in ((2, two), (3, three)) for node in built.inputs.values())
         constants = {i: node.op for i, node in enumerate(two.nodes) if isinstance(node.op, ops.Constant)}
         try:
@@ -106,6 +108,8 @@ class SavedModel:
         for number, record in enumerate(structure["nodes"]):
             op = self.constants.get(number) or _op(record["op"], record["attributes"])
             nodes.append(Node(op, tuple(nodes[i] for i in record["inputs"]), tuple(record["layers"])))
+
+        require_basic(nodes, "a saved model cannot hold")
 
         def named(key: str) -> dict[str, Node]:
             return {name: nodes[number] for name, number in structure[key].items()}
@@ -184,7 +188,7 @@ def _attributes(op: Any) -> Json:
             return {"shape": op.shape, "derived": op.origin == "derived", "file": op.file}
         case ops.Slice(ranges):
             return {"ranges": [(r.start, r.stop, r.step) for r in ranges]}
-    return {field.name: getattr(op, field.name) for field in fields(op)}
+    return {field.name: getattr(op, field.name) for field in fields(op) if field.repr}
 
 
 def _op(name: str, attributes: Json) -> ops.Op:

@@ -10,9 +10,9 @@ from msgspec import Meta, Struct
 
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
-from armbench.graph.rewrite import optimise, without_traces
 from armbench.runtimes.opencl.device import Device, Width
 from armbench.runtimes.opencl.fusion import Layer, fuse
+from armbench.runtimes.opencl.runnable import runnable
 from armbench.support.errors import UsageError
 
 Method = Literal["direct", "gemm", "winograd", "pointwise", "depthwise", "dense", "deconvolution"]
@@ -112,7 +112,7 @@ class Problem:
 
 def problems_in(graph: Graph, method: str | None) -> list[Problem]:
     """The problems of a graph as it was written."""
-    graph = optimise(without_traces(graph))
+    graph = runnable(graph)
     return problems_of(graph, fuse(graph), method)
 
 

@@ -13,7 +13,6 @@ from typing import BinaryIO
 
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
-from armbench.graph.rewrite import optimise, without_traces
 from armbench.runtimes.opencl import operators
 from armbench.runtimes.opencl.choices import Choice, Problem, problems_of
 from armbench.runtimes.opencl.convolution import Convolver, Output
@@ -22,6 +21,7 @@ from armbench.runtimes.opencl.fusion import Layer, constant_value, fuse
 from armbench.runtimes.opencl.movement import elementwise, packed
 from armbench.runtimes.opencl.plan import Plan
 from armbench.runtimes.opencl.records import DeviceFacts, PlanFile
+from armbench.runtimes.opencl.runnable import runnable
 from armbench.runtimes.opencl.tensor import Tensor, plain
 from armbench.runtimes.opencl.tuning import Tuning
 from armbench.support.files import PathLike, atomic_write
@@ -40,7 +40,7 @@ def write_plan(graph: Graph, path: PathLike, device: DeviceFacts, method: str | 
 
 class Planner:
     def __init__(self, graph: Graph, method: str | None) -> None:
-        self.graph = optimise(without_traces(graph))
+        self.graph = runnable(graph)
         self.layers = fuse(self.graph)
         self.problems = problems_of(self.graph, self.layers, method)
 

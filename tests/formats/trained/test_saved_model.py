@@ -15,6 +15,7 @@ from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
 from armbench.graph.inputs import default_inputs
 from armbench.graph.reference import evaluate
+from armbench.graph.repertoire import BASIC_OPS
 from armbench.support.errors import UsageError
 
 STORED = ROOT / "tests" / "fixtures" / "every_op_v1.model"
@@ -36,8 +37,7 @@ def described(network):
 
 
 def test_the_example_has_every_op():
-    defined = {op for op in ops.Op.__subclasses__() if op.__module__ == ops.__name__}
-    assert {type(node.op) for node in every_op.network(1).nodes} == set(OPS.values()) == defined
+    assert {type(node.op) for node in every_op.network(1).nodes} == set(OPS.values()) == BASIC_OPS
 
 
 @pytest.mark.parametrize("batch", [1, 5])
@@ -58,7 +58,7 @@ def test_a_saved_model_opens_as_it_was_built(stored, batch):
 def test_opening_needs_no_training_package():
     script = f"""import sys
 sys.modules.update(jax=None, lark=None, optax=None)
-from armbench.formats.saved_model import open_saved_model
+from armbench.formats.trained.saved_model import open_saved_model
 import armbench.cli.train
 print(open_saved_model({str(STORED)!r}, 1).name)"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "every\n"

@@ -24,6 +24,7 @@ typedef JOIN(float, WIDTH) vec;
 #define unary_elu(v, a, b) (v > 0.0f ? v : a * expm1(v))
 #define unary_exp(v, a, b) exp(v)
 #define unary_gelu(v, a, b) (0.5f * v * erfc(-M_SQRT1_2_F * v))
+#define unary_gelu_tanh(v, a, b) (v / (1.0f + exp(-1.5957691f * v * (1.0f + 0.044715f * v * v))))
 #define unary_hard_swish(v, a, b) (v * unary_clip(v + 3.0f, 0.0f, 6.0f) / 6.0f)
 #define unary_leaky_relu(v, a, b) (v > 0.0f ? v : a * v)
 #define unary_log(v, a, b) log(v)
