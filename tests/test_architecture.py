@@ -62,7 +62,9 @@ def defining_module(name):
 
 
 def dependencies(module):
-    names = (name for name in imports_in(TREES[module], module) if name != "armbench.__version__")
+    """`armbench` itself only holds the version and, late, the names of `commands`."""
+    names = [name for name in imports_in(TREES[module], module) if name != "armbench.__version__"]
+    names = ["armbench.commands" if name == "armbench" else name for name in names]
     return {defining_module(name) for name in names if name.startswith("armbench")} - {module}
 
 

@@ -33,6 +33,7 @@ def test_no_other_place_reaches_into_a_library():
     ours = {node.name for node in nodes if isinstance(node, ast.FunctionDef)} | {"_exit"}  # os._exit is public
     ours |= {node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
     ours |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    ours |= {"_asdict", "_replace", "_fields"}  # so are these, of a named tuple
     found = set()
     for path, tree in trees.items():
         file = path.relative_to(ROOT / "armbench").as_posix()
@@ -51,18 +52,19 @@ def _is_foreign_and_private(node, ours):
 def test_literts_interpreter():
     armbench.export("logreg", "m.tflite")
     subgraph = Subgraph(Interpreter("m.tflite"), "serving_default")
-    subgraph.resize(subgraph.ends("inputs")["input"], subgraph.ends("inputs")["input"].shape)
+    ((name, x),) = subgraph.ends("inputs").items()
+    subgraph.resize(x, x.shape)
     subgraph.allocate()
-    (x,), (y,) = subgraph.ends("inputs").values(), subgraph.ends("outputs").values()
+    (y,) = subgraph.ends("outputs").values()
     subgraph.write(x, np.ones(x.shape, np.float32))
     subgraph.bound_invoke()()
-    public = Interpreter("m.tflite").get_signature_runner()(input=np.ones(x.shape, np.float32))
-    np.testing.assert_array_equal(subgraph.read(y), public["output"])
+    public = Interpreter("m.tflite").get_signature_runner()(**{name: np.ones(x.shape, np.float32)})
+    np.testing.assert_array_equal(subgraph.read(y), *public.values())
     assert {"FULLY_CONNECTED", "DELEGATE"} <= {operator.kind for operator in subgraph.operators()}
 
 
 def test_onnxruntimes_bound_run():
-    armbench.export("logreg", "m.onnx")
+    armbench.export("lenet", "m.onnx")
     session = onnxruntime.InferenceSession("m.onnx")
     binding, x = session.io_binding(), np.ones(session.get_inputs()[0].shape, np.float32)
     binding.bind_cpu_input("input", x)

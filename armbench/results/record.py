@@ -79,13 +79,14 @@ class Config(Record, kw_only=True):
 
 
 class Cores(Record, kw_only=True):
-    """The online cores of one kind."""
+    """The online cores of one kind. `min_hz` and `max_hz` are the limits in force, `top_hz` the chip's."""
 
     name: str
     cpus: list[int]
     governor: str | None = None
     min_hz: int | None = None
     max_hz: int | None = None
+    top_hz: int | None = None
 
 
 class Device(Record, kw_only=True):
@@ -182,6 +183,7 @@ class Sensors(Record, kw_only=True):
     joules_per_inference: float | None = None
     rails: list[str] = []
     other_timings: int | None = None
+    throttled_by: list[Literal["cpu", "gpu", "over-current"]] = []
 
 
 class Counters(Record, kw_only=True):
@@ -255,7 +257,7 @@ class Mlperf(Record, kw_only=True):
 class LayerTime(Record, kw_only=True):
     name: str
     op: str
-    time_s: float
+    time_s: float | None = None
     share: float
     macs: int | None = None
     gflops: float | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 
 from armbench.formats.format import Format, Precision
 from armbench.graph.model import Model
@@ -64,6 +65,8 @@ class Runtime:
     """Sets of pip's requirements for `setup` to try, the best first."""
     wheels_32_bit: tuple[str, ...] | None = None
     """Its wheels for 32-bit Arm, which are fetched without their dependencies. None if it does not run there."""
+    debian_packages: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    """What a 64-bit virtual board needs of Debian for it, by the release's name."""
     system_python: str | None = None
     """Where to look for it next, if distributions build it for their own Python."""
     device_remedy: str = "`armbench doctor` says which part is missing"
@@ -105,6 +108,10 @@ class Runtime:
     def format_for(self, model: Model, backend: Backend, options: Options) -> Format:
         """Its format, for a runtime whose files depend on the device."""
         return self.format
+
+    def reported_target(self, target: str, options: Options) -> str:
+        """What the result says that it ran on."""
+        return target
 
     def build_seconds(self, target: str) -> float:
         """How much longer than other steps its setup and first inference may take, unless --timeout is given."""

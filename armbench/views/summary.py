@@ -147,10 +147,10 @@ def _detail(result: Result) -> Detail:
     step = math.ceil(len(result.timeline) / MAX_MOMENTS) or 1
     stretches = (result.timeline[start : start + step] for start in range(0, len(result.timeline), step))
     slowest = (max(stretch, key=lambda block: block.latency_s) for stretch in stretches)
-    layers = sorted(result.profile.layers, key=lambda layer: -layer.time_s) if result.profile else []
-    drawn = [(layer.name, layer.op, layer.time_s, layer.share) for layer in layers[:MAX_LAYERS]]
+    layers = sorted(result.profile.layers, key=lambda layer: -(layer.time_s or 0)) if result.profile else []
+    drawn = [(layer.name, layer.op, layer.time_s or 0, layer.share) for layer in layers[:MAX_LAYERS]]
     if rest := layers[MAX_LAYERS:]:
-        drawn.append((f"{len(rest)} more", "", sum(one.time_s for one in rest), sum(one.share for one in rest)))
+        drawn.append((f"{len(rest)} more", "", sum(one.time_s or 0 for one in rest), sum(one.share for one in rest)))
     return Detail(
         percentiles=np.percentile(samples, PERCENTILES).tolist() if len(samples) > 1 else [],
         timeline=[(block.time_s, block.latency_s, block.celsius) for block in slowest],
