@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
@@ -14,6 +15,7 @@ from armbench.cli.common import VERBOSE
 from armbench.options import DEFAULT_FOLDER, TYPE
 from armbench.support.errors import UsageError
 from armbench.support.files import atomic_write
+from armbench.support.overwriting import refuse_if_input, sparing_inputs
 
 SUFFIXES = {".txt": "table", ".csv": "csv", ".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 FILTERS = {
@@ -81,7 +83,10 @@ def report(
     if not paths and not sources[0].exists():
         raise UsageError(f"there are no results in {sources[0]} yet: `armbench run MODEL` makes one")
     patterns = {name: _patterns(name, given) for name, given in filters.items()}
-    summary = summarise_files(sources, Filters(patterns, _since(since) if since else None), details=form == "html")
+    with sparing_inputs():
+        summary = summarise_files(sources, Filters(patterns, _since(since) if since else None), details=form == "html")
+        if output and not _is_report(output):  # a damaged result, or a later release's, is an input all the same
+            refuse_if_input(output)
     for message in summary.skipped:
         click.echo(f"Skipped: {tables.printable(message)}", err=True)
     if not summary.entries:
@@ -146,6 +151,14 @@ def _is_result(path: Path) -> bool:
         return path.is_file() and bool(read_result(path))
     except UsageError:
         return False
+
+
+def _is_report(path: Path) -> bool:
+    """Whether it is an earlier JSON report, which is among the files read where it lies beside the results."""
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        document = json.loads(path.read_bytes()) if path.is_file() else None
+        return isinstance(document, dict) and document.keys() >= {"results", "skipped"}
+    return False
 
 
 def _deliver(text: str, output: Path | None) -> None:

@@ -17,6 +17,6 @@ def run(model: str | None, as_json: bool, **flags: Any) -> int:
     MODEL is a built-in name; a .py, .onnx, .tflite or .prototxt file; or a model that `train` saved.
     CK_NETWORK, CK_BATCH_SIZE and CK_CONVOLUTION_METHOD stand in for what the command line leaves out.
     """
-    timer_file.remove(timer_file.location(flags["timer_file"]))
+    timer_file.remove_stale(timer_file.location(flags["timer_file"]))
     model, flags = with_ck_settings(model, flags)
     return finish(armbench.run(model, **flags), as_json, flags)

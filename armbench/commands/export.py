@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from armbench.commands.named_files import note_named_files
 from armbench.formats import npy
 from armbench.formats.artifact import build_artifact, with_format
 from armbench.formats.format import Format
@@ -19,17 +20,20 @@ from armbench.support import progress
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import PathLike, atomic_write
 from armbench.support.log import takes_verbose
+from armbench.support.overwriting import no_more_inputs, note_inputs, refuse_if_input, sparing_inputs
 
 _NOT_FOLDERS = (".npy", ".npz", ".pb", ".caffemodel", ".json")
 
 
 @takes_verbose
+@sparing_inputs()
 def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
     """Do what `armbench export` does, and return the files written. The keywords are its options."""
     settings, path = Options(**options), Path(output)
     loaded = load_model(model, settings)
-    if loaded.file and path.exists() and any(map(path.samefile, loaded.file.paths)):
-        raise UsageError(f"{path} is the model itself; export to another name")
+    note_named_files(model, settings)
+    note_inputs(loaded.file.paths if loaded.file else ())
+    refuse_if_input(path)
     format = next((format for format in WRITTEN if format.recognises(path)), None)
     with progress.task(f"Exporting {loaded.name}"):
         if not format:
@@ -45,11 +49,16 @@ def _write_weights(model: Model, folder: Path, options: Options) -> list[Path]:
         raise UsageError(f"cannot export to {folder}: give a {names} name, or a folder for .npy weights")
     if options.type not in (None, "f32"):
         raise UsageError(f"a .npy tree holds float weights; --type {options.type} needs a {names} name")
-    return npy.write_tree(_graph_of(model), folder)
+    graph = _graph_of(model)
+    for weight in graph.weights.values():
+        weight.fingerprint()  # reads its file, which the guard must know of before the first is written
+    return npy.write_tree(graph, folder)
 
 
 def _convert(subject: Subject, format: Format, path: Path) -> list[Path]:
     model, precision = subject.model, subject.precision()
+    refuse_if_input(path)
+    no_more_inputs()
     artifact = build_artifact(model, format, precision, with_format(subject.identity, model, format, precision))
     if model.file and artifact.path == model.file.paths[0]:
         raise UsageError(f"{artifact.path} is already {subject.type} {format.name}")

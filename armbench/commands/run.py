@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from armbench.commands.named_files import note_named_files
 from armbench.formats import npy
 from armbench.graph.reference import Arrays
 from armbench.loading.models import Source
@@ -19,6 +21,7 @@ from armbench.results.record import Result
 from armbench.support.errors import UsageError
 from armbench.support.images import read_labels
 from armbench.support.log import takes_verbose
+from armbench.support.overwriting import note_inputs, refuse_if_input, sparing_inputs
 
 
 @takes_verbose
@@ -28,11 +31,23 @@ def run(model: Source, **options: Any) -> Result:
     A failed run or a wrong answer is a result with that status. Bad usage raises UsageError.
     """
     timer = timer_file.location(options.get("timer_file"))
+    timer_file.remove_stale(timer)
+    with sparing_inputs():
+        subject = load_subject(model, Options(**options))
+        _refuse_to_overwrite(model, subject, timer)
     timer_file.remove(timer)
-    result = measure(load_subject(model, Options(**options)))
+    result = measure(subject)
     if result.status == "ok" and result.setup_s and result.test_s:
         timer_file.write(timer, [result.setup_s.median, result.test_s.median])
     return result
+
+
+def _refuse_to_overwrite(model: Source, subject: Subject, timer: Path) -> None:
+    options = subject.options
+    note_named_files(model, options)
+    refuse_if_input(options.tuner_file)
+    note_inputs(filter(None, (options.tuner_file, _labels(subject))))
+    refuse_if_input(options.save_output, timer)
 
 
 def measure(subject: Subject) -> Result:

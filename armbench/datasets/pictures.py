@@ -21,6 +21,7 @@ from armbench.support import progress
 from armbench.support.errors import UsageError
 from armbench.support.files import file_hash, read_text, reading, text_hash
 from armbench.support.images import Jitter, Preprocessing, open_picture, read_pixels
+from armbench.support.overwriting import note_inputs
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".avif")
 
@@ -29,6 +30,7 @@ class PictureDataset(Dataset):
     def __init__(self, path: Path, names: Sequence[str], labels: Sequence[int] | None) -> None:
         super().__init__(path, len(names), None if labels is None else np.array(labels, np.int64))
         self._names = names
+        note_inputs(names)
 
     @property
     def holds_pictures(self) -> bool:
@@ -75,6 +77,7 @@ class ListedPictures(PictureDataset):
         super().__init__(path, names, labels if labelled else None)
         self._archives: dict[str, zipfile.ZipFile] = {}
         self._lock = threading.Lock()
+        note_inputs(place for name in names for place in self._places(name))
 
     def origin(self, index: int) -> str:
         return f"{self._names[index]} ({self.path}, line {self._lines[index]})"
@@ -93,10 +96,14 @@ class ListedPictures(PictureDataset):
             except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
                 raise UsageError(f"cannot read {self.origin(index)}: {error}") from None
 
+    def _places(self, name: str) -> tuple[Path, Path]:
+        """CNTK takes paths from the working folder, or after `.../` from the list's own."""
+        file = name.partition("@/")[0]
+        return self.path.parent / file.removeprefix(".../"), Path(file)
+
     def _locate(self, index: int) -> Path | tuple[zipfile.ZipFile, zipfile.ZipInfo]:
         name, in_zip, member = self._names[index].partition("@/")
-        # CNTK takes paths from the working folder, or after `.../` from the list's own.
-        places = (self.path.parent / name.removeprefix(".../"), Path(name))
+        places = self._places(name)
         file = next((place for place in places if os.path.isfile(place)), None)
         if file is None:
             raise UsageError(f"cannot read {self.origin(index)}: there is no file {places[0]}")

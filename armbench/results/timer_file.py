@@ -2,20 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write
 
+DEFAULT_NAME = "tmp-ck-timer.json"
+_TIMERS = re.compile(rb'\s*\{.*"execution_time', re.DOTALL)
+
 
 def location(path: PathLike | None = None) -> Path:
-    return Path(path or os.environ.get("XOPENME_TIME_FILE") or "tmp-ck-timer.json")
+    return Path(path or os.environ.get("XOPENME_TIME_FILE") or DEFAULT_NAME)
+
+
+def remove_stale(path: Path) -> None:
+    """CK collects whatever file it finds, so an earlier run's must not outlive a run that fails.
+
+    This comes before all else, when the inputs are not yet known, so any other kind of file is left for `remove`.
+    """
+    with contextlib.suppress(OSError):
+        if path.name == DEFAULT_NAME or (path.is_file() and _holds_timers(path)):
+            path.unlink()
+
+
+def _holds_timers(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return bool(_TIMERS.match(file.read(1 << 16)))
 
 
 def remove(path: Path) -> None:
-    """CK collects whatever file it finds, so an earlier run's must not outlive a run that fails."""
     try:
         path.unlink(missing_ok=True)
     except OSError as error:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from armbench.support.errors import UsageError
+from armbench.support.overwriting import note_inputs, refuse_if_input
 
 PathLike = str | os.PathLike[str]
 
@@ -18,12 +19,14 @@ PathLike = str | os.PathLike[str]
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole."""
     path = Path(path)
+    refuse_if_input(path)
     partial = path.parent / f".{os.urandom(6).hex()}.partial"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with open(partial, "wb") as file:
                 yield file
+            refuse_if_input(path)  # it may have been read meanwhile
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -33,7 +36,8 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[None]:
-    """Turn a failure to read `path` into a message that names it."""
+    """Turn a failure to read `path` into a message that names it, and note it as an input."""
+    note_inputs([path])
     try:
         yield
     except OSError as error:

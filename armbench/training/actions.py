@@ -7,6 +7,7 @@ import math
 from armbench.formats.cntk.config import Block
 from armbench.formats.cntk.network import EditScript
 from armbench.formats.trained.saved_model import SavedModel
+from armbench.support.overwriting import refuse_if_input, sparing_inputs
 from armbench.training import checkpoints
 from armbench.training.parallel import Team
 from armbench.training.progress import Say, Tally
@@ -49,7 +50,11 @@ class Edit:
         self.team, self.script = team, EditScript(block)
 
     def run(self, say: Say) -> None:
-        if self.team.leads:
-            for path, model in self.script.run().items():
-                model.write(path)
-                say(f"Saved the edited model as '{path}'")
+        if not self.team.leads:
+            return
+        with sparing_inputs():
+            edited = self.script.run()
+            refuse_if_input(*edited)
+        for path, model in edited.items():
+            model.write(path)
+            say(f"Saved the edited model as '{path}'")

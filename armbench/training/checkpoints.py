@@ -73,9 +73,14 @@ def _read(path: Path) -> Checkpoint:
         return Checkpoint(path.with_suffix(""), *(int(header[key]) for key in _HEADER))
 
 
+def files(base: Path) -> list[Path]:
+    """Those that are there already, of all the models and checkpoints that training may write or remove."""
+    found = base.parent.glob(f"{glob.escape(base.name)}*")
+    return [path for path in found if re.fullmatch(r"(\.\d+)?(\.ckp)?", path.name.removeprefix(base.name))]
+
+
 def _paths(base: Path) -> list[Path]:
-    found = base.parent.glob(f"{glob.escape(base.name)}*.ckp")
-    return [path for path in found if re.fullmatch(r"(\.\d+)?\.ckp", path.name.removeprefix(base.name))]
+    return [path for path in files(base) if path != base and path.suffix == ".ckp"]
 
 
 def _remove(paths: Iterable[Path]) -> None:

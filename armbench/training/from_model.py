@@ -13,6 +13,7 @@ from armbench.graph.model import Model
 from armbench.graph.trainable import Measure, Network
 from armbench.loading.models import ModelOptions, load_model
 from armbench.support.errors import UnsupportedError
+from armbench.support.overwriting import note_inputs
 
 CRITERIA = ("CrossEntropyWithSoftmax", "Logistic", "SquareError")
 
@@ -25,6 +26,7 @@ def from_model(block: Block) -> Callable[[], SavedModel]:
 
     @cache
     def model(batch: int) -> Model:
+        note_inputs([name, data])
         return load_model(name, ModelOptions(data=data or None, batch=batch))
 
     def build(batch: int) -> Network:

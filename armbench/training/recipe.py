@@ -9,6 +9,7 @@ from pathlib import Path
 from armbench.formats.cntk.config import COMMAND_LINE, Block, read_config
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
+from armbench.support.overwriting import no_more_inputs, refuse_if_input, sparing_inputs
 from armbench.training.actions import Edit, Test
 from armbench.training.parallel import Team
 from armbench.training.trainer import Train
@@ -16,20 +17,24 @@ from armbench.training.trainer import Train
 ACTIONS: dict[str, type[Train | Test | Edit]] = {"train": Train, "test": Test, "eval": Test, "edit": Edit}
 
 
+@sparing_inputs()
 def run_recipe(path: PathLike, overrides: Iterable[str] = ()) -> None:
     config = read_config(path, overrides)
     team = Team(config)
     commands = item.words() if (item := config.find("command")) else ["train"]
     actions = [_action(config, command, team) for command in commands]
-    log = config.text("stderr", "")
+    prefix = config.text("stderr", "")
+    log = Path(f"{prefix}_{'_'.join(commands)}.log") if prefix else None
     _refuse_unused(config)
+    no_more_inputs()
+    refuse_if_input(log)
     team.join()
 
     def say(line: str) -> None:
         if team.leads:
             print(line, flush=True)
             if log:
-                _append(Path(f"{log}_{'_'.join(commands)}.log"), line)
+                _append(log, line)
 
     for number, (command, action) in enumerate(zip(commands, actions, strict=True)):
         say(f"# {command} command ({type(action).__name__.lower()} action)")

@@ -14,6 +14,7 @@ from armbench.formats.cntk.network import from_brainscript, from_ndl
 from armbench.formats.trained.saved_model import SavedModel, is_saved_model
 from armbench.graph.trace_log import TraceLog
 from armbench.support.errors import ArmbenchError, UsageError
+from armbench.support.overwriting import refuse_if_input, sparing_inputs
 from armbench.training import checkpoints
 from armbench.training.checkpoints import Checkpoint
 from armbench.training.from_model import from_model
@@ -43,6 +44,7 @@ class Train:
             self.build = lambda: model
 
     def run(self, say: Say) -> None:
+        refuse_if_input(*checkpoints.files(self.path))
         last = checkpoints.latest(self.path) if self.resume else None
         done = last.epochs if last else self.sgd.epochs * (self.resume and is_saved_model(self.path))
         self.team.agree(done, "the epoch to start from")
@@ -53,9 +55,17 @@ class Train:
             return
         if last:
             say(f"Starting from checkpoint. Loading network from '{last.model_path}'.")
-        model = SavedModel.read(last.model_path) if last else self.build()
+        model = SavedModel.read(last.model_path) if last else self._built()
         self.reader.bind(model)
         self._train(replace(model, specs=self.reader.specs), last, say)
+
+    @sparing_inputs()
+    def _built(self) -> SavedModel:
+        model = self.build()
+        for constant in model.constants.values():
+            constant.fingerprint()  # reads its file, which makes that an input
+        refuse_if_input(*checkpoints.files(self.path))
+        return model
 
     def _train(self, model: SavedModel, last: Checkpoint | None, say: Say) -> None:
         sgd, team, size = self.sgd, self.team, self.sgd.epoch_size or self.reader.count
