@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from armbench.formats.format import Precision
 from armbench.formats.onnx import ONNX
 from armbench.machines.machine import Machine
 from armbench.runtimes.runtime import CPU_TARGETS, Runtime
@@ -14,7 +17,7 @@ class OnnxRuntime(Runtime):
     adapter = "armbench.runtimes.onnxruntime.adapter"
     format = ONNX
     modules = ("onnxruntime",)
-    install = "pip install onnxruntime (it needs a 64-bit OS)"
+    install = "pip install onnxruntime (it needs a 64-bit OS); on a Jetson, NVIDIA's onnxruntime-gpu instead"
     targets = (*CPU_TARGETS, "cuda", "tensorrt")
     types = ("f32", "f16", "int8", "int8-dynamic")
     packages = ("onnxruntime", "onnxruntime-gpu")
@@ -26,6 +29,13 @@ class OnnxRuntime(Runtime):
         return [
             target for target in super().targets_on(machine) if target in CPU_TARGETS or machine.system.jetson_release
         ]
+
+    def suits(self, machine: Machine) -> bool:
+        """What `setup` fetches comes first on the path, so it would hide a GPU build that is installed later."""
+        return not machine.system.jetson_release
+
+    def stored_precision(self, precision: Precision, target: str) -> Precision:
+        return replace(precision, symmetric=True) if (precision.type, target) == ("int8", "tensorrt") else precision
 
     def build_seconds(self, target: str) -> float:
         return TENSORRT_BUILD_S if target == "tensorrt" else 0

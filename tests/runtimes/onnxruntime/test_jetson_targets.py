@@ -1,18 +1,35 @@
-"""CUDA and TensorRT. Only the first test meets the real thing; the others use tests/helpers/pretend_gpu.py."""
+"""CUDA and TensorRT. The tests that take `gpu` use tests/helpers/pretend_gpu.py and pretend_nvidia.c."""
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
+import onnx
+import onnx.parser
 import pytest
-from support import ROOT
+from support import ROOT, codes, missing
 
 import armbench
 from armbench.support.errors import UnsupportedError
 
 
+@pytest.fixture(scope="module")
+def nvidia_libraries(tmp_path_factory):
+    if not shutil.which("gcc"):
+        missing("gcc")
+    folder, source = tmp_path_factory.mktemp("nvidia"), ROOT / "tests" / "helpers" / "pretend_nvidia.c"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", source], check=True)
+    shutil.copy(folder / "libcuda.so.1", folder / "libnvinfer.so.10")
+    return folder
+
+
 @pytest.fixture
-def gpu(tmp_path, monkeypatch):
+def gpu(tmp_path, monkeypatch, nvidia_libraries):
+    """An Orin with TensorRT 10.3."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(nvidia_libraries), prepend=":")
+    for name, value in {"GPU_NAME": "Orin", "GPU_GENERATION": "8", "TENSORRT": "100300"}.items():
+        monkeypatch.setenv(f"PRETEND_{name}", value)
     shutil.copy(ROOT / "tests" / "helpers" / "pretend_gpu.py", tmp_path / "sitecustomize.py")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("PRETEND_GPU", "working")
@@ -23,6 +40,14 @@ def gpu(tmp_path, monkeypatch):
 def test_a_cpu_build_says_which_build_is_needed(target):
     with pytest.raises(UnsupportedError, match="onnxruntime-gpu wheel for your JetPack"):
         armbench.run("logreg", target=target, once=True)
+
+
+def test_a_cpu_build_that_hides_the_gpu_build_is_named(tmp_path, monkeypatch):
+    (tmp_path / "onnxruntime_gpu-1.23.0.dist-info").mkdir()
+    (tmp_path / "onnxruntime_gpu-1.23.0.dist-info/METADATA").write_text("Name: onnxruntime-gpu\nVersion: 1.23.0\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(UnsupportedError, match="The CPU build hides the onnxruntime-gpu"):
+        armbench.run("logreg", target="cuda", once=True)
 
 
 def test_a_listed_provider_that_does_not_start_is_an_error(gpu, monkeypatch):
@@ -38,9 +63,44 @@ def test_tf32_is_recorded_and_allowed_for(gpu, options, tf32, tolerance):
     assert json.loads(Path("providers.json").read_text())["CUDAExecutionProvider"] == options
 
 
-def test_an_engine_is_cached_for_each_model_and_set_of_options(gpu):
-    def was_warm(**options):
-        return armbench.run("logreg", target="tensorrt", once=True, **options).config.kernel_cache_warm
+def test_a_xavier_has_no_tf32_to_allow_for(gpu, monkeypatch):
+    monkeypatch.setenv("PRETEND_GPU_NAME", "Xavier")
+    monkeypatch.setenv("PRETEND_GPU_GENERATION", "7")
+    result = armbench.run("logreg", target="tensorrt", once=True)
+    assert (result.config.device, result.config.tf32, result.check.tolerance) == ("Xavier", False, 1e-4)
+
+
+def test_an_engine_is_cached_for_all_that_it_depends_on(gpu, monkeypatch):
+    def config(**options):
+        return armbench.run("logreg", target="tensorrt", once=True, **options).config
 
     other_settings = {"trt_builder_optimization_level": "5"}
-    assert [was_warm(), was_warm(), was_warm(batch=2), was_warm(runtime_option=other_settings)] == [0, 1, 0, 0]
+    configs = [config(), config(), config(batch=2), config(runtime_option=other_settings)]
+    monkeypatch.setenv("PRETEND_TENSORRT", "100700")
+    configs.append(config())
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
+    configs.append(config())
+    assert [one.kernel_cache_warm for one in configs] == [False, True, False, False, False, False]
+    assert [one.tf32 for one in configs] == [True] * 5 + [False]
+
+
+@pytest.mark.parametrize(
+    ("target", "refused", "share"), [("tensorrt", "Erf", 0.9), ("cuda", "Erf", 0.9), ("tensorrt", "", 1)]
+)
+def test_the_delegated_share_counts_the_models_operators(gpu, monkeypatch, target, refused, share):
+    kinds = ["Tanh"] * 4 + ["Erf"] + ["Tanh"] * 5
+    body = "\n".join(f"x{n + 1} = {kind}(x{n})" for n, kind in enumerate(kinds))
+    text = f'<ir_version: 8, opset_import: ["": 17]> ten (float[1, 8] x0) => (float[1, 8] x10) {{ {body} }}'
+    onnx.save(onnx.parser.parse_model(text), "ten.onnx")
+    monkeypatch.setenv("PRETEND_REFUSED", refused)
+    options = {"trt_min_subgraph_size": "1"} if target == "tensorrt" else {}
+    result = armbench.run("ten.onnx", target=target, once=True, runtime_option=options)
+    assert (result.config.delegated_share, "partial-fallback" in codes(result)) == (share, share < 1)
+
+
+def test_a_cuda_profile_waits_for_its_kernels(gpu):
+    """The stand-in gives every launch that does not wait the same time."""
+    result = armbench.profile("lenet", target="cuda", runs=3)
+    times = {layer.name: layer.time_s for layer in result.profile.layers}
+    assert times["conv2"] > 3 * times["prob"]
+    assert result.config.kernels == "cuDNN, one kernel at a time"

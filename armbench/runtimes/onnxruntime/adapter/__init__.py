@@ -3,39 +3,26 @@
 from __future__ import annotations
 
 import functools
-import hashlib
-import json
 import os
 import re
-from typing import Any, Callable, NamedTuple
+from dataclasses import replace
+from typing import Any, Callable
 
 import numpy as np
 import onnxruntime as ort
 
 from armbench.worker.adapter import Adapter, Event, Facts, Settings, Unavailable
-from armbench.worker.tensors import precision_of
+
+from . import nvidia, profiles
 
 VERSION = ort.__version__
 
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 _PROVIDERS = {"cuda": [_CUDA, _CPU], "tensorrt": [_TENSORRT, _CUDA, _CPU]}
 _KERNELS = {_CPU: "MLAS", _CUDA: "cuDNN", _TENSORRT: "TensorRT"}
-_HEAVY_OPERATORS = ("Conv", "Gemm", "MatMul")  # as parts of a name
-_ON_THE_FLY = ("DynamicQuantize", "MatMulIntegerToFloat")
 _LOG_INFO, _LOG_WARNINGS = 1, 2
-_KERNEL_SUFFIX = "_kernel_time"
 _LEVELS = {"disable": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED", "all": "ENABLE_ALL"}
-_GPU_BUILD = (
-    "Install NVIDIA's onnxruntime-gpu wheel for your JetPack release; PyPI's Arm wheel has only the CPU provider"
-)
-
-
-class _Step(NamedTuple):
-    """A kernel's run in the profile. `reads` is the type of its first input."""
-
-    event: Event
-    provider: str
-    reads: str | None
+_GPU_BUILD = "Install NVIDIA's onnxruntime-gpu wheel for your JetPack release"
 
 
 def bound_run(session: Any, binding: Any) -> Callable[[], object]:
@@ -48,9 +35,9 @@ class Model(Adapter):
         self._path, self._settings = path, settings
         self._providers = _PROVIDERS.get(settings.target, [_CPU])
         self._device = "cpu" if self._providers == [_CPU] else "cuda"
-        # TensorRT names an engine after the graph and reuses it whatever else changed, so each case has its own folder.
-        case = repr([settings.key, settings.shapes, sorted(settings.options.items()), VERSION]).encode()
-        self._engines = os.path.join(settings.cache, "entries", "tensorrt-" + hashlib.sha256(case).hexdigest()[:32])
+        if settings.profile and self._device == "cuda":
+            nvidia.wait_for_each_kernel()
+        self._engines = nvidia.engine_folder(settings, VERSION) if settings.target == "tensorrt" else ""
         self._engine_was_cached = os.path.isdir(self._engines) and bool(os.listdir(self._engines))
         self._arrays: dict[str, np.ndarray] = {}
         self._open()
@@ -58,7 +45,7 @@ class Model(Adapter):
     def _open(self, profile_prefix: str = "") -> None:
         wanted = self._providers[0]
         if wanted not in ort.get_available_providers():
-            raise Unavailable(f"this build of onnxruntime {VERSION} has no {wanted}. {_GPU_BUILD}")
+            raise Unavailable(f"this build of onnxruntime {VERSION} has no {wanted}. {_how_to_get_gpu_build()}")
         options, self._provider_options = self._options()
         options.enable_profiling, options.profile_file_prefix = bool(profile_prefix), profile_prefix
         providers = [(name, self._provider_options.get(name, {})) for name in self._providers]
@@ -140,33 +127,41 @@ class Model(Adapter):
     def describe(self) -> Facts:
         if self._device == "cpu" and self._settings.type == "f32":
             return Facts(kernels=_KERNELS[_CPU], backends=[_CPU], precision="f32")
-        steps = self._profiled_steps(1)
+        steps = profiles.operators(self._profiled_steps(1))
         used = [name for name in self._providers if any(step.provider == name for step in steps)]
-        heavy = [step for step in steps if any(word in step.event.operator for word in _HEAVY_OPERATORS)]
         kernels = " and ".join(_KERNELS[name] for name in used)
-        precision = precision_of(step.reads for step in heavy if step.reads)
-        if any(word in step.event.operator for step in steps for word in _ON_THE_FLY):
-            precision = "int8-dynamic"
         if self._device == "cpu":
-            return Facts(kernels=kernels, backends=used, precision=precision)
+            return Facts(kernels=kernels, backends=used, precision=profiles.precision(steps))
+        gpu, has_engine = nvidia.gpu(), _TENSORRT in used
+        wants_tf32 = has_engine or self._provider_options[_CUDA].get("use_tf32") != "0"
         return Facts(
-            kernels=kernels,
+            kernels=f"{kernels}, one kernel at a time" if self._settings.profile else kernels,
             backends=used,
-            precision=precision,
-            tf32=self._allows_tf32(used),
-            delegated_share=sum(step.provider == self._providers[0] for step in steps) / len(steps),
-            kernel_cache_warm=self._engine_was_cached if _TENSORRT in used else None,
+            precision=None if has_engine else profiles.precision(steps),  # an engine hides its layers
+            tf32=gpu.allows_tf32 and wants_tf32 if gpu else None,
+            delegated_share=self._delegated_share(steps),
+            kernel_cache_warm=self._engine_was_cached if has_engine else None,
+            device=gpu.name if gpu else None,
+            device_type="gpu",
         )
 
-    def _allows_tf32(self, used: list[str]) -> bool:
-        if os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
-            return False
-        return _TENSORRT in used or self._provider_options[_CUDA].get("use_tf32") != "0"
+    def _delegated_share(self, steps: list[profiles.Step]) -> float | None:
+        refused, total = sum(step.provider != self._providers[0] for step in steps), len(steps)
+        if 0 < refused < total and self._settings.target == "tensorrt":
+            total = max(total, self._operators_without_tensorrt())
+        return (total - refused) / total if total else None
+
+    def _operators_without_tensorrt(self) -> int:
+        """An engine is one step in a profile, however many operators went into it."""
+        options = {key: value for key, value in self._settings.options.items() if not key.startswith("trt_")}
+        on_cuda = Model(self._path, replace(self._settings, target="cuda", options=options))
+        on_cuda.set_inputs(self._arrays)
+        return len(profiles.operators(on_cuda._profiled_steps(1)))
 
     def profile(self, count: int) -> list[Event]:
         return [step.event for step in self._profiled_steps(count)]
 
-    def _profiled_steps(self, count: int) -> list[_Step]:
+    def _profiled_steps(self, count: int) -> list[profiles.Step]:
         """The kernels' runs over `count` warm inferences, from a new session: profiling cannot start later."""
         import tempfile
 
@@ -176,18 +171,19 @@ class Model(Adapter):
             self.set_inputs(self._arrays)
             for _ in range(1 + count):
                 self.infer()
-            with open(self._session.end_profiling(), encoding="utf-8") as file:
-                entries = json.load(file)
-        first_run = next(entry for entry in entries if entry["name"] == "model_run")
-        warm = [entry for entry in entries if entry["ts"] >= first_run["ts"] + first_run["dur"]]
-        return [_step(entry) for entry in warm if entry["name"].endswith(_KERNEL_SUFFIX)]
+            return profiles.warm_steps(self._session.end_profiling())
 
 
-def _step(entry: Any) -> _Step:
-    details = entry["args"]
-    event = Event(entry["name"][: -len(_KERNEL_SUFFIX)], details["op_name"], entry["dur"] * 1e-6)
-    input_types = [name for tensor in details.get("input_type_shape", []) for name in tensor]
-    return _Step(event, details["provider"], input_types[0] if input_types else None)
+def _how_to_get_gpu_build() -> str:
+    """The two builds are one Python package, so whichever was installed last, or comes first on the path, wins."""
+    from armbench.worker.environment import versions
+
+    if len(versions(["onnxruntime", "onnxruntime-gpu"])) < 2:
+        return _GPU_BUILD
+    return (
+        "The CPU build hides the onnxruntime-gpu that is also installed. Uninstall both, and install onnxruntime-gpu "
+        "again; or, if `armbench setup` prepared this board, run that again"
+    )
 
 
 def _as_array(answer: Any) -> np.ndarray:
