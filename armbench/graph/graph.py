@@ -119,6 +119,11 @@ class Graph:
         return {n: n.op for n in self.nodes if isinstance(n.op, ops.Constant) and n.op.origin != "derived"}
 
     @property
+    def is_quantised(self) -> bool:
+        """Whether it carries a file's own scales for its activations, with which the writers make integer files."""
+        return any(isinstance(n.op, ops.Quantize) and not isinstance(n.inputs[0].op, ops.Constant) for n in self.nodes)
+
+    @property
     def batch(self) -> int:
         return max((*next(iter(self.inputs.values())).shape[:1], 1))
 

@@ -62,7 +62,8 @@ def rewrite(graph: Graph, *rules: Rule) -> Graph:
 
 def optimise(graph: Graph) -> Graph:
     """The graph as runtimes get it: without BatchNorm or Dropout, and with what can be merged merged."""
-    return rewrite(graph, _fold_constants, _expand_batch_norm, _skip_flatten, _fold_affine, _fuse_activation)
+    rules = _fold_constants, _merge_moves, _expand_batch_norm, _skip_flatten, _fold_affine, _fuse_activation
+    return rewrite(graph, *rules)
 
 
 def without_traces(graph: Graph) -> Graph:
@@ -75,6 +76,18 @@ def _fold_constants(rewriter: Rewriter, node: Node) -> Node:
     if isinstance(node.op, ops.Dropout):
         return node.inputs[0]
     return rewriter.make(node.op, *node.inputs, activation=node.activation)
+
+
+def _merge_moves(rewriter: Rewriter, node: Node) -> Node:
+    """Two transposes or two reshapes in a row are one, or none."""
+    x = node.inputs[0]
+    match x.op, node.op:
+        case ops.Transpose(first), ops.Transpose(second):
+            axes = tuple(first[axis] for axis in second)
+            return x.inputs[0] if list(axes) == sorted(axes) else replace(node, op=ops.Transpose(axes), inputs=x.inputs)
+        case ops.Reshape(), ops.Reshape(shape):
+            return x.inputs[0] if shape == x.inputs[0].shape else replace(node, inputs=x.inputs)
+    return node
 
 
 def _expand_batch_norm(rewriter: Rewriter, node: Node) -> Node:
