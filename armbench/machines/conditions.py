@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from operator import itemgetter
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from armbench.machines.machine import Machine
 from armbench.results.record import Notice, Sensors
+from armbench.worker import timings
 from armbench.worker.sensors import Reading
+from armbench.worker.throttling import GPU
 
 # A Raspberry Pi sets these while the condition holds, and the same bits 16 places up once it has happened.
 PI_UNDER_VOLTAGE = 0b0001
@@ -23,6 +28,9 @@ OTHER_LOAD_LIMIT = 0.5
 SWAPPED_PAGES_LIMIT = 256
 
 _time = itemgetter("time")
+_NONCE = os.urandom(6).hex()  # tells apart the same process number on two machines
+
+Cause = Literal["cpu", "gpu", "over-current"]
 
 
 class Span(NamedTuple):
@@ -34,7 +42,19 @@ class Span(NamedTuple):
     cpu_s: float
 
 
-def summarise(readings: list[Reading], spans: list[Span], cpus: list[int], own_cpu_s: float) -> Sensors:
+def announce_timing(machine: Machine) -> None:
+    """Let other runs of armbench on the machine see this one, until `machine` is closed."""
+    machine.monitor.call("sensors", timings.announce, _own_run())
+
+
+def _own_run() -> str:
+    """What one thread starts, such as a comparison's candidates, takes turns. Two threads would time at once."""
+    return f"{os.getpid()}-{threading.get_native_id()}-{_NONCE}"
+
+
+def summarise(
+    readings: list[Reading], spans: list[Span], cpus: list[int], own_cpu_s: float, on_gpu: bool = False
+) -> Sensors:
     """`own_cpu_s` is the CPU time that armbench used on the board between the first reading and the last."""
     inside = _inside(readings, spans)
     clocks = [hz for reading in inside if (hz := _fastest(reading.get("clocks", {}), cpus))]
@@ -45,22 +65,24 @@ def summarise(readings: list[Reading], spans: list[Span], cpus: list[int], own_c
     celsius = _around(readings, spans, "celsius")
     swapped = _around(readings, spans, "swapped_pages")
     bits = _around(readings, spans, "throttle_bits")
-    throttle_signs = _pi_flags(bits, PI_THROTTLED) + _around(readings, spans, "capped")
     voltage_signs = _pi_flags(bits, PI_UNDER_VOLTAGE) + _around(readings, spans, "under_voltage")
-    # A steady ceiling proves nothing: the firmware can throttle beneath it.
-    ceiling_fell = _ceiling_fell(_around(readings, spans, "ceilings"), cpus)
+    throttling = _throttling(readings, spans, cpus, on_gpu)
+    throttled_by = [cause for cause, happened in throttling.items() if happened]
+    others = [set(runs) - {_own_run()} for runs in _around(readings, spans, "timings")]
     return Sensors(
         start_celsius=celsius[0] if celsius else None,
         max_celsius=max(celsius, default=None),
         min_clock_hz=min(clocks, default=None),
         max_clock_hz=max(clocks, default=None),
-        throttled=ceiling_fell or max(throttle_signs, default=None),
+        throttled=bool(throttled_by) or (None if None in throttling.values() else False),
+        throttled_by=throttled_by,
         under_voltage=max(voltage_signs, default=None),
         swapped_pages=swapped[-1] - swapped[0] if len(swapped) > 1 else None,
         other_load=_other_load(readings, own_cpu_s),
         watts=watts or None,
         joules_per_inference=watts * timed_s / inferences if watts and inferences else None,
         rails=list(power[0]) if watts else [],
+        other_timings=max(map(len, others), default=None),
     )
 
 
@@ -71,11 +93,7 @@ def notices(sensors: Sensors) -> list[Notice]:
         remedy = "Use the board's own power supply and a short, thick cable, and unplug USB devices."
         found.append(Notice("under-voltage", message, remedy))
     if sensors.throttled:
-        heat = "" if sensors.max_celsius is None else f", at up to {sensors.max_celsius:.0f} C"
-        remedy = "Fit a heatsink or a fan, or let the board cool first with --cooldown."
-        if sensors.under_voltage:
-            remedy = "Fix the power supply first: low voltage throttles even a cool board."
-        found.append(Notice("throttled", f"The CPU was throttled during the run{heat}.", remedy))
+        found.append(_throttled(sensors))
     if (sensors.swapped_pages or 0) >= SWAPPED_PAGES_LIMIT:
         message = f"The system swapped {sensors.swapped_pages:,} pages of memory during the run."
         remedy = "Close other programs, or use a smaller --batch or --type int8."
@@ -84,7 +102,29 @@ def notices(sensors: Sensors) -> list[Notice]:
         message = f"Other programs kept {sensors.other_load:.1f} cores busy during the run."
         remedy = "Find them with `top` and stop them, or choose cores that they do not use with --cpus."
         found.append(Notice("other-load", message, remedy))
+    if sensors.other_timings:
+        who = (
+            "Another armbench run was"
+            if sensors.other_timings == 1
+            else f"{sensors.other_timings} other armbench runs were"
+        )
+        message = f"{who} timing on this machine at the same time."
+        remedy = "Run one at a time: even on other cores, runs share caches, memory and heat. `compare` takes turns."
+        found.append(Notice("other-timing", message, remedy))
     return found
+
+
+def _throttled(sensors: Sensors) -> Notice:
+    hot = [unit.upper() for unit in sensors.throttled_by if unit != "over-current"]
+    if not hot and sensors.throttled_by:
+        message = "The board drew too much current during the run, so its hardware cut the CPU's and GPU's clocks."
+        return Notice("throttled", message, "Choose a lower power mode with nvpmodel, and check the power supply.")
+    what = "The CPU and the GPU were" if len(hot) > 1 else f"The {hot[0] if hot else 'CPU'} was"
+    heat = "" if sensors.max_celsius is None else f", with the CPU at up to {sensors.max_celsius:.0f} C"
+    remedy = "Fit a heatsink or a fan, or let the board cool first with --cooldown."
+    if sensors.under_voltage:
+        remedy = "Fix the power supply first: low voltage throttles even a cool board."
+    return Notice("throttled", f"{what} throttled during the run{heat}.", remedy)
 
 
 def state_at(readings: list[Reading], time: float, cpus: list[int]) -> tuple[float | None, int | None]:
@@ -135,12 +175,27 @@ def _pi_flags(masks: list[int], condition: int) -> list[bool]:
     return flags
 
 
-def _ceiling_fell(ceilings: list[dict[str, int]], cpus: list[int]) -> bool:
-    for cpu in cpus:
-        limits = [by_core[str(cpu)] for by_core in ceilings if str(cpu) in by_core]
-        if limits != sorted(limits):
-            return True
-    return False
+def _throttling(readings: list[Reading], spans: list[Span], cpus: list[int], on_gpu: bool) -> dict[Cause, bool | None]:
+    """Whether each thing that could have slowed this run did, or None where no sensor tells."""
+    firmware = _pi_flags(_around(readings, spans, "throttle_bits"), PI_THROTTLED)
+    caps, ceilings = _around(readings, spans, "capped"), _around(readings, spans, "ceilings")
+
+    def held_down(units: list[str]) -> bool | None:
+        signs = firmware + [by_unit[unit] for by_unit in caps for unit in units if unit in by_unit]
+        # A steady ceiling proves nothing: the firmware can throttle beneath it.
+        return any(_ceiling_fell(ceilings, unit) for unit in units) or max(signs, default=None)
+
+    events = _around(readings, spans, "over_current_events")
+    return {
+        "cpu": held_down([str(cpu) for cpu in cpus]),
+        "gpu": on_gpu and held_down([GPU]),
+        "over-current": len(set(events)) > 1,
+    }
+
+
+def _ceiling_fell(ceilings: list[dict[str, int]], unit: str) -> bool:
+    limits = [by_unit[unit] for by_unit in ceilings if unit in by_unit]
+    return limits != sorted(limits)
 
 
 def _other_load(readings: list[Reading], own_cpu_s: float) -> float | None:

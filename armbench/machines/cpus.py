@@ -1,16 +1,18 @@
-"""Which cores a run is pinned to."""
+"""Which cores a run is pinned to, and how many threads they can feed."""
 
 from __future__ import annotations
 
 import re
 
-from armbench.results.record import System
+from armbench.results.record import Cores, System
 from armbench.support.errors import UnsupportedError, UsageError
+
+ALIKE_CLOCKS = 0.85  # An RK3588's two big clusters differ by a few percent, from chip to chip.
 
 
 def choose_cpus(spec: str | None, system: System, allowed: list[int]) -> list[int]:
     """The cores that `--cpus` names. By default, the allowed cores of the fastest kind that has any."""
-    kinds = [kind.cpus for kind in system.cores] or [allowed]
+    kinds = _by_speed(system.cores) or [allowed]
     usable = [sorted(set(cpus) & set(allowed)) for cpus in kinds]
     if spec is None:
         return next(filter(None, usable), sorted(allowed))
@@ -27,6 +29,27 @@ def choose_cpus(spec: str | None, system: System, allowed: list[int]) -> list[in
             f"--cpus {word}: those cores are {_ranges(kinds[index])}, and this process may use only {_ranges(allowed)}."
         )
     return usable[index]
+
+
+def default_threads(cpus: list[int], system: System) -> int:
+    """Threads beyond a container's quota would use it up early in each period, and then all wait for the next."""
+    return max(1, min(len(cpus), int(system.cpu_limit or len(cpus))))
+
+
+def _by_speed(kinds: list[Cores]) -> list[list[int]]:
+    """The cores in classes, the fastest first. Kinds of one design with nearly the same top clock are one class."""
+    classes: list[tuple[Cores, list[int]]] = []
+    for kind in kinds:
+        members = next((cpus for first, cpus in classes if _alike(first, kind)), None)
+        if members is None:
+            classes.append((kind, list(kind.cpus)))
+        else:
+            members += kind.cpus
+    return [cpus for _, cpus in classes]
+
+
+def _alike(faster: Cores, slower: Cores) -> bool:
+    return faster.name == slower.name and (slower.top_hz or 0) >= ALIKE_CLOCKS * (faster.top_hz or 0)
 
 
 def _listed(spec: str, online: set[int], allowed: list[int]) -> list[int]:

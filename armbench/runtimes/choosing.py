@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from armbench.graph.model import Model
-from armbench.machines.cpus import choose_cpus
+from armbench.machines.cpus import choose_cpus, default_threads
 from armbench.machines.machine import Machine
 from armbench.options import Options, flag
 from armbench.results.record import Notice
@@ -60,13 +60,19 @@ class _Chooser:
         requested = self._requested_target()
         target, (runtime, machine, device) = self._settle(requested)
         cpus = choose_cpus(options.cpus, machine.system, machine.allowed_cpus)
-        threads = options.threads or runtime.default_threads(machine, target) or hints.threads or len(cpus)
+        asked = options.threads or runtime.default_threads(machine, target) or hints.threads
+        threads = asked or default_threads(cpus, machine.system)
         if not options.cpus and threads > len(cpus):
             cpus = machine.allowed_cpus
         self._note_oddities(runtime, machine)
         if threads > len(cpus):
             message = f"{threads} threads share {len(cpus)} core(s)."
             self.notices.append(Notice("too-many-threads", message, "Lower --threads, or widen --cpus."))
+        if (quota := machine.system.cpu_limit) and min(threads, len(cpus)) > quota:
+            message = (
+                f"{threads} thread(s) have a CPU quota of {quota:g} core(s), so the kernel pauses them now and then."
+            )
+            self.notices.append(Notice("cpu-quota", message, "Lower --threads, or raise the container's CPU limit."))
         fast_math = "fast_math" in runtime.options and (options.fast_math or hints.fast_math)
         return Backend(machine, runtime, requested, target, threads, cpus, fast_math, device, self.notices)
 
@@ -202,7 +208,8 @@ class _Chooser:
 
 
 def how_to_install(runtime: Runtime, machine: Machine) -> str:
-    return f"armbench setup --host {machine.host}" if machine.host and runtime.wheels else runtime.install
+    can_fetch = machine.host and runtime.wheels and runtime.suits(machine)
+    return f"armbench setup --host {machine.host}" if can_fetch else runtime.install
 
 
 def _runs_on_cpu(runtime: Runtime) -> bool:

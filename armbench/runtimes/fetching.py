@@ -13,7 +13,7 @@ from armbench.worker import environment
 
 
 def fetch_wheels(machine: Machine, folder: Path) -> list[Path]:
-    """What the board has is kept: a Jetson's onnxruntime may be the GPU build."""
+    """What the board has is kept: it may be the vendor's own build."""
     system, runtimes = machine.system, list(registry.runtimes())
     present = [runtime for runtime in runtimes if machine.has(*runtime.modules)]
     wanted = [runtime for runtime in runtimes if runtime.wheels and runtime not in present and runtime.suits(machine)]

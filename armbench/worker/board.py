@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import sys
 from typing import TypedDict
+
+from . import cgroups
+from .folder import Folder
 
 ARM_LTD = "0x41"
 PART_NAMES = {
@@ -45,6 +47,7 @@ class CoreKind(TypedDict):
     governor: str | None
     min_hz: int | None
     max_hz: int | None
+    top_hz: int | None
 
 
 class ScaledDevice(TypedDict):
@@ -72,40 +75,9 @@ class BoardFacts(TypedDict):
     devices: list[ScaledDevice]
     power_mode: str | None
     jetson_release: str | None
+    cpu_limit: float | None
+    memory_limit_bytes: int | None
     allowed_cpus: list[int]
-
-
-class Folder:
-    """A folder of kernel files, any of which may be absent, root-only or dead."""
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-
-    @property
-    def name(self) -> str:
-        return os.path.basename(self.path)
-
-    def find(self, pattern: str) -> list[Folder]:
-        return [Folder(path) for path in sorted(glob.glob(os.path.join(glob.escape(self.path), pattern)))]
-
-    def text(self, name: str) -> str:
-        """The file without its padding, or "" if it cannot be read."""
-        # A dead sensor fails with EAGAIN, which buffered files turn into None and os.read into OSError.
-        try:
-            descriptor = os.open(os.path.join(self.path, name), os.O_RDONLY)
-            try:
-                content = b"".join(iter(lambda: os.read(descriptor, 16384), b""))
-            finally:
-                os.close(descriptor)
-        except OSError:
-            return ""
-        return content.decode(errors="replace").strip("\0 \t\r\n")
-
-    def number(self, name: str, base: int = 10) -> int | None:
-        try:
-            return int(self.text(name), base)
-        except ValueError:
-            return None
 
 
 def facts(root: str = "/") -> BoardFacts:
@@ -132,6 +104,8 @@ def facts(root: str = "/") -> BoardFacts:
         "devices": [_device(folder) for folder in tree.find("sys/class/devfreq/*")],
         "power_mode": _power_mode(tree),
         "jetson_release": _jetson_release(tree),
+        "cpu_limit": cgroups.cpu_limit(tree),
+        "memory_limit_bytes": cgroups.memory_limit(tree),
         "allowed_cpus": _allowed_cpus(tree),
     }
 
@@ -140,6 +114,11 @@ def clock_policies(tree: Folder) -> list[tuple[Folder, list[int]]]:
     """Each cpufreq folder, and the cores that it drives."""
     policies = tree.find("sys/devices/system/cpu/cpufreq/policy*")
     return [(policy, _cpu_list(policy.text("related_cpus"))) for policy in policies]
+
+
+def clock_steps(device: Folder) -> list[int]:
+    """The Hz at which a devfreq device can run."""
+    return [int(hz) for hz in re.findall(r"\d+", device.text("available_frequencies"))]
 
 
 def _search(pattern: str, text: str) -> str | None:
@@ -216,12 +195,14 @@ def _core_name(fields: dict[str, str]) -> str:
 
 
 def _cores(tree: Folder, processors: dict[int, dict[str, str]]) -> list[CoreKind]:
-    kinds: dict[str, list[int]] = {}
-    for cpu, fields in sorted(processors.items()):
-        kinds.setdefault(_core_name(fields), []).append(cpu)
+    """Cores are of one kind if they have the same design and the same top clock."""
     policies = clock_policies(tree)
+    top_khz = {cpu: policy.number("cpuinfo_max_freq") for policy, driven in policies for cpu in driven}
+    kinds: dict[tuple[str, int | None], list[int]] = {}
+    for cpu, fields in sorted(processors.items()):
+        kinds.setdefault((_core_name(fields), top_khz.get(cpu)), []).append(cpu)
 
-    def describe(name: str, cpus: list[int]) -> CoreKind:
+    def describe(name: str, khz: int | None, cpus: list[int]) -> CoreKind:
         own = [policy for policy, driven in policies if set(driven) & set(cpus)]
         governors = sorted({policy.text("scaling_governor") for policy in own} - {""})
         return {
@@ -230,14 +211,15 @@ def _cores(tree: Folder, processors: dict[int, dict[str, str]]) -> list[CoreKind
             "governor": "/".join(governors) or None,
             "min_hz": min(_limits_hz(own, "min"), default=None),
             "max_hz": max(_limits_hz(own, "max"), default=None),
+            "top_hz": khz * 1000 if khz else None,
         }
 
     def speed(kind: CoreKind) -> tuple[int, bool, int]:
         # Old kernels have no capacity, and a little core's clock can be as high as a big one's.
         capacity = tree.number(f"sys/devices/system/cpu/cpu{kind['cpus'][0]}/cpu_capacity")
-        return capacity or 0, kind["name"] not in IN_ORDER_CORES, kind["max_hz"] or 0
+        return capacity or 0, kind["name"] not in IN_ORDER_CORES, kind["top_hz"] or 0
 
-    return sorted((describe(name, cpus) for name, cpus in kinds.items()), key=speed, reverse=True)
+    return sorted((describe(name, khz, cpus) for (name, khz), cpus in kinds.items()), key=speed, reverse=True)
 
 
 def _limits_hz(policies: list[Folder], end: str) -> list[int]:
@@ -247,12 +229,11 @@ def _limits_hz(policies: list[Folder], end: str) -> list[int]:
 
 
 def _device(folder: Folder) -> ScaledDevice:
-    steps = [int(hz) for hz in re.findall(r"\d+", folder.text("available_frequencies"))]
     return {
         "name": folder.name,
         "governor": folder.text("governor") or None,
         "hz": folder.number("cur_freq") or None,
-        "max_hz": folder.number("max_freq") or max(steps, default=None),
+        "max_hz": folder.number("max_freq") or max(clock_steps(folder), default=None),
     }
 
 

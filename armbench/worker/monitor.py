@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import importlib.util
+import re
 from typing import TYPE_CHECKING
 
-from . import board
+from . import cgroups
+from .folder import Folder
 
 if TYPE_CHECKING:
     from .sensors import Reading, Sampler
@@ -28,8 +30,8 @@ def readings() -> list[Reading]:
     return _sampler.take()
 
 
-def available_bytes() -> int | None:
-    for line in board.Folder("/").text("proc/meminfo").splitlines():
-        if line.startswith("MemAvailable"):
-            return int(line.split()[1]) * 1024
-    return None
+def available_bytes(root: str = "/") -> int | None:
+    """The machine's free memory, or what a container has left if that is less. None is unknown, so it is never 0."""
+    tree = Folder(root)
+    machine = [int(kib) * 1024 for kib in re.findall(r"MemAvailable:\s*(\d+)", tree.text("proc/meminfo"))]
+    return min((max(free, 1) for free in [*machine, cgroups.memory_left(tree)] if free is not None), default=None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shutil
@@ -10,7 +11,10 @@ import threading
 import time
 from typing import Any, Callable, Iterator, TypedDict, cast
 
-from .board import Folder, clock_policies
+from . import timings
+from .board import clock_policies
+from .folder import Folder, named
+from .throttling import Throttles
 
 INTERVAL_S = 0.25
 SPAWN_EVERY = 4  # readings
@@ -18,7 +22,6 @@ PATIENCE_S = 1.0
 
 # By name, best first. Neither zone 0 nor the hottest zone is the CPU on a Jetson Nano.
 CPU_ZONES = ("cpu|core|x86_pkg_temp|k10temp", "soc")
-CPU_COOLERS = "cpufreq|cpu-balanced|^Processor$"
 TOTAL_RAILS = ("VDD_IN", "POM_5V_IN")
 PARENT_RAILS = {"VDDQ_VDD2_1V8AO": "VIN_SYS_5V0"}
 
@@ -30,13 +33,15 @@ class Reading(TypedDict, total=False):
     end: float  # and after it
     celsius: float  # the hottest CPU zone
     clocks: dict[str, int]  # Hz by core
-    ceilings: dict[str, int]  # the highest Hz that the kernel now allows, by core
-    capped: bool  # whether a cooling device is holding the CPU's clock down
+    ceilings: dict[str, int]  # the highest Hz that the kernel now allows, by core and for "gpu"
+    capped: dict[str, bool]  # whether a cooling device is holding the clock down, by the same keys
+    over_current_events: int  # how often since boot a Jetson has throttled for its current
     throttle_bits: int  # the mask of a Raspberry Pi's `get_throttled`
     under_voltage: bool  # the Raspberry Pi's voltage alarm
     swapped_pages: int  # pages swapped in or out since boot
     busy_s: float  # CPU time spent since boot, over all cores
     watts: dict[str, float]  # by rail; no rail is part of another, so they add up
+    timings: list[str]  # the names of the runs of armbench that are timing here
 
 
 class Source:
@@ -119,32 +124,31 @@ def _candidates(tree: Folder) -> Iterator[Source]:
     """Every source that the board may have, the better of two for one key first."""
     policies = clock_policies(tree)
     monitors = tree.find("sys/class/hwmon/hwmon*")
+    throttles = Throttles(tree)
     vcgencmd = shutil.which("vcgencmd", path=None if tree.path == "/" else os.path.join(tree.path, "usr/bin"))
 
     yield Source("busy_s", lambda: _busy_s(tree))
     yield Source("swapped_pages", lambda: _swapped_pages(tree))
+    yield Source("timings", lambda: timings.announced(tree))
     for pattern in CPU_ZONES:
-        yield _temperature(_named(tree.find("sys/class/thermal/thermal_zone*"), "type", pattern), "temp")
-        yield _temperature(_named(monitors, "name", pattern), "temp1_input")
-    yield _flag("capped", _named(tree.find("sys/class/thermal/cooling_device*"), "type", CPU_COOLERS), "cur_state")
-    yield _flag("under_voltage", _named(monitors, "name", "^rpi_volt$"), "in0_lcrit_alarm")
-    firmware = tree.find("sys/devices/platform/soc*/soc*:firmware")
-    if firmware:
-        yield Source("throttle_bits", lambda: firmware[0].number("get_throttled", base=16))
+        yield _temperature(named(tree.find("sys/class/thermal/thermal_zone*"), "type", pattern), "temp")
+        yield _temperature(named(monitors, "name", pattern), "temp1_input")
+    yield Source("capped", throttles.capped)
+    yield Source("ceilings", throttles.ceilings)
+    yield Source("over_current_events", throttles.over_current_events)
+    yield _flag("under_voltage", named(monitors, "name", "^rpi_volt$"), "in0_lcrit_alarm")
     if vcgencmd:
         # cpufreq shows the clock that was asked for, and a Pi's firmware may run another.
         cpus = [cpu for _, driven in policies for cpu in driven] or list(range(os.cpu_count() or 1))
         yield Source("clocks", lambda: _pi_clocks(vcgencmd, cpus), spawns=True)
         yield Source("throttle_bits", lambda: _pi_throttle_bits(vcgencmd), spawns=True)
         yield Source("watts", lambda: _pi_watts(vcgencmd), spawns=True)
-    yield Source("clocks", lambda: _hz_by_core(policies, "scaling_cur_freq"))
-    yield Source("ceilings", lambda: _hz_by_core(policies, "scaling_max_freq"))
+    # This file is deprecated, and holds only what the kernel last heard, with the history cleared every two seconds.
+    for firmware in tree.find("sys/devices/platform/soc*/soc*:firmware"):
+        yield Source("throttle_bits", functools.partial(firmware.number, "get_throttled", base=16))
+    yield Source("clocks", lambda: _hz_by_core(policies))
     rails = _jetson_rails(tree)
     yield Source("watts", lambda: _jetson_watts(rails))
-
-
-def _named(folders: list[Folder], file: str, pattern: str) -> list[Folder]:
-    return [folder for folder in folders if re.search(pattern, folder.text(file), re.IGNORECASE)]
 
 
 def _numbers(folders: list[Folder], file: str) -> list[int]:
@@ -173,8 +177,8 @@ def _swapped_pages(tree: Folder) -> int | None:
     return sum(map(int, counts)) if counts else None
 
 
-def _hz_by_core(policies: list[tuple[Folder, list[int]]], file: str) -> dict[str, int] | None:
-    clocks = [(policy.number(file), cpus) for policy, cpus in policies]
+def _hz_by_core(policies: list[tuple[Folder, list[int]]]) -> dict[str, int] | None:
+    clocks = [(policy.number("scaling_cur_freq"), cpus) for policy, cpus in policies]
     return {str(cpu): khz * 1000 for khz, cpus in clocks if khz for cpu in cpus} or None
 
 
@@ -209,7 +213,7 @@ def _jetson_rails(tree: Folder) -> dict[str, tuple[Folder, list[str]]]:
     for chip in tree.find("sys/bus/i2c/drivers/ina3221x/*/iio:device*"):  # JetPack 4
         for channel in (0, 1, 2):
             rails[chip.text(f"rail_name_{channel}")] = chip, [f"in_power{channel}_input"]
-    for chip in _named(tree.find("sys/bus/i2c/devices/*/hwmon/hwmon*"), "name", "^ina3221$"):
+    for chip in named(tree.find("sys/bus/i2c/devices/*/hwmon/hwmon*"), "name", "^ina3221$"):
         for channel in (1, 2, 3):  # The later channels are shunt voltages.
             rails[chip.text(f"in{channel}_label")] = chip, [f"in{channel}_input", f"curr{channel}_input"]
     parts = [name for name in rails if name not in ("", "NC") and PARENT_RAILS.get(name) not in rails]

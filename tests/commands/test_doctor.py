@@ -99,8 +99,8 @@ class Surveyed:
 
     host = "pi"
 
-    def __init__(self, python, arch, glibc, numpy=None, runtimes=()):
-        self.system = System(python=python, arch=arch, bits=64 if "64" in arch else 32)
+    def __init__(self, python, arch, glibc, numpy=None, runtimes=(), jetson=None):
+        self.system = System(python=python, arch=arch, bits=64 if "64" in arch else 32, jetson_release=jetson)
         answers = {"glibc": glibc, "versions": {"numpy": numpy} if numpy else {}, "drivers": []}
         self.monitor, self.has = self, lambda *modules: bool(set(modules) & set(runtimes))
         self.call = lambda phase, function, *arguments: answers[function.__name__]
@@ -111,8 +111,10 @@ class Surveyed:
     [
         (("3.11.2", "armv7l", "2.36", "1.24.2"), ["tflite_runtime-2.14.0"]),
         (("3.8.10", "aarch64", "2.31", "1.17.4", ["onnxruntime"]), ["numpy-1.24.4", "tflite_runtime-2.13.0"]),
+        (("3.12.3", "aarch64", "2.39", "1.26.4", [], "R38.2.0"), ["ai_edge_litert-2.3.0", "numpy-1.26.4"]),
+        (("3.12.3", "aarch64", "2.39", "1.26.4"), ["ai_edge_litert-2.3.0", "numpy-1.26.4", "onnxruntime-1.32.0"]),
     ],
-    ids=["32-bit Pi", "JetPack 5"],
+    ids=["32-bit Pi", "JetPack 5", "JetPack 7, before its GPU build", "Ubuntu 24.04"],
 )
 def test_wheels_suit_the_board_and_keep_what_it_has(machine, expected, tmp_path, monkeypatch):
     index = tmp_path / "index"
@@ -122,6 +124,9 @@ def test_wheels_suit_the_board_and_keep_what_it_has(machine, expected, tmp_path,
     wheel(index, "tflite_runtime", "2.13.0", "cp38-cp38-manylinux2014_aarch64")
     wheel(index, "tflite_runtime", "2.14.0", "cp38-cp38-manylinux_2_34_aarch64")
     wheel(index, "tflite_runtime", "2.14.0", "cp311-cp311-manylinux_2_34_armv7l")
+    wheel(index, "numpy", "1.26.4", "cp312-cp312-manylinux2014_aarch64")
+    wheel(index, "ai_edge_litert", "2.3.0", "cp312-cp312-manylinux_2_39_aarch64")
+    wheel(index, "onnxruntime", "1.32.0", "cp312-cp312-manylinux_2_34_aarch64")
     for name, value in {"NO_INDEX": "1", "FIND_LINKS": str(index), "CONFIG_FILE": os.devnull}.items():
         monkeypatch.setenv(f"PIP_{name}", value)
     wheels = fetch_wheels(Surveyed(*machine), tmp_path)

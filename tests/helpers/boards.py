@@ -7,6 +7,7 @@ THERMAL = "sys/class/thermal"
 MODEL = "sys/firmware/devicetree/base/model"
 PI_THROTTLED = "sys/devices/platform/soc/soc:firmware/get_throttled"
 NANO_POWER = "sys/bus/i2c/drivers/ina3221x/6-0040/iio:device0"
+OVER_CURRENT = "sys/class/hwmon/hwmon5"
 SERIAL = "10000000c0ffee42"
 
 V8 = "fp asimd evtstrm aes pmull sha1 sha2 crc32"
@@ -69,7 +70,8 @@ def coolers(states):
 def devfreq(name, governor, low_mhz, high_mhz):
     low, high = low_mhz * 10**6, high_mhz * 10**6
     steps = f"{high} {low}"
-    return folder_of(f"sys/class/devfreq/{name}", governor=governor, cur_freq=low, available_frequencies=steps)
+    files = {"governor": governor, "cur_freq": low, "max_freq": high, "available_frequencies": steps}
+    return folder_of(f"sys/class/devfreq/{name}", **files)
 
 
 def ina3221(address, hwmon, rails):
@@ -113,7 +115,9 @@ def orin(model, cores, release, status, modes, gpu):
     return {
         **files,
         **zones(dict(zip(names, [51250, -256000, None, None, None, 52000, 53000, 54000, 55000], strict=True))),
-        **coolers({"cpufreq-cpu0": 0, "pwm-fan": 2}),
+        **coolers({"cpufreq-cpu0": 0, "cpufreq-cpu4": 0, f"devfreq-{gpu}": 0, "pwm-fan": 2, "hot-surface-alert": 1}),
+        **folder_of(OVER_CURRENT, name="soctherm_oc", oc1_event_cnt=0, oc2_event_cnt=5, oc3_event_cnt=379),
+        **folder_of(OVER_CURRENT, oc1_throt_en=1, oc2_throt_en=0, oc3_throt_en=1),
         **devfreq(gpu, "performance", 306, 1020),
     }
 
@@ -159,7 +163,8 @@ BOARDS = {
                 "thermal-fan-est": 33000,
             }
         ),
-        **coolers({"cpu-balanced": 0}),
+        **coolers({"cpu-balanced": 0, "gpu-balanced": 0}),
+        **devfreq("57000000.gpu", "nvhost_podgov", 76, 921),
         **folder_of(NANO_POWER, rail_name_0="POM_5V_IN", rail_name_1="POM_5V_GPU", rail_name_2="POM_5V_CPU"),
         **folder_of(
             NANO_POWER, in_power0_input=933, in_power1_input=0, in_power2_input=84, crit_current_limit_0="32760 ma"
@@ -181,12 +186,12 @@ BOARDS = {
     "rk3588": {
         MODEL: "Radxa ROCK 5B\0",
         **cpuinfo(dict(enumerate(["0xd05"] * 4 + ["0xd0b"] * 4)), V82),
-        **{f"{CPU}/cpu{cpu}/cpu_capacity": size for cpu, size in enumerate([397] * 4 + [1024] * 2 + [1002] * 2)},
+        **{f"{CPU}/cpu{cpu}/cpu_capacity": size for cpu, size in enumerate([397] * 4 + [1003] * 2 + [1024] * 2)},
         **policy([0, 1, 2, 3], 408, 1800),
-        **policy([4, 5], 408, 2400),
-        **policy([6, 7], 408, 2400),
+        **policy([4, 5], 408, 2304),
+        **policy([6, 7], 408, 2352),
         **zones({f"{name}-thermal": value for name, value in RK3588_ZONES.items()}),
-        **coolers({"cpufreq-cpu0": 0, "cpufreq-cpu4": 0, "cpufreq-cpu6": 0, "devfreq-fb000000.gpu": 1}),
+        **coolers({"cpufreq-cpu0": 0, "cpufreq-cpu4": 0, "cpufreq-cpu6": 0, "devfreq-fb000000.gpu": 0}),
         **devfreq("fb000000.gpu", "simple_ondemand", 300, 1000),
         **devfreq("dmc", "dmc_ondemand", 528, 2112),
         **devfreq("fdab0000.npu", "rknpu_ondemand", 300, 1000),
@@ -197,7 +202,9 @@ BOARDS = {
         **policy([0, 1, 2, 3], 408, 1416),
         **policy([4, 5], 408, 1800),
         **numbered("sys/class/hwmon/hwmon", "name", "temp1_input", {"gpu_thermal": 58000, "cpu_thermal": 52777}),
+        **coolers({"thermal-cpufreq-0": 0, "thermal-cpufreq-1": 0, "thermal-devfreq-0": 0, "thermal-devfreq-1": 0}),
         **devfreq("ff9a0000.gpu", "simple_ondemand", 200, 800),
+        **devfreq("dmc", "dmc_ondemand", 328, 856),
     },
 }
 

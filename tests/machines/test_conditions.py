@@ -1,6 +1,6 @@
 import msgspec
 import pytest
-from boards import THERMAL, board_tree, write
+from boards import CPU, OVER_CURRENT, THERMAL, V8, board_tree, cpuinfo, policy, write
 
 from armbench.machines.conditions import Span, notices, state_at, summarise
 from armbench.machines.cpus import choose_cpus
@@ -15,8 +15,8 @@ def at(time, lasting=0.001, **values):
     return {"time": time, "end": time + lasting, **values}
 
 
-def summary(*readings, spans=SPANS, cpus=(4, 6), own_cpu_s=0):
-    return summarise(list(readings), spans, list(cpus), own_cpu_s)
+def summary(*readings, spans=SPANS, cpus=(4, 6), own_cpu_s=0, on_gpu=False):
+    return summarise(list(readings), spans, list(cpus), own_cpu_s, on_gpu)
 
 
 def series(key, values):
@@ -95,8 +95,9 @@ def test_trouble_that_ended_before_timing_is_old_news():
 @pytest.mark.parametrize(
     ("key", "values", "throttled"),
     [
-        ("capped", [False, True, False], True),
-        ("capped", [False, False, False], False),
+        ("capped", [{"4": False}, {"4": True}, {"4": False}], True),
+        ("capped", [{"4": False}, {"0": True, "4": False, "gpu": True}, {"4": False}], False),
+        ("capped", [{"0": True}] * 3, None),
         ("ceilings", [{"4": 2400}, {"4": 1800}, {"4": 2400}], True),
         ("ceilings", [{"4": 1200}, {"4": 1200}, {"4": 1200}], None),
         ("ceilings", [{"0": 1800}, {"0": 1200}, {"0": 1200}], None),
@@ -104,6 +105,32 @@ def test_trouble_that_ended_before_timing_is_old_news():
 )
 def test_capping_on_other_boards(key, values, throttled):
     assert summary(*series(key, values)).throttled is throttled
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "throttled"),
+    [
+        ("capped", [{"4": False, "gpu": held} for held in (False, True, False)], True),
+        ("capped", [{"4": False, "gpu": False}] * 3, False),
+        ("capped", [{"4": False}] * 3, None),
+        ("ceilings", [{"gpu": 1000}, {"gpu": 800}, {"gpu": 1000}], True),
+    ],
+)
+def test_a_run_on_the_gpu_is_clear_only_if_the_gpu_is_known_to_be(key, values, throttled):
+    found = summary(*series(key, values), on_gpu=True)
+    assert found.throttled is throttled
+    assert [notice.message[:21] for notice in notices(found)] == ["The GPU was throttled"] * bool(throttled)
+
+
+@pytest.mark.parametrize(("events", "causes"), [(379, []), (380, ["over-current"])])
+def test_from_an_orins_over_current_count_to_its_warning(tmp_path, events, causes):
+    root = board_tree("orin-jp6", tmp_path)
+    orin = sensors.Sensors(str(root))
+    before = orin.read()
+    write(root, {f"{OVER_CURRENT}/oc3_event_cnt": events})
+    found = summary(before, orin.read(), spans=[], cpus=range(6), on_gpu=True)
+    assert (found.throttled, found.throttled_by) == (bool(causes), causes)
+    assert ["nvpmodel" in notice.remedy for notice in notices(found)] == [True] * len(causes)
 
 
 def test_the_remedy_for_throttling_follows_its_cause():
@@ -161,6 +188,7 @@ def choose(tmp_path):
         ("rk3399", None, range(6), [4, 5]),
         ("rk3399", "big", range(6), [4, 5]),
         ("rk3399", None, [1, 2], [1, 2]),
+        ("rk3588", None, range(8), [4, 5, 6, 7]),
         ("rk3588", " BIG ", range(7), [4, 5, 6]),
         ("rk3588", "Little", range(8), [0, 1, 2, 3]),
         ("rk3588", "4-7", range(8), [4, 5, 6, 7]),
@@ -186,6 +214,14 @@ def test_choose_cpus(choose, name, spec, allowed, cpus):
 def test_refused_cpus(choose, spec, message):
     with pytest.raises(UsageError, match=message):
         choose("rk3399", spec, [0, 2, 3])
+
+
+def test_one_design_at_two_clocks_is_big_and_little(tmp_path):
+    files = cpuinfo(dict.fromkeys(range(8), "0xd03"), V8) | policy(range(4), 100, 1400) | policy(range(4, 8), 100, 2200)
+    write(tmp_path, files | {f"{CPU}/cpufreq/policy4/scaling_max_freq": 1000000})  # it is hot just now
+    system = msgspec.convert(board.facts(str(tmp_path)), System)
+    chosen = [choose_cpus(spec, system, list(range(8))) for spec in (None, "big", "little")]
+    assert chosen == [[4, 5, 6, 7], [4, 5, 6, 7], [0, 1, 2, 3]]
 
 
 def test_two_clock_policies_are_not_two_kinds(choose):

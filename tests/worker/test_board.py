@@ -32,18 +32,18 @@ def python_on(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "board", "cores", "armv82"),
     [
-        ("pi4", "Raspberry Pi 4 Model B Rev 1.4", {"Cortex-A72": range(4)}, False),
-        ("pi5", "Raspberry Pi 5 Model B Rev 1.0", {"Cortex-A76": range(4)}, True),
-        ("nano", "NVIDIA Jetson Nano Developer Kit", {"Cortex-A57": range(4)}, False),
-        ("orin-jp6", "NVIDIA Orin Nano Developer Kit", {"Cortex-A78AE": range(6)}, True),
-        ("rk3588", "Radxa ROCK 5B", {"Cortex-A76": range(4, 8), "Cortex-A55": range(4)}, True),
-        ("rk3399", "Radxa ROCK Pi 4C", {"Cortex-A72": [4, 5], "Cortex-A53": range(4)}, False),
+        ("pi4", "Raspberry Pi 4 Model B Rev 1.4", [("Cortex-A72", range(4))], False),
+        ("pi5", "Raspberry Pi 5 Model B Rev 1.0", [("Cortex-A76", range(4))], True),
+        ("nano", "NVIDIA Jetson Nano Developer Kit", [("Cortex-A57", range(4))], False),
+        ("orin-jp6", "NVIDIA Orin Nano Developer Kit", [("Cortex-A78AE", range(6))], True),
+        ("rk3588", "Radxa ROCK 5B", [("Cortex-A76", [6, 7]), ("Cortex-A76", [4, 5]), ("Cortex-A55", range(4))], True),
+        ("rk3399", "Radxa ROCK Pi 4C", [("Cortex-A72", [4, 5]), ("Cortex-A53", range(4))], False),
     ],
 )
 def test_identifies_the_board(tmp_path, name, board, cores, armv82):
     system = system_of(board_tree(name, tmp_path / "a [b] *"))
     assert system.board == board
-    assert [(kind.name, kind.cpus) for kind in system.cores] == [(name, list(cpus)) for name, cpus in cores.items()]
+    assert [(kind.name, kind.cpus) for kind in system.cores] == [(name, list(cpus)) for name, cpus in cores]
     assert (system.dot_product, system.fp16) == (armv82, armv82)
     assert (system.os, system.memory_bytes) == ("Debian GNU/Linux 12 (bookworm)", 4_096_000_000)
 
@@ -62,9 +62,10 @@ def test_clocks_and_governors(tmp_path):
     write(root, {f"{CPU}/cpufreq/policy6/scaling_governor": "performance"})
     write(root, {f"{CPU}/cpufreq/policy0/scaling_max_freq": 1200000})
     system = system_of(root)
-    assert [(kind.governor, kind.min_hz, kind.max_hz) for kind in system.cores] == [
-        ("ondemand/performance", 408 * MHZ, 2400 * MHZ),
-        ("ondemand", 408 * MHZ, 1200 * MHZ),
+    assert [(kind.governor, kind.min_hz, kind.max_hz, kind.top_hz) for kind in system.cores] == [
+        ("performance", 408 * MHZ, 2352 * MHZ, 2352 * MHZ),
+        ("ondemand", 408 * MHZ, 2304 * MHZ, 2304 * MHZ),
+        ("ondemand", 408 * MHZ, 1200 * MHZ, 1800 * MHZ),
     ]
     assert [device.name for device in system.devices] == ["dmc", "fb000000.gpu", "fdab0000.npu"]
     assert system.devices[0] == Device(name="dmc", governor="dmc_ondemand", hz=528 * MHZ, max_hz=2112 * MHZ)

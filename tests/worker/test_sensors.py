@@ -7,7 +7,7 @@ import time
 
 import psutil
 import pytest
-from boards import BOARDS, CPU, NANO_POWER, PI_THROTTLED, THERMAL, board_tree, write, zones
+from boards import BOARDS, CPU, NANO_POWER, OVER_CURRENT, PI_THROTTLED, THERMAL, board_tree, coolers, write, zones
 
 from armbench.worker import sensors
 from armbench.worker.sensors import Sampler, Sensors
@@ -57,16 +57,51 @@ def test_a_reading_is_json_and_changes_no_file(tmp_path, name):
     assert json.loads(json.dumps(reading)) == reading
     assert start <= reading["time"] <= reading["end"] <= time.monotonic()
     assert (reading["busy_s"], reading["swapped_pages"]) == (13.4, 42)
-    assert not reading.get("capped")  # Neither a spinning fan nor a slowed GPU caps the CPU.
+    assert not any(reading.get("capped", {}).values())  # Neither a spinning fan nor an alert caps a clock.
     assert files() == before
 
 
 def test_clocks_are_by_core(tmp_path):
     root = board_tree("rk3588", tmp_path)
-    write(root, {f"{CPU}/cpufreq/policy6/scaling_cur_freq": 408000, f"{THERMAL}/cooling_device1/cur_state": 2})
+    write(root, {f"{CPU}/cpufreq/policy6/scaling_cur_freq": 408000})
     reading = read(root)
-    assert [reading["clocks"][cpu] for cpu in "3567"] == [1_800_000_000, 2_400_000_000, 408_000_000, 408_000_000]
-    assert (reading["ceilings"]["7"], reading["capped"]) == (2_400_000_000, True)
+    assert [reading["clocks"][cpu] for cpu in "3567"] == [1_800_000_000, 2_304_000_000, 408_000_000, 408_000_000]
+    assert (reading["ceilings"]["7"], reading["ceilings"]["gpu"]) == (2_352_000_000, 1_000_000_000)
+
+
+def at_work(number):
+    return {f"{THERMAL}/cooling_device{number}/cur_state": 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "units"),
+    [
+        ("rk3588", at_work(0), "0 1 2 3"),
+        ("rk3588", at_work(2), "6 7"),
+        ("rk3588", at_work(3), "gpu"),
+        ("rk3588", coolers({"devfreq-fdab0000.npu": 1, "devfreq-dmc": 1}), ""),
+        ("orin-jp5", at_work(2), "gpu"),
+        ("orin-jp6", at_work(1) | at_work(2), "4 5 gpu"),
+        ("nano", at_work(0), "0 1 2 3"),
+        ("nano", at_work(1), "gpu"),
+        ("rk3399", at_work(1) | {f"{CPU}/cpufreq/policy4/scaling_max_freq": 1200000}, "4 5"),
+        ("rk3399", at_work(1), "0 1 2 3 4 5"),
+        ("rk3399", at_work(2) | {"sys/class/devfreq/ff9a0000.gpu/max_freq": 600000000}, "gpu"),
+        ("rk3399", at_work(3) | {"sys/class/devfreq/dmc/max_freq": 328000000}, ""),
+    ],
+)
+def test_a_cooling_device_caps_only_its_own_clock(tmp_path, name, files, units):
+    root = board_tree(name, tmp_path)
+    write(root, files)
+    assert [unit for unit, capped in read(root)["capped"].items() if capped] == units.split()
+
+
+def test_only_over_current_alarms_that_throttle_are_counted(tmp_path):
+    root = board_tree("orin-jp6", tmp_path)
+    board = Sensors(str(root))
+    assert board.read()["over_current_events"] == 379
+    write(root, {f"{OVER_CURRENT}/oc3_event_cnt": None})
+    assert "over_current_events" not in board.read()
 
 
 def test_a_pi_reports_the_firmwares_clock_and_never_the_request(tmp_path):
@@ -79,7 +114,7 @@ def test_a_pi_reports_the_firmwares_clock_and_never_the_request(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "spawned"),
-    [("pi4", ["measure_clock arm"]), ("pi5", ["measure_clock arm", "get_throttled", "pmic_read_adc"])],
+    [("pi4", ["measure_clock arm", "get_throttled"]), ("pi5", ["measure_clock arm", "get_throttled", "pmic_read_adc"])],
 )
 def test_vcgencmd_is_asked_only_for_what_it_alone_knows(tmp_path, name, spawned):
     root = board_tree(name, tmp_path)
@@ -88,6 +123,14 @@ def test_vcgencmd_is_asked_only_for_what_it_alone_knows(tmp_path, name, spawned)
     assert board.read()["throttle_bits"] == 0x50000
     board.read(spawn=False)
     assert calls(root) == spawned
+
+
+def test_a_pis_stale_file_serves_only_without_vcgencmd(tmp_path):
+    root = board_tree("pi4", tmp_path)
+    write(root, {"vcgencmd/get_throttled": "throttled=0x60006"})
+    assert read(root)["throttle_bits"] == 0x60006
+    (root / "usr/bin/vcgencmd").unlink()
+    assert read(root)["throttle_bits"] == 0x50000
 
 
 def test_a_pi_user_outside_the_video_group(tmp_path):
@@ -170,7 +213,7 @@ def test_sampler(tmp_path, monkeypatch):
     sampler = Sampler(Sensors(str(root)))
     calls(root)
     sampler.start()
-    while len((root / "vcgencmd/calls").read_text().splitlines()) < 3:
+    while len((root / "vcgencmd/calls").read_text().splitlines()) < 6:
         time.sleep(0.01)
     sampler.stop()
     write(root, {CPU_TEMP: 81000})
