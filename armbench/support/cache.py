@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import os
 import shutil
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import platformdirs
 
 from armbench.support.errors import UsageError
 from armbench.support.files import file_hash, text_hash
-from armbench.worker.store import prune
+from armbench.worker.store import Hold, claim, prune, remove_unless_held
 
 _INDEX = "index.json"
 
@@ -27,8 +27,16 @@ def entries() -> Path:
     return folder() / "entries"
 
 
-def cached(key: str, make: Callable[[Path], list[Path]]) -> dict[Path, str]:
-    """The files that `make` writes into a folder, with their hashes. A damaged entry is made again.
+class Entry(dict[Path, str]):
+    """An entry's files, with their hashes. While this object lives, nothing prunes or clears them."""
+
+    def __init__(self, folder: Path, hashes: Mapping[str, str], hold: Hold) -> None:
+        super().__init__({folder / name: digest for name, digest in hashes.items()})
+        self._hold = hold
+
+
+def cached(key: str, make: Callable[[Path], list[Path]]) -> Entry:
+    """The files that `make` writes into a folder. Keep the answer while they are in use. A damaged entry is made again.
 
     `key` is a hash of all that shapes them, the code included: see `Identity.key`.
     """
@@ -36,36 +44,48 @@ def cached(key: str, make: Callable[[Path], list[Path]]) -> dict[Path, str]:
     if files := _intact(entry):
         return files
     try:
-        entries().mkdir(parents=True, exist_ok=True)
-        prune(str(entries()))
-        with tempfile.TemporaryDirectory(prefix=".", dir=entries()) as scratch:
-            new = Path(scratch, "new")
-            new.mkdir()
+        with _scratch() as scratch:
+            new = scratch / "new"
+            hold = claim(str(new))
             hashes = {path.name: file_hash(path) for path in make(new)}
             (new / _INDEX).write_text(json.dumps(hashes))
             if files := _intact(entry):  # another run got there first, and may be using it
                 return files
-            if entry.exists():
-                entry.rename(Path(scratch, "damaged"))
+            with contextlib.suppress(FileNotFoundError):
+                entry.rename(scratch / "damaged")
             new.rename(entry)
     except OSError as error:
         if files := _intact(entry):
             return files
         raise UsageError(f"cannot write to the cache {folder()}: {error.strerror}. Set ARMBENCH_CACHE") from None
-    return {entry / name: digest for name, digest in hashes.items()}
+    return Entry(entry, hashes, hold)
 
 
-def clear() -> None:
-    shutil.rmtree(entries(), ignore_errors=True)
-
-
-def _intact(entry: Path) -> dict[Path, str]:
+@contextlib.contextmanager
+def _scratch() -> Iterator[Path]:
+    path = entries() / f".{os.urandom(6).hex()}"
+    hold = claim(str(path))
     try:
-        files = {entry / name: digest for name, digest in json.loads((entry / _INDEX).read_text()).items()}
+        prune(str(entries()))
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+        del hold
+
+
+def clear() -> int:
+    """Returns how many entries stay because a run is using them."""
+    return sum(not remove_unless_held(str(path)) for path in entries().glob("*"))
+
+
+def _intact(entry: Path) -> Entry | None:
+    try:
+        hold = Hold(str(entry))
+        files = Entry(entry, json.loads((entry / _INDEX).read_text()), hold)
         os.utime(entry)
-        return files if all(file_hash(path) == digest for path, digest in files.items()) else {}
+        return files if all(file_hash(path) == digest for path, digest in files.items()) else None
     except (OSError, ValueError, AttributeError):
-        return {}
+        return None
 
 
 @functools.cache

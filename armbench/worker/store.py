@@ -1,4 +1,8 @@
-"""The artifacts that a board has been sent, each in a folder named by its hash."""
+"""The cache's entries, each a folder named by its hash: the artifacts that a board has been sent, and our own exports.
+
+A run holds a shared lock on each folder that it uses, and a folder is removed only under an exclusive one. A lock ends
+with its process, so a run that was killed keeps nothing.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +10,52 @@ import contextlib
 import fcntl
 import os
 import time
+import weakref
 from typing import IO
 
 LIMIT_BYTES = 10 * 10**9
-IN_USE_S = 3600  # nothing used this recently is pruned: another run may need it
+RECENT_S = 3600  # nothing used this recently is pruned: it is likely to be wanted again
 _PARTIAL = ".partial-"
 
 _incoming: IO[bytes] | None = None
+_held: dict[str, Hold] = {}
+
+
+class Hold:
+    """A lock on a folder, for as long as this object lives. Raises FileNotFoundError if the folder has gone."""
+
+    def __init__(self, folder: str, how: int = fcntl.LOCK_SH) -> None:
+        descriptor = os.open(folder, os.O_RDONLY)
+        weakref.finalize(self, os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, how)
+        except BlockingIOError:
+            raise
+        except OSError:
+            pass  # a file system without locks still serves as a cache
+        if not os.path.samestat(os.fstat(descriptor), os.stat(folder)):
+            raise FileNotFoundError(f"{folder} was replaced")
+
+
+def claim(folder: str) -> Hold:
+    """Hold a folder, which is made if it is not there."""
+    while True:
+        os.makedirs(folder, exist_ok=True)
+        with contextlib.suppress(FileNotFoundError):  # it was cleared in between
+            return Hold(folder)
+
+
+def remove_unless_held(folder: str) -> bool:
+    """Returns False if a run holds it."""
+    import shutil
+
+    try:
+        hold = Hold(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    shutil.rmtree(folder, ignore_errors=True)
+    del hold
+    return True
 
 
 def cache_folder() -> str:
@@ -21,10 +64,10 @@ def cache_folder() -> str:
 
 
 def find(key: str, hashes: dict[str, str]) -> tuple[str, list[str]]:
-    """An artifact's folder, and those of its files that are missing or damaged."""
+    """An artifact's folder, and those of its files that are missing or damaged. This process then holds it."""
     entries = os.path.join(cache_folder(), "entries")
     folder = os.path.join(entries, key)
-    os.makedirs(folder, exist_ok=True)
+    _held[folder] = claim(folder)
     os.utime(folder)
     missing = [name for name, digest in hashes.items() if file_hash(os.path.join(folder, name)) != digest]
     if missing:
@@ -76,8 +119,8 @@ def prune(entries: str, limit: int = LIMIT_BYTES) -> None:
     found = sizes(entries)
     excess = sum(size for _, size, _ in found) - min(limit, shutil.disk_usage(entries).free)
     for used, size, path in found:
-        if time.time() - used > IN_USE_S and (excess > 0 or os.path.basename(path).startswith(".")):
-            shutil.rmtree(path, ignore_errors=True)
+        unwanted = time.time() - used > RECENT_S and (excess > 0 or os.path.basename(path).startswith("."))
+        if unwanted and remove_unless_held(path):
             excess -= size
 
 

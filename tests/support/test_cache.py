@@ -1,10 +1,11 @@
 import os
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import cli_json, write_model
+from support import cli_json, job_for, wait_for, write_model
 
 import armbench
 from armbench.support import cache
@@ -59,3 +60,60 @@ def test_the_command_shows_and_clears(own_cache):
     armbench.run("lenet", once=True)
     assert cli_json("cache")["bytes"] > 4 * 431080
     assert cli_json("cache", "--clear")["bytes"] == 0
+
+
+def make_everything_old(entries):
+    for path in entries.iterdir():
+        os.utime(path, (0, 0))
+
+
+def test_a_run_in_progress_outlives_clearing_and_pruning(own_cache):
+    with job_for("logreg") as job:
+        assert cli_json("cache", "--clear")["entries_in_use"] == 1
+        make_everything_old(own_cache / "entries")
+        prune(str(own_cache / "entries"), 0)
+        assert job.start().first_outputs
+    del job
+    assert cli_json("cache", "--clear")["bytes"] == 0
+
+
+def test_a_run_on_a_board_outlives_clearing_and_pruning_there(board):
+    with job_for("logreg", host=board) as job:
+        entries = Path(job.path).parents[1]
+        on_the_board = {"ARMBENCH_CACHE": str(entries.parent)}
+        assert cli_json("cache", "--clear", env=on_the_board)["bytes"] > 0
+        make_everything_old(entries)
+        prune(str(entries), 0)
+        assert job.start().first_outputs
+    wait_for(lambda: cli_json("cache", "--clear", env=on_the_board)["bytes"] == 0)
+
+
+def test_an_entry_that_is_being_made_outlives_clearing_and_pruning(own_cache):
+    def make(folder):
+        (folder / "file").write_text("begun")
+        make_everything_old(own_cache / "entries")
+        prune(str(own_cache / "entries"), 0)
+        cache.clear()
+        return [folder / "file"]
+
+    assert [path.read_text() for path in cache.cached("key", make)] == ["begun"]
+
+
+def test_clearing_at_any_moment_spares_what_is_in_use(own_cache):
+    def make(folder):
+        (folder / "file").write_text("whole")
+        return [folder / "file"]
+
+    def keep_clearing():
+        while not done.is_set():
+            cache.clear()
+
+    done, clearer = threading.Event(), threading.Thread(target=keep_clearing)
+    clearer.start()
+    try:
+        for number in range(200):
+            files = cache.cached(str(number % 3), make)
+            assert [path.read_text() for path in files] == ["whole"]
+    finally:
+        done.set()
+        clearer.join()
