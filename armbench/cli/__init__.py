@@ -5,14 +5,15 @@ from __future__ import annotations
 import importlib
 import io
 import json
-import signal
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import NoReturn
 
 import click
 
 from armbench import __version__
+from armbench.support import interrupts
 from armbench.support.errors import ArmbenchError
 
 # Each is the function of that name in the module of that name, imported only when it is used.
@@ -50,14 +51,21 @@ def commands() -> None:
     """Benchmark neural-network inference on Arm boards. Start with: armbench run lenet --target neon"""
 
 
+def _heeding_signals(arguments: list[str]) -> AbstractContextManager[None]:
+    """`train` has no worker to end and no result to save, so it need not unwind through JAX."""
+    if arguments[:1] == ["train"]:
+        return interrupts.ending_at_signals("\narmbench: interrupted", INTERRUPTED)
+    return interrupts.raising_at_signals()
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a board's locale may have no µ
         sys.stdout.reconfigure(encoding="utf-8" if "--json" in arguments else None, errors="replace")
     unsaved = None
     try:
-        sys.exit(commands.main(arguments, "armbench", standalone_mode=False))
+        with _heeding_signals(arguments):
+            sys.exit(commands.main(arguments, "armbench", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)

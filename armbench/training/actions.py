@@ -7,6 +7,7 @@ import math
 from armbench.formats.cntk.config import Block
 from armbench.formats.cntk.network import EditScript
 from armbench.formats.trained.saved_model import SavedModel
+from armbench.support.interrupts import uninterrupted
 from armbench.support.overwriting import refuse_if_input, sparing_inputs
 from armbench.training import checkpoints
 from armbench.training.parallel import Team
@@ -56,5 +57,6 @@ class Edit:
             edited = self.script.run()
             refuse_if_input(*edited)
         for path, model in edited.items():
-            model.write(path)
+            with uninterrupted():
+                model.write(path)
             say(f"Saved the edited model as '{path}'")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
+import signal
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -51,8 +51,7 @@ class Team:
     def join(self) -> None:
         jax.config.update("jax_platforms", "cpu")
         if self.size > 1:
-            with contextlib.suppress(AttributeError):  # the JAX of Python 3.10 lacks the option
-                jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
+            on_sigterm = signal.getsignal(signal.SIGTERM)
             jax.distributed.initialize(
                 self._coordinator,
                 self.size,
@@ -60,6 +59,7 @@ class Team:
                 cluster_detection_method="deactivate",
                 coordinator_bind_address=self._coordinator,
             )
+            signal.signal(signal.SIGTERM, on_sigterm)  # JAX's preemption service has taken it over, to swallow it
         devices = {device.process_index: device for device in jax.devices("cpu")}
         self._mesh = Mesh(np.array([devices[rank] for rank in range(self.size)]), (AXIS,))
 

@@ -14,6 +14,7 @@ from armbench.formats.cntk.network import from_brainscript, from_ndl
 from armbench.formats.trained.saved_model import SavedModel, is_saved_model
 from armbench.graph.trace_log import TraceLog
 from armbench.support.errors import ArmbenchError, UsageError
+from armbench.support.interrupts import uninterrupted
 from armbench.support.overwriting import refuse_if_input, sparing_inputs
 from armbench.training import checkpoints
 from armbench.training.checkpoints import Checkpoint
@@ -142,7 +143,8 @@ class Train:
         for number, pair in state.residuals.items():
             arrays |= {f"residuals/{number}/{i}": self.team.gather(residual) for i, residual in enumerate(pair)}
         if self.team.leads:
-            checkpoints.save(self.path, checkpoint, model.with_values(values), arrays, self.sgd.keep_checkpoints)
+            with uninterrupted():
+                checkpoints.save(self.path, checkpoint, model.with_values(values), arrays, self.sgd.keep_checkpoints)
 
 
 def _finite(tally: Tally, title: str) -> Tally:

@@ -45,6 +45,9 @@ def text_recipe(network, sgd, features, labels):
     return "recipe.cntk"
 
 
+ONE_WEIGHT = """BrainScriptNetworkBuilder = [ features = Input(1) ; labels = Input(1)
+    w = Parameter(1, 1, initValue = 1) ; criterionNodes = (SquareError(labels, w * features)) ]"""
+
 # Has all that makes resuming and sharing hard: batch norm, dropout, and a last minibatch of one sample.
 NORMALISED = """BrainScriptNetworkBuilder = [
     features = Input(6) ; labels = Input(3)

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from PIL import Image
-from recipes import text_recipe
+from recipes import ONE_WEIGHT, text_recipe
 from support import cli, write_model
 
 import armbench
@@ -19,8 +19,6 @@ from armbench.loading.models import ModelOptions, load_model
 from armbench.training.recipe import run_recipe
 
 DENSE = "FullyConnectedLayer(3, get_weights_accessor(data_path, '/w.npy'), None).set_name('dense')"
-ONE_WEIGHT = """BrainScriptNetworkBuilder = [ features = Input(1) ; labels = Input(1)
-    w = Parameter(1, 1, initValue = 1) ; criterionNodes = (SquareError(labels, w * features)) ]"""
 SGD = "maxEpochs = 2 ; learningRatesPerMB = 0.1"
 
 

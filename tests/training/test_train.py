@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from recipes import figures, normalised_recipe, text_recipe, weights
+from recipes import ONE_WEIGHT, figures, normalised_recipe, text_recipe, weights
 from support import ROOT, cli, cli_json
 
 from armbench.formats.trained.saved_model import SavedModel, open_saved_model
@@ -14,9 +14,6 @@ from armbench.support.errors import ArmbenchError, UsageError
 from armbench.training.recipe import run_recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*its transpose")
-
-ONE_WEIGHT = """BrainScriptNetworkBuilder = [ features = Input(1) ; labels = Input(1)
-    w = Parameter(1, 1, initValue = 1) ; criterionNodes = (SquareError(labels, w * features)) ]"""
 
 
 @pytest.fixture
