@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 
 from armbench import __version__
+from armbench.commands.opencl_findings import broken, examine_opencl
 from armbench.integrations.mlperf import LOADGEN_INSTALL, LOADGEN_MODULE
 from armbench.machines import conditions
-from armbench.machines.failures import WorkerFailure
 from armbench.machines.machine import Machine
 from armbench.measure.recording import Recording
 from armbench.measure.subject import load_subject
@@ -21,11 +21,11 @@ from armbench.runtimes.choosing import NoDevice, NotInstalled, how_to_install
 from armbench.runtimes.runtime import Runtime
 from armbench.support import progress
 from armbench.support.errors import ArmbenchError
-from armbench.worker import environment, opencl_driver
+from armbench.worker import environment
+from armbench.worker.sensors import Reading
 
 TINY_MODEL = "logreg"
 _NO_32_BIT_BUILD = "Install a 64-bit OS: it has no NEON build for 32-bit Arm"
-_MALI_DRIVER = "A Mali needs its vendor's libmali, and a file in /etc/OpenCL/vendors that names it"
 
 
 def diagnose(options: MachineOptions) -> Diagnosis:
@@ -34,13 +34,13 @@ def diagnose(options: MachineOptions) -> Diagnosis:
         names = [package for runtime in registry.runtimes() for package in runtime.packages]
         packages = machine.monitor.call("start", environment.versions, ["numpy", *names])
         system.numpy = packages.get("numpy")
-        opencl, devices = _opencl(machine)
+        opencl, devices = examine_opencl(machine)
         machine.readings()
         runs = [_try(runtime, target, machine, options) for runtime, target in _trials(machine, bool(devices))]
         readings = machine.readings()
-        findings = [*runs, *opencl, _loadgen(machine)]
+        findings = [*runs, *opencl, *_firmware(system, readings[-1]), _loadgen(machine)]
     works = any(run.status == "ok" for run in runs) and all(finding.status != "broken" for finding in findings)
-    sensors = conditions.summarise(readings, [], machine.allowed_cpus, 0)
+    sensors = conditions.summarise(readings, [], machine.allowed_cpus, 0, on_gpu=bool(devices or system.jetson_release))
     sensors.other_load = None  # most of it was these trials
     return Diagnosis(
         status="ok" if works else "failed",
@@ -80,9 +80,9 @@ def _try(runtime: Runtime, target: str, machine: Machine, options: MachineOption
     except NoDevice:
         return Finding(name, "missing", f"{runtime.name} finds no device that it can use", runtime.device_remedy)
     except ArmbenchError as error:
-        return _broken(name, error)
+        return broken(name, error)
     if recording.failure:
-        return _broken(name, recording.failure)
+        return broken(name, recording.failure)
     config = recording.result.config
     if recording.is_wrong:
         return Finding(name, "broken", f"{config.runtime_version} gave a wrong answer", "Install another version")
@@ -91,47 +91,12 @@ def _try(runtime: Runtime, target: str, machine: Machine, options: MachineOption
     return Finding(name, "ok", detail if python == machine.python else f"{detail}, in {python[0]}")
 
 
-def _broken(name: str, error: ArmbenchError) -> Finding:
-    return Finding(name, "broken", error.cause, error.remedy or "Install it again, or another version of it")
-
-
-def _opencl(machine: Machine) -> tuple[list[Finding], Sequence[Mapping[str, object]]]:
-    """The driver and the loader, apart from each other and from any runtime; and the devices."""
-    drivers = machine.monitor.call("start", opencl_driver.drivers)
-    try:
-        with machine.start_worker() as worker:
-            survey = worker.call("OpenCL", opencl_driver.survey)
-    except WorkerFailure as error:
-        return [Finding("OpenCL driver", "broken", str(error), "Remove it from /etc/OpenCL/vendors, or update it")], []
-    devices, loader_error = survey["devices"], survey["loader_error"]
-    registered = ", ".join(drivers) or "the loader's own"
-    if devices or (drivers and loader_error):
-        findings = [Finding("OpenCL driver", "ok", registered)]
-    elif drivers:
-        remedy = "Check that the library which it names exists, and that this user is in the video and render groups"
-        findings = [Finding("OpenCL driver", "broken", f"{registered} gives no device", remedy)]
-    else:
-        return [Finding("OpenCL driver", "missing", "none is registered", _how_to_get_opencl(machine.system))], []
-    if loader_error:
-        findings.append(Finding("OpenCL loader", "missing", loader_error, "sudo apt install ocl-icd-libopencl1"))
-    else:
-        listing = "; ".join(f"{device['name']} ({device['type']})" for device in devices)
-        findings.append(Finding("OpenCL loader", "ok", listing or "libOpenCL.so.1"))
-    for runtime in registry.runtimes():
-        try:
-            if machine.has(*runtime.modules) and (numbered := runtime.list_devices(machine)):
-                return findings, numbered
-        except ArmbenchError as error:
-            findings.append(_broken(runtime.modules[0], error))
-    return findings, devices
-
-
-def _how_to_get_opencl(system: System) -> str:
-    if system.jetson_release:
-        return "A Jetson has no OpenCL: use --target cuda or tensorrt"
-    if "Raspberry Pi" in (system.board or ""):
-        return "A Raspberry Pi has no OpenCL: use --target neon"
-    return f"{_MALI_DRIVER}. To run OpenCL on the CPU: sudo apt install pocl-opencl-icd"
+def _firmware(system: System, reading: Reading) -> Iterator[Finding]:
+    if "Raspberry Pi" in (system.board or "") and not system.emulated and "throttle_bits" not in reading:
+        remedy = (
+            "Install vcgencmd and join the video group. A container also needs /dev/vcio_gencmd, or an older /dev/vcio"
+        )
+        yield Finding("vcgencmd", "missing", "the firmware does not answer, so throttling cannot be seen", remedy)
 
 
 def _loadgen(machine: Machine) -> Finding:

@@ -20,7 +20,8 @@ from armbench.support.errors import UnsupportedError, UsageError
 _HINTS = ("convolution_method",)  # a runtime that lacks one of these options warns, and is not refused
 _NO_OPENCL = (
     "A Mali needs libmali and a file in /etc/OpenCL/vendors, then `pip install pyopencl` or Arm NN's GpuAcc backend. "
-    "A Raspberry Pi has no OpenCL: use --target neon. A Jetson has none: use --target cuda or tensorrt. "
+    "Mesa's rusticl drives a Mali or a Raspberry Pi's GPU, but only once RUSTICL_ENABLE names it. "
+    "A Jetson has no OpenCL: use --target cuda or tensorrt. "
     "`armbench doctor` says which part is missing"
 )
 

@@ -33,6 +33,8 @@ def _facts(diagnosis: Diagnosis) -> Iterator[tuple[Any, ...]]:
     for cores in system.cores:
         clock = cores.max_hz and f"up to {cores.max_hz / 1e6:.0f} MHz"
         yield "cores", f"{len(cores.cpus)} x {cores.name}", clock, cores.governor
+    cpu_limit, memory_limit = system.cpu_limit, system.memory_limit_bytes
+    yield "limits", cpu_limit and f"{cpu_limit:g} core(s)", memory_limit and f"{size(memory_limit)} of memory"
     yield "features", " ".join(system.features)
     yield "system", system.os, system.kernel and f"kernel {system.kernel}", system.jetson_release, system.power_mode
     yield "python", diagnosis.python, system.python, f"{system.bits}-bit"

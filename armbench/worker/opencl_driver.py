@@ -8,6 +8,8 @@ import os
 from typing import Any, TypedDict
 
 SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "lavapipe", "swiftshader", "basic render", "oclgrind")
+# Mesa's driver for each of the kernel's.
+_MESA_NAMES = {"v3d": "v3d", "panfrost": "panfrost", "panthor": "panfrost", "i915": "iris", "amdgpu": "radeonsi"}
 _TYPE, _NAME, _ALL, _GPU, _CPU, _MOST = 0x1000, 0x102B, 0xFFFFFFFF, 4, 2, 16
 
 
@@ -31,8 +33,17 @@ def drivers() -> list[str]:
     return sorted(map(os.path.basename, glob.glob(os.path.join(glob.escape(folder), "*.icd"))))
 
 
-def survey() -> Survey:
-    """A bad driver may crash the worker."""
+def rusticl_name(root: str = "/") -> str:
+    """What RUSTICL_ENABLE calls this machine's GPU. Without a GPU, Mesa has only its software renderer."""
+    links = glob.glob(os.path.join(glob.escape(root), "sys/class/drm/renderD*/device/driver"))
+    kernel_drivers = {os.path.basename(os.path.realpath(link)) for link in links}
+    return ",".join(sorted({_MESA_NAMES[name] for name in kernel_drivers if name in _MESA_NAMES})) or "llvmpipe"
+
+
+def survey(rusticl_enable: str | None = None) -> Survey:
+    """A bad driver may crash the worker. Drivers read their variables only once in a process."""
+    if rusticl_enable:
+        os.environ["RUSTICL_ENABLE"] = rusticl_enable
     try:
         loader = ctypes.CDLL("libOpenCL.so.1")
     except OSError as error:

@@ -10,15 +10,18 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from boards import board_tree, write
 from support import cli, cli_json, missing
 
 import armbench
+from armbench.commands import doctor
 from armbench.commands.setup import set_up_board
 from armbench.machines import hosts
 from armbench.options import MachineOptions
 from armbench.results.record import System
 from armbench.runtimes.fetching import fetch_wheels
 from armbench.support.errors import UsageError
+from armbench.worker.sensors import Sensors
 
 
 def findings(diagnosis):
@@ -71,6 +74,15 @@ def test_each_fault_gets_its_own_remedy(tmp_path, monkeypatch, no_opencl):
     assert "numpy<2" in found["litert on cpu"]["remedy"]
     assert (found["OpenCL driver"]["status"], found["armnn on cpu"]["status"]) == ("broken", "missing")
     assert "python3-pyarmnn" in found["armnn on cpu"]["remedy"]
+
+
+@pytest.mark.parametrize(("answers", "remedies"), [(True, 0), (False, 1)])
+def test_a_pi_whose_firmware_does_not_answer(tmp_path, answers, remedies):
+    root = board_tree("pi5", tmp_path)
+    if not answers:
+        write(root, {"usr/bin/vcgencmd": '#!/bin/sh\necho "Can\'t open device file: /dev/vcio_gencmd"; exit 255'})
+    found = list(doctor._firmware(System(board="Raspberry Pi 5 Model B Rev 1.0"), Sensors(str(root)).read()))
+    assert ["/dev/vcio_gencmd" in finding.remedy for finding in found] == [True] * remedies
 
 
 def test_setup_gives_a_bare_python_real_runtimes(sshd, board):
