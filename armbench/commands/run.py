@@ -35,10 +35,12 @@ def run(model: Source, **options: Any) -> Result:
     with sparing_inputs():
         subject = load_subject(model, Options(**options))
         _refuse_to_overwrite(model, subject, timer)
-    timer_file.remove(timer)
+    with timer_file.needed_only_if_named(subject.options.timer_file):
+        timer_file.make_ready(timer)
     result = measure(subject)
     if result.status == "ok" and result.setup_s and result.test_s:
-        timer_file.write(timer, [result.setup_s.median, result.test_s.median])
+        with timer_file.needed_only_if_named(subject.options.timer_file):
+            timer_file.write(timer, [result.setup_s.median, result.test_s.median])
     return result
 
 

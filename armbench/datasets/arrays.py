@@ -7,7 +7,6 @@ import math
 import mmap
 import os
 import re
-import shutil
 import struct
 import tempfile
 import weakref
@@ -27,7 +26,7 @@ from armbench.graph.inputs import from_array, from_pixels, picture_shape
 from armbench.graph.model import InputSpec
 from armbench.graph.ops import TO_NHWC
 from armbench.support.errors import UsageError
-from armbench.support.files import reading
+from armbench.support.files import reading, writing_temporary_files
 from armbench.support.images import Jitter, Preprocessing, fit
 
 IDX_IMAGES = re.compile(r"images[-.]idx3-ubyte(\.gz)?$", re.IGNORECASE)
@@ -185,8 +184,13 @@ def _classes(labels: np.ndarray, path: Path) -> np.ndarray:
 @contextmanager
 def _unpacked(packed: IO[bytes] | gzip.GzipFile) -> Iterator[IO[bytes]]:
     """A compressed stream in a temporary file, where it can be read in any order."""
-    with packed, tempfile.TemporaryFile() as file:
-        shutil.copyfileobj(packed, file)
+    with writing_temporary_files():
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    with packed, file:
+        while chunk := memoryview(packed.read(1 << 20)):
+            with writing_temporary_files():
+                while chunk:
+                    chunk = chunk[file.write(chunk) :]
         file.seek(0)
         yield file
 

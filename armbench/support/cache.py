@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import functools
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import platformdirs
 
-from armbench.support.errors import UsageError
-from armbench.support.files import file_hash, text_hash
+from armbench.support.files import NotWritten, file_hash, reason_of, temporary_failure, text_hash
 from armbench.worker.store import Hold, claim, prune, remove_unless_held
 
 _INDEX = "index.json"
@@ -54,11 +55,21 @@ def cached(key: str, make: Callable[[Path], list[Path]]) -> Entry:
             with contextlib.suppress(FileNotFoundError):
                 entry.rename(scratch / "damaged")
             new.rename(entry)
-    except OSError as error:
+    except (OSError, NotWritten) as error:
         if files := _intact(entry):
             return files
-        raise UsageError(f"cannot write to the cache {folder()}: {error.strerror}. Set ARMBENCH_CACHE") from None
+        raise _failure(error) from None
     return Entry(entry, hashes, hold)
+
+
+def _failure(error: OSError | NotWritten) -> NotWritten:
+    """The converters write temporary files of their own, and a full disk's error does not say which disk it is."""
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        with contextlib.suppress(OSError):
+            if 2 * shutil.disk_usage(tempfile.gettempdir()).free < shutil.disk_usage(entries()).free:
+                return temporary_failure(error)
+    reason = error.reason if isinstance(error, NotWritten) else reason_of(error)
+    return NotWritten(f"to the cache {folder()}", reason, "Set ARMBENCH_CACHE to another folder")
 
 
 @contextlib.contextmanager

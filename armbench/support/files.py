@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,23 +16,61 @@ from armbench.support.overwriting import note_inputs, refuse_if_input
 PathLike = str | os.PathLike[str]
 
 
+class NotWritten(UsageError):
+    """`reason` is the system's own, such as a full disk."""
+
+    def __init__(self, what: object, reason: str, remedy: str | None = None) -> None:
+        super().__init__(f"cannot write {what}: {reason}", remedy)
+        self.reason = reason
+
+
+def reason_of(error: OSError) -> str:
+    return error.strerror or str(error)
+
+
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole."""
     path = Path(path)
     refuse_if_input(path)
-    partial = path.parent / f".{os.urandom(6).hex()}.partial"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with open(partial, "wb") as file:
-                yield file
-            refuse_if_input(path)  # it may have been read meanwhile
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with open(path, "wb") if is_stream(path) else _replacing(path) as file:
+            yield file
     except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        raise NotWritten(path, reason_of(error)) from None
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a device or a pipe, which is written to and never replaced."""
+    return os.path.exists(path) and (path.is_char_device() or path.is_fifo())
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    partial = path.parent / f".{os.urandom(6).hex()}.partial"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        # Given a file that is only for writing, NumPy goes round it through C, and then may not notice a full disk.
+        with open(partial, "w+b") as file:
+            yield file
+        refuse_if_input(path)  # it may have been read meanwhile
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_temporary_files() -> Iterator[None]:
+    """Blame a failure on the temporary folder, and not on the file that is being read."""
+    try:
+        yield
+    except OSError as error:
+        raise temporary_failure(error) from None
+
+
+def temporary_failure(error: OSError) -> NotWritten:
+    place = f" in {tempfile.tempdir}" if tempfile.tempdir else ""  # there is none if no folder was usable
+    return NotWritten(f"a temporary file{place}", reason_of(error), "Free some space, or set TMPDIR to another folder")
 
 
 @contextmanager
@@ -41,7 +80,7 @@ def reading(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror or error}") from None
+        raise UsageError(f"cannot read {path}: {reason_of(error)}") from None
     except UnicodeDecodeError:
         raise UsageError(f"cannot read {path}: it is not UTF-8 text") from None
 

@@ -84,7 +84,15 @@ def append(folder: str, data: bytes) -> None:
     if not _incoming:
         _incoming = tempfile.NamedTemporaryFile(prefix=_PARTIAL, dir=folder, delete=False)  # noqa: SIM115
         fcntl.flock(_incoming, fcntl.LOCK_EX)
-    _incoming.write(data)
+    try:
+        _incoming.write(data)
+        _incoming.flush()
+    except OSError:  # leave no part of it to fill the disk
+        partial, _incoming = _incoming, None
+        os.unlink(partial.name)
+        with contextlib.suppress(OSError):
+            partial.close()
+        raise
 
 
 def commit(folder: str, name: str, digest: str) -> None:
@@ -93,7 +101,6 @@ def commit(folder: str, name: str, digest: str) -> None:
     assert _incoming
     partial, _incoming = _incoming, None
     with partial:
-        partial.flush()
         if file_hash(partial.name) != digest:
             os.unlink(partial.name)
             raise OSError(f"{name} changed while it was being sent")
