@@ -28,6 +28,17 @@ else:
     on_board = OnBoard("armbench.integrations.mlperf.adapter")
 
 POLL_S = 2.0
+DETAIL, ACCURACY_LOG = "mlperf_log_detail.txt", "mlperf_log_accuracy.json"
+# The starts of the keys that are read. Others may hold `inf`, which is not JSON.
+_KEYS = ("result_", "early_stopping_", "loadgen_version", "error_", "qsl_reported_total_count")
+_SETTINGS = ("min_duration_ms", "performance_sample_count", "accuracy_sample_count", "qsl_rng_seed")
+
+
+def facts_in(detail: str) -> dict[str, Any]:
+    """The values in LoadGen's detail log, by key."""
+    starts = tuple(f':::MLLOG {{"key": "{key}' for key in (*_KEYS, *(f"effective_{name}" for name in _SETTINGS)))
+    entries = [json.loads(line.partition(" ")[2]) for line in detail.splitlines() if line.startswith(starts)]
+    return {entry["key"]: entry["value"] for entry in entries}
 
 
 @dataclass(frozen=True)
@@ -39,15 +50,11 @@ class Logs:
 
     @cached_property
     def facts(self) -> dict[str, Any]:
-        lines = self.files["mlperf_log_detail.txt"].decode().splitlines()
-        wanted = ("result_", "early_stopping_", "loadgen_version", "error_")  # others may hold `inf`, which is not JSON
-        starts = tuple(f':::MLLOG {{"key": "{key}' for key in wanted)
-        entries = [json.loads(line.partition(" ")[2]) for line in lines if line.startswith(starts)]
-        return {entry["key"]: entry["value"] for entry in entries}
+        return facts_in(self.files[DETAIL].decode())
 
     def classes(self) -> dict[int, int]:
         """Each sample's response in the accuracy log. MultiStream repeats a few samples to fill its last query."""
-        entries = json.loads(self.files["mlperf_log_accuracy.json"])
+        entries = json.loads(self.files[ACCURACY_LOG])
         return {entry["qsl_idx"]: int(np.frombuffer(bytes.fromhex(entry["data"]), "<f4")[0]) for entry in entries}
 
 

@@ -14,6 +14,7 @@ from armbench.integrations.mlperf import settings as rules
 from armbench.integrations.mlperf.loadgen import LoadGen, Logs
 from armbench.integrations.mlperf.options import MlperfOptions
 from armbench.integrations.mlperf.settings import Settings
+from armbench.integrations.mlperf.submission import ROUND
 from armbench.integrations.mlperf.tree import NOT_VERIFIED, Tree, slug
 from armbench.measure.recording import Recording
 from armbench.measure.series import Series, Trial
@@ -59,6 +60,7 @@ class Scenario:
             if recording.is_wrong:
                 return
         loadgen = LoadGen(job, trial.instance, self.dataset, self.plan.label_offset)
+        self._classifies = loadgen.classifies
         built_in = loadgen.built_in(self.name, self.scenario)
         official = rules.official(self.scenario, built_in, loadgen.total)
         settings = self._settings(official, loadgen, trial)
@@ -78,8 +80,11 @@ class Scenario:
     def write_tree(self) -> None:
         record = self.recording.result.mlperf
         if record and not self.recording.is_wrong:
-            place, record.fields_to_fill = self._tree.write(self._logs.files, self._confs)
+            place, record.fields_to_fill = self._tree.write(self._logs.files, self._confs, self._classifies)
             record.logs = place.as_posix()
+            if objections := self._tree.objections():
+                message = f"MLCommons' {ROUND} checker would refuse this folder: {'; '.join(objections)}."
+                self.recording.warn(Notice("not-submittable", message, "That matters only if you mean to submit it."))
 
     def _identity(self) -> Part:
         plan = self.plan

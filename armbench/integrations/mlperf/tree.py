@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -9,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from armbench import __version__
-from armbench.results.record import Result
+from armbench.integrations.mlperf import submission
+from armbench.integrations.mlperf.loadgen import ACCURACY_LOG
+from armbench.results.record import Accuracy, Result
 from armbench.support.errors import UsageError
 from armbench.support.files import atomic_write, read_text
 
@@ -68,23 +71,24 @@ class Tree:
         self._top = Path("open", submitter)
         self._system = self._top / "systems" / f"{system}.json"
         self._scenario = self._top / "results" / system / self._benchmark / scenario
-        self._read(self._system)
-        self._read(self._scenario / "measurements.json")
+        self._measurements, self._mapping = self._scenario / "measurements.json", self._top / "model_mapping.json"
+        for form in (self._system, self._measurements, self._mapping):
+            self._read(form)
         calibration = "With --type int8, armbench sets the ranges from --calibration; each README.md has the command."
         self._write_once(self._top / "documentation" / "calibration.md", f"{calibration}\n")
 
-    def write(self, logs: Mapping[str, bytes], confs: Mapping[str, str]) -> tuple[Path, dict[str, list[str]]]:
+    def write(
+        self, logs: Mapping[str, bytes], confs: Mapping[str, str], classifies: bool
+    ) -> tuple[Path, dict[str, list[str]]]:
         """The logs' folder and each file's required fields that are still empty, by paths from the root."""
         result, accuracy = self._result, self._result.accuracy
-        place = self._scenario / ("accuracy" if accuracy else "performance/run_1")
+        place = self._scenario / (submission.ACCURACY if accuracy else submission.PERFORMANCE)
         self._move_aside(place)
         for name, content in logs.items():
-            if accuracy or name != "mlperf_log_accuracy.json":
+            if name != ACCURACY_LOG:
                 self._write(place / name, content)
         if accuracy:
-            top1 = accuracy.metrics["top1"]
-            good = round(top1 * accuracy.count)
-            self._write(place / "accuracy.txt", f"accuracy={top1:.3%}, good={good}, total={accuracy.count}\n")
+            self._write_accuracy(place, logs[ACCURACY_LOG], accuracy)
         for name, text in confs.items():  # the settings that matter are the performance test's
             (self._write_once if accuracy else self._write)(self._scenario / name, text)
         self._write(place / "README.md", _readme(result))
@@ -94,15 +98,38 @@ class Tree:
             "These tests ran on armbench. The system under test is its module armbench.integrations.mlperf.adapter.\n"
         )
         self._write_once(self._top / "src" / self._benchmark / "armbench" / "README.md", source)
-        forms = {
+        forms: dict[Path, Mapping[str, object]] = {
             self._system: _system_description(result, self._submitter),
-            self._scenario / "measurements.json": _measurements(result),
+            self._measurements: _measurements(result),
+            self._mapping: {self._benchmark: submission.CLASSIFICATION if classifies else ""},
         }
         return place, {path.as_posix(): empty for path, form in forms.items() if (empty := self._fill(path, form))}
+
+    def objections(self) -> list[str]:
+        """Why MLCommons' checker would refuse this scenario's folder, besides its empty fields."""
+        stands_for = self._read(self._mapping).get(self._benchmark)
+        return [
+            *submission.against_system(self._read(self._system), self._submitter),
+            *submission.against_logs(self._root / self._scenario, stands_for == submission.CLASSIFICATION),
+        ]
+
+    def _write_accuracy(self, place: Path, log: bytes, accuracy: Accuracy) -> None:
+        """A submission holds only the log's two ends and its hash. Reviewers may ask for the whole."""
+        self._write(self._outside("whole_logs", place) / ACCURACY_LOG, log)
+        self._write(place / ACCURACY_LOG, submission.shortened(log))
+        top1 = accuracy.metrics["top1"]
+        score = f"accuracy={top1:.3%}, good={round(top1 * accuracy.count)}, total={accuracy.count}"
+        self._write(place / "accuracy.txt", f"{score}\nhash={hashlib.sha256(log).hexdigest()}\n")
+
+    def _outside(self, folder: str, place: Path) -> Path:
+        """A place of this test's own, beside the submission."""
+        stamp = re.sub("[-:]", "", f"{self._result.date}_{self._result.id}")
+        return Path(folder, stamp, place.relative_to(self._top))
 
     def _fill(self, path: Path, form: Mapping[str, object]) -> list[str]:
         kept = {key: value for key, value in self._read(path).items() if key not in form or value not in ("", None)}
         fields = {**form, **kept, **{key: form[key] for key in _RENEWED if form.get(key)}}
+        fields |= {key: "0" for key in form if fields[key] == 0}  # The checker takes the number for an empty field.
         self._write(path, json.dumps(fields, indent=2, ensure_ascii=False) + "\n")
         return [key for key in form if fields[key] == "" and key not in _OPTIONAL_FIELDS]
 
@@ -126,8 +153,7 @@ class Tree:
 
     def _move_aside(self, place: Path) -> None:
         if (self._root / place).exists():
-            stamp = re.sub("[-:]", "", f"{self._result.date}_{self._result.id}")
-            aside = self._root / "replaced" / stamp / place.relative_to(self._top)
+            aside = self._root / self._outside("replaced", place)
             try:
                 aside.parent.mkdir(parents=True)
                 (self._root / place).rename(aside)
@@ -157,7 +183,7 @@ def _system_description(result: Result, submitter: str) -> dict[str, object]:
         "host_processors_per_node": 1 if system.board else "",
         "host_processor_core_count": sum(len(kind.cpus) for kind in system.cores) or "",
         "host_memory_capacity": f"{system.memory_bytes / 2**30:.1f} GiB" if system.memory_bytes else "",
-        "accelerators_per_node": int(accelerated),
+        "accelerators_per_node": str(int(accelerated)),
         "accelerator_model_name": (config.device or "") if accelerated else "N/A",
         **dict.fromkeys(_ACCELERATOR_FIELDS, "" if accelerated else "N/A"),
         "framework": f"{config.runtime} {config.runtime_version}" + (f" ({config.kernels})" if config.kernels else ""),

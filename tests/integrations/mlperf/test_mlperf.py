@@ -1,6 +1,7 @@
 """The real LoadGen. Expected values come from its own logs."""
 
 import gzip
+import hashlib
 import importlib.util
 import json
 import struct
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from planted import lost_biases
-from support import cli, codes, missing, prepared_python, stored
+from support import cli, codes, missing, prepared_python, stored, write_model
 
 from armbench import UsageError, mlperf
 from armbench.integrations.mlperf import LOADGEN_INSTALL
@@ -43,9 +44,19 @@ def summary(result):
     return facts
 
 
-def logged_hits(result, data):
+def whole_log():
+    (path,) = Path("out/whole_logs").rglob("mlperf_log_accuracy.json")
+    return path.read_bytes()
+
+
+def objections(result):
+    (message,) = [warning.message for warning in result.warnings if warning.code == "not-submittable"]
+    return message.partition(": ")[2].removesuffix(".").split("; ")
+
+
+def logged_hits(data):
     labels = gzip.decompress((data / "mnist/t10k-labels-idx1-ubyte.gz").read_bytes())[8:]
-    entries = json.loads(Path("out", result.mlperf.logs, "mlperf_log_accuracy.json").read_text())
+    entries = json.loads(whole_log())
     return {e["qsl_idx"]: struct.unpack("<f", bytes.fromhex(e["data"])) == (labels[e["qsl_idx"]],) for e in entries}
 
 
@@ -67,15 +78,25 @@ def test_short_runs_are_valid(lenet, data, scenario, batch, label, unit):
     assert not result.mlperf.official_settings and {"unverified", "not-official"} <= codes(result)
     assert result.mlperf.logs.endswith(f"/lenet/{scenario}/performance/run_1")
     assert stored() == [result.to_dict()]
+    assert json.loads(Path("out/open/unnamed/model_mapping.json").read_text()) == {"lenet": "resnet"}
     if scenario == "SingleStream":
         assert result.test_s.median == pytest.approx(int(facts["50.00 percentile latency (ns)"]) / 1e9)
 
 
 def test_accuracy_on_mnist_from_loadgens_own_log(lenet, data):
     result = lenet("offline", mode="accuracy", dataset=data / "mnist", batch=7)
-    hits = logged_hits(result, data)
+    hits = logged_hits(data)
     assert (sum(hits.values()), len(hits)) == (9916, 10000)
-    assert Path("out", result.mlperf.logs, "accuracy.txt").read_text() == "accuracy=99.160%, good=9916, total=10000\n"
+    folder, whole = Path("out", result.mlperf.logs), whole_log()
+    score = ["accuracy=99.160%, good=9916, total=10000", f"hash={hashlib.sha256(whole).hexdigest()}"]
+    assert (folder / "accuracy.txt").read_text().splitlines() == score
+    short = (folder / "mlperf_log_accuracy.json").read_bytes()
+    assert len(short) <= 10240 < len(whole) and (short[:4096], short[-4096:]) == (whole[:4096], whole[-4096:])
+    assert objections(result) == [
+        "it has no submitter: give --submitter",
+        "it has no performance test",
+        "the accuracy test scored 10,000 samples, not ImageNet's 50,000",
+    ]
     assert (result.accuracy.count, result.accuracy.top1, result.accuracy.top5) == (10000, 0.9916, 1)
     assert result.test_s is None and result.mlperf.official_settings
 
@@ -84,7 +105,7 @@ def test_over_ssh_a_few_samples_at_a_time(lenet, data, board):
     conf = "*.*.accuracy_sample_count_override = 301\n*.*.performance_sample_count_override = 50"
     options = {"host": board, "python": sys.executable, "runtime": "onnxruntime"}
     result = lenet("multistream", conf, mode="accuracy", dataset=data / "mnist", **options)
-    hits = logged_hits(result, data)
+    hits = logged_hits(data)
     assert len(hits) == result.accuracy.count == 301
     assert result.accuracy.top1 == sum(hits.values()) / 301 > 0.98
     assert not result.mlperf.official_settings
@@ -111,18 +132,34 @@ def test_the_tree_keeps_what_the_user_filled_in_and_the_earlier_logs(data):
     published = json.loads((data / "mlperf/v0.5-rpi4-armnn-v19.08-neon.system.json").read_text())
     assert len(system) == 35 and system.keys() >= published.keys()
     assert (system["division"], system["submitter"], system["cooling"]) == ("open", "Acme", "")
-    assert "cooling" in screen
+    assert "cooling" in screen and system["accelerators_per_node"] == "0"
     (log,) = Path("my out").rglob("mlperf_log_detail.txt")
     earlier = log.read_text()
 
     path.write_text("{")
     assert "pi.json as JSON" in cli(*words, "--submitter", "Acme", status=2).stderr
     edits = {"cooling": "lüfter", "host_processor_model_name": "mine", "extra": 1}
-    path.write_text(json.dumps(system | edits | {"framework": "old"}), encoding="utf-8-sig")
+    path.write_text(json.dumps(system | edits | {"framework": "old", "accelerators_per_node": 0}), encoding="utf-8-sig")
     assert "cooling" not in cli(*words, "--submitter", "Acme").stdout
     assert json.loads(path.read_text(encoding="utf-8")) == system | edits
     (moved,) = Path("my out/replaced").rglob("mlperf_log_detail.txt")
     assert moved.read_text() == earlier != log.read_text()
+
+
+def test_a_model_that_does_not_classify_is_the_users_to_map_and_others_keep_their_places():
+    mapping = Path("out/open/Acme/model_mapping.json")
+    mapping.parent.mkdir(parents=True)
+    mapping.write_text('{"yolo": "yolo-95"}')
+    result = mlperf(
+        write_model("maps.py", "ActivationLayer(ActivationLayerInfo(ActivationFunction.RELU))"),
+        "singlestream",
+        "out",
+        duration=0,
+        submitter="Acme",
+    )
+    assert result.mlperf.fields_to_fill["open/Acme/model_mapping.json"] == [result.model.name]
+    assert json.loads(mapping.read_text()) == {"yolo": "yolo-95", result.model.name: ""}
+    assert objections(result) == ["the performance test was set to 0 s, not 600", "it has no accuracy test"]
 
 
 def test_a_wrong_answer_is_stored_but_never_tested(lenet, plant):
