@@ -1,9 +1,7 @@
-from pathlib import Path
-
-import flatbuffers
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
+from tflite_files import saved
 
 from armbench.formats.sizes import Sizes
 from armbench.formats.tflite.file import schema
@@ -15,13 +13,6 @@ from armbench.support.errors import UnsupportedError, UsageError
 @pytest.fixture
 def hello(data):
     return schema.ModelT.InitFromPackedBuf((data / "tflite/hello_world_float.tflite").read_bytes())
-
-
-def saved(model):
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    Path("edited.tflite").write_bytes(builder.Output())
-    return Path("edited.tflite")
 
 
 @pytest.mark.parametrize(
@@ -38,8 +29,14 @@ def test_real_files_are_described(data, name, inputs, precision, signature, soft
     model = open_tflite(data / f"tflite/{name}.tflite", Sizes())
     assert {name: spec.shape for name, spec in model.inputs.items()} == inputs
     assert all(s.dtype == "float32" and s.channels_last == (len(s.shape) == 4) for s in model.inputs.values())
-    assert (model.name, model.graph, model.file.type, model.file.signature) == (name, None, precision, signature)
+    assert (model.name, model.import_problem, model.file.type, model.file.signature) == (
+        name,
+        None,
+        precision,
+        signature,
+    )
     assert model.file.ends_in_softmax == softmaxes
+    assert {name: x.shape for name, x in model.graph.inputs.items()} == inputs
 
 
 def test_parameters_are_weights_and_biases(data):

@@ -1,0 +1,1 @@
+"""Turns a TFLite file into the graph."""
