@@ -103,12 +103,7 @@ def notices(sensors: Sensors) -> list[Notice]:
         remedy = "Find them with `top` and stop them, or choose cores that they do not use with --cpus."
         found.append(Notice("other-load", message, remedy))
     if sensors.other_timings:
-        who = (
-            "Another armbench run was"
-            if sensors.other_timings == 1
-            else f"{sensors.other_timings} other armbench runs were"
-        )
-        message = f"{who} timing on this machine at the same time."
+        message = f"{sensors.other_timings} other run(s) of armbench timed on this machine at the same time."
         remedy = "Run one at a time: even on other cores, runs share caches, memory and heat. `compare` takes turns."
         found.append(Notice("other-timing", message, remedy))
     return found

@@ -19,6 +19,7 @@ import mlperf_loadgen as lg
 import numpy as np
 
 from armbench.worker import inference
+from armbench.worker.scratch import refuse_if_full
 
 LOGS = ("mlperf_log_summary.txt", "mlperf_log_detail.txt", "mlperf_log_accuracy.json")
 
@@ -96,6 +97,7 @@ def take_scores() -> tuple[list[int], np.ndarray]:
 
 def finish() -> tuple[dict[str, bytes], list[tuple[float, float, int]]]:
     """The logs by name, and the clock, CPU time and count at moments of the test."""
+    refuse_if_full()
     logs = {}
     for name, file in _test.logs.items():
         with file:

@@ -15,6 +15,7 @@ from armbench.integrations.mlperf.loadgen import ACCURACY_LOG
 from armbench.results.record import Accuracy, Result
 from armbench.support.errors import UsageError
 from armbench.support.files import atomic_write, read_text
+from armbench.support.overwriting import no_more_inputs, refuse_if_input
 
 NOT_VERIFIED = "Result not verified by MLCommons Association."
 _CHECKER_NAMES = {"resnet50": "resnet"}
@@ -72,6 +73,8 @@ class Tree:
         self._system = self._top / "systems" / f"{system}.json"
         self._scenario = self._top / "results" / system / self._benchmark / scenario
         self._measurements, self._mapping = self._scenario / "measurements.json", self._top / "model_mapping.json"
+        refuse_if_input(*(root / self._scenario / name for name in ("user.conf", "mlperf.conf")))
+        no_more_inputs()  # the forms are read in order to be written again
         for form in (self._system, self._measurements, self._mapping):
             self._read(form)
         calibration = "With --type int8, armbench sets the ranges from --calibration; each README.md has the command."

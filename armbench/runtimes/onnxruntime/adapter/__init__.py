@@ -163,10 +163,10 @@ class Model(Adapter):
 
     def _profiled_steps(self, count: int) -> list[profiles.Step]:
         """The kernels' runs over `count` warm inferences, from a new session: profiling cannot start later."""
-        import tempfile
+        from armbench.worker.scratch import temporary_folder
 
         del self.infer, self._run, self._binding, self._session
-        with tempfile.TemporaryDirectory() as folder:
+        with temporary_folder() as folder:
             self._open(os.path.join(folder, "profile"))
             self.set_inputs(self._arrays)
             for _ in range(1 + count):
