@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from armbench.graph import ops
-from armbench.graph.graph import Node, in_order
+from armbench.graph.graph import Node
 from armbench.support.errors import UsageError
 
 Role = Literal["weights", "bias", "mean", "variance", "scale", "values"]
@@ -99,8 +99,14 @@ class Weights:
 
     def _power(self, x: Node) -> float:
         """A rough mean square of the values of `x`, were all weights synthetic."""
-        for node in in_order([x]):
-            if node not in self._powers:
+        stack = [x]
+        while stack:  # only as far back as what is known already, or a deep network would take quadratic time
+            node = stack.pop()
+            if node in self._powers:
+                continue
+            if unknown := [i for i in node.inputs if i not in self._powers]:
+                stack += [node, *unknown]
+            else:
                 self._powers[node] = _output_power(node, [self._powers[i] for i in node.inputs])
         return min(max(self._powers[x], 1e-6), 1e6)
 
