@@ -27,8 +27,6 @@ SHIPPED_CUSTOM_OPERATORS = {
     *("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"),
 }
 
-HALF_HINT = b"reduced_precision_support"  # the metadata that lets XNNPACK compute in FP16
-
 _PRECISIONS = {"float32": "f32", "float16": "f16", "int8": "int8", "uint8": "int8", "int4": "int4"}
 _RANDOM = {"RANDOM_UNIFORM", "RANDOM_UNIFORM_INT", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
 _SELECTING = {"TFLite_Detection_PostProcess", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TOPK_V2"}
@@ -81,7 +79,7 @@ def _describe(source: TfliteFile, entry: EntryPoint) -> ModelFile:
     precision = next((_PRECISIONS[dtype] for dtype, _ in counts.most_common() if dtype in _PRECISIONS), "f32")
     if precision == "int8" and _quantises_on_the_fly(source, entry.subgraph):
         precision = "int8-dynamic"
-    if precision == "f16" and HALF_HINT not in (note.name for note in source.model.metadata or ()):
+    if precision == "f16" and not _allows_half_arithmetic(source):
         precision = "f32"  # the weights are widened once, at setup
     softmaxes = _softmax_tensors(source, entry.subgraph)
     kinds = set(map(source.kind, source.operators))
@@ -97,6 +95,13 @@ def _describe(source: TfliteFile, entry: EntryPoint) -> ModelFile:
         stateful=has_variables or "ASSIGN_VARIABLE" in kinds,
         selects=not kinds.isdisjoint(_SELECTING),
     )
+
+
+def _allows_half_arithmetic(source: TfliteFile) -> bool:
+    """XNNPACK needs leave for FP16 sums too, which TensorFlow's converter does not give unless it is asked."""
+    notes = {note.name: source.stored_bytes(note).tobytes() for note in source.model.metadata or ()}
+    inference, _, sums = notes.get(b"reduced_precision_support", b"").partition(b"acc")
+    return b"fp16" in inference and sums == b"fp16"
 
 
 def _quantises_on_the_fly(source: TfliteFile, subgraph: Any) -> bool:
@@ -137,6 +142,8 @@ def _spec(path: Path, name: str, tensor: Any, shape: Shape, seed: int) -> InputS
         return InputSpec(shape, dtype, len(shape) == 4)
     zero_point = (listed(tensor.quantization.zeroPoint) or [0])[0]
     grid = Grid(dtype, float(tensor.quantization.scale[0]), zero_point)
+    if not all(abs(limit) <= np.finfo(np.float32).max.item() for limit in grid.limits):
+        raise UsageError(f"cannot read {path}: input '{name}' has a scale of {grid.scale:g}")
     return InputSpec(shape, "float32", len(shape) == 4, default=_on_grid(grid, seed), grid=grid)
 
 

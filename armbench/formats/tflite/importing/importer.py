@@ -11,7 +11,7 @@ from armbench.formats.tflite.file import schema
 from armbench.formats.tflite.importing import arithmetic, movement, windows
 from armbench.formats.tflite.importing.call import Call, Order, Tensors, graph_dtype
 from armbench.formats.tflite.importing.source import MISFITS, EntryPoint, TfliteFile, listed, name_of
-from armbench.formats.tflite.importing.stored import grid_of
+from armbench.formats.tflite.importing.stored import NUMBERS, grid_of
 from armbench.graph import ops
 from armbench.graph.building import Builder, supported
 from armbench.graph.graph import Graph, Node
@@ -100,6 +100,8 @@ class Importer:
 
     def _add(self, call: Call) -> None:
         kind, tensors = self._source.kind(call.operator), call.tensors
+        for dtype in map(graph_dtype, call.outputs):
+            supported(dtype in NUMBERS, f"a result of {dtype}")
         result = self._inlined(call) if kind == COMPOSITE else CONVERTERS[kind](call)
         results = [result] if isinstance(result, Node) else result
         for number, y in zip(listed(call.operator.outputs), results, strict=True):

@@ -24,7 +24,8 @@ def _reshape(c: Call) -> Node:
     if c.has(1) and (c.is_empty(1) or len(c.input(1).shape) == 1):
         shape = c.setting(1)
     else:
-        shape = [n for n in listed(getattr(c.operator.builtinOptions, "newShape", None)) if n]
+        shape = listed(getattr(c.operator.builtinOptions, "newShape", None))
+        shape = [] if shape == [0] else shape
     if shape.count(-1) == 1:
         shape[shape.index(-1)] = c.x.size // max(-math.prod(shape), 1)
     return c.reshape(c.x, shape)

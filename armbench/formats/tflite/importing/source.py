@@ -94,9 +94,9 @@ class TfliteFile:
         code = self.model.operatorCodes[operator.opcodeIndex]
         return int(max(code.builtinCode, code.deprecatedBuiltinCode))
 
-    def stored_bytes(self, tensor: Any) -> np.ndarray:
-        """Empty for a tensor that is computed. Files over 2 GiB keep their buffers after the flatbuffer."""
-        buffer = self.model.buffers[tensor.buffer]
+    def stored_bytes(self, owner: Any) -> np.ndarray:
+        """Of a tensor or of metadata; none for a computed tensor. Files over 2 GiB keep them after the flatbuffer."""
+        buffer = self.model.buffers[owner.buffer]
         if buffer.offset > 1:
             return np.frombuffer(self._content, np.uint8, buffer.size, buffer.offset)
         return np.zeros(0, np.uint8) if buffer.data is None else buffer.data

@@ -17,6 +17,8 @@ from armbench.graph.graph import Node
 from armbench.graph.ops import Pads, Pair
 from armbench.graph.rewrite import along_channels
 
+PADDING_LIMIT = 1024  # beyond the input's own size
+
 _CUSTOM_PADDINGS = {1: schema.Padding.SAME, 2: schema.Padding.VALID}  # the C API's numbers
 
 
@@ -32,6 +34,7 @@ def _padding(mode: int, size: Sequence[int], spans: Sequence[int], strides: Pair
         return ops.NO_PADS
     axes = zip(size, spans, strides, strict=True)
     totals = [max((length - 1) // stride * stride + span - length, 0) for length, span, stride in axes]
+    supported(max(totals) <= max(*size, PADDING_LIMIT), f"a window of {tuple(spans)} over {tuple(size)} pixels")
     return tuple((total // 2, total - total // 2) for total in totals)
 
 
