@@ -50,17 +50,21 @@ class Dataset(ABC):
         shape = (len(indices), *spec.shape[1:])
         return np.ascontiguousarray(self._read(indices, replace(spec, shape=shape), jitter)).reshape(shape)
 
-    def hash(self, limit: int | None = None) -> str:
-        """Of the content of the first `limit` samples, and of their labels."""
-        count = min(len(self), limit or len(self))
-        labels = None if self.labels is None else self.labels[:count].tolist()
-        return text_hash(self._content_hash(count), labels)
+    def chosen(self, limit: int | None = None) -> np.ndarray:
+        """The indices of the samples that are scored under this limit, in rising order."""
+        return np.arange(len(self))[:limit]
 
-    def _content_hash(self, count: int) -> str:
+    def hash(self, limit: int | None = None) -> str:
+        """Of the content of the chosen samples, and of their labels."""
+        chosen = self.chosen(limit)
+        labels = None if self.labels is None else self.labels[chosen].tolist()
+        return text_hash(self._content_hash(chosen), labels)
+
+    def _content_hash(self, indices: np.ndarray) -> str:
         return file_hash(self.path)
 
     def batches(self, spec: InputSpec, limit: int | None = None) -> Iterator[Batch]:
-        """The first `limit` samples, in order. The last batch repeats its last sample, but not that one's label."""
+        """The chosen samples, in order. The last batch repeats its last sample, but not that one's label."""
         return itertools.chain.from_iterable(self.groups(spec, limit))
 
     def groups(self, spec: InputSpec, limit: int | None = None, ahead: bool = False) -> Iterator[list[Batch]]:
@@ -72,14 +76,15 @@ class Dataset(ABC):
             raise UsageError(f"an input of shape {spec.shape} has no batch axis, so {self.path} cannot feed it")
         if limit is not None and limit < 1:
             raise UsageError(f"the limit must be at least 1, not {limit}")
-        size, count = spec.shape[0], min(len(self), limit or len(self))
-        self._check_present(count)
+        chosen = self.chosen(limit)
+        size, count = spec.shape[0], len(chosen)
+        self._check_present(chosen)
         step = size * max(min(SAMPLES_READ_AT_ONCE // size, VALUES_READ_AT_ONCE // math.prod(spec.shape)), 1)
         padded, threads = math.ceil(count / size) * size, os.cpu_count() or 1
 
-        def read(indices: np.ndarray) -> list[Batch]:
-            values = np.split(self.load(indices.clip(max=count - 1).ravel(), spec), len(indices))
-            labels = [None if self.labels is None else self.labels[row[row < count]] for row in indices]
+        def read(places: np.ndarray) -> list[Batch]:
+            values = np.split(self.load(chosen[places.clip(max=count - 1).ravel()], spec), len(places))
+            labels = [None if self.labels is None else self.labels[chosen[row[row < count]]] for row in places]
             return list(zip(values, labels, strict=True))
 
         def begin(start: int) -> Iterator[list[Batch]]:
@@ -97,7 +102,7 @@ class Dataset(ABC):
     def _read(self, indices: Indices, spec: InputSpec, jitter: Jitter | None) -> np.ndarray:
         """The values for `spec`, whose batch is `indices`, in any shape."""
 
-    def _check_present(self, count: int) -> None:  # noqa: B027
+    def _check_present(self, indices: np.ndarray) -> None:  # noqa: B027
         """Name a missing file before a long run, not during it."""
 
     def _as_pictures(self, spec: InputSpec, own_size: tuple[int, ...]) -> InputSpec:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from armbench.datasets import arrays, cntk_text, pictures
+from armbench.datasets import arrays, cntk_text, lists, pictures
 from armbench.datasets.dataset import Dataset
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, reading
@@ -27,7 +27,7 @@ def open_dataset(path: PathLike, labelled: bool = True) -> Dataset:
         raise UsageError(f"{path} holds only labels: give the images file, or the folder")
     if suffix == ".npz":
         return arrays.open_npz(path, labelled)
-    if suffix == ".npy" or suffix in pictures.SUFFIXES:
+    if suffix == ".npy" or suffix in lists.SUFFIXES:
         if labelled:
             raise UsageError(f"{path} has no labels: give a .npz, a folder for each class, or a list of pictures")
         return arrays.open_npy(path) if suffix == ".npy" else pictures.PictureDataset(path, [str(path)], None)

@@ -15,15 +15,14 @@ from typing import IO
 import numpy as np
 
 from armbench.datasets.dataset import MAX_CLASS, Dataset, Indices
+from armbench.datasets.lists import SUFFIXES, read_list
 from armbench.graph.inputs import from_pixels, picture_shape
 from armbench.graph.model import InputSpec
 from armbench.support import progress
 from armbench.support.errors import UsageError
-from armbench.support.files import file_hash, read_text, reading, text_hash
+from armbench.support.files import file_hash, reading, text_hash
 from armbench.support.images import Jitter, Preprocessing, open_picture, read_pixels
 from armbench.support.overwriting import note_inputs
-
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".avif")
 
 
 class PictureDataset(Dataset):
@@ -42,13 +41,13 @@ class PictureDataset(Dataset):
     def _source(self, index: int) -> Path | IO[bytes]:
         return Path(self._names[index])
 
-    def _content_hash(self, count: int) -> str:
+    def _content_hash(self, indices: np.ndarray) -> str:
         digests = []
-        with progress.task(f"Reading {self.path}", count) as update:
-            for index in range(count):
+        with progress.task(f"Reading {self.path}", len(indices)) as update:
+            for index in indices:
                 source = self._source(index)
                 digests.append(file_hash(source) if isinstance(source, Path) else text_hash(source.read()))
-                update(index)
+                update(len(digests))
         return text_hash(digests)
 
     @cached_property
@@ -63,17 +62,15 @@ class PictureDataset(Dataset):
 
 
 class ListedPictures(PictureDataset):
-    """`name label` as in ACL, or `[key<TAB>]name<TAB>label` as in CNTK, where `x.zip@/name` is a member of a zip."""
+    """The pictures that a list names. As in CNTK, `x.zip@/name` is a member of a zip."""
 
     def __init__(self, path: Path, labelled: bool) -> None:
         self._lines: list[int] = []
         names, labels = [], []
-        for number, line in enumerate(read_text(path).split("\n"), 1):
-            if line.strip():
-                name, label = _entry(line.strip(), f"{path}, line {number}")
-                self._lines.append(number)
-                names.append(name)
-                labels.append(label)
+        for entry in read_list(path, labelled):
+            self._lines.append(entry.line)
+            names.append(entry.name)
+            labels.append(entry.label)
         super().__init__(path, names, labels if labelled else None)
         self._archives: dict[str, zipfile.ZipFile] = {}
         self._lock = threading.Lock()
@@ -82,8 +79,8 @@ class ListedPictures(PictureDataset):
     def origin(self, index: int) -> str:
         return f"{self._names[index]} ({self.path}, line {self._lines[index]})"
 
-    def _check_present(self, count: int) -> None:
-        for index in range(count):
+    def _check_present(self, indices: np.ndarray) -> None:
+        for index in indices:
             self._locate(index)
 
     def _source(self, index: int) -> Path | IO[bytes]:
@@ -118,16 +115,15 @@ class ListedPictures(PictureDataset):
                 raise UsageError(f"cannot read {self.origin(index)}: {error.args[0]}") from None
 
 
-def _entry(line: str, where: str) -> tuple[str, int]:
-    columns = [column.strip() for column in line.split("\t") if column.strip()]
-    if len(columns) == 1:
-        columns = line.rsplit(maxsplit=1)
-    if len(columns) not in (2, 3):
-        raise UsageError(f"{where}: expected a picture, then a space or tab, then its class, but found {line[:80]!r}")
-    name, label = columns[-2:]
-    if not (label.isdecimal() and len(label) < 20 and int(label) <= MAX_CLASS):
-        raise UsageError(f"{where}: the label {label[:80]!r} is not a class number from 0")
-    return name.strip('"').replace("\\", "/"), int(label)
+class ClassFolders(PictureDataset):
+    """A folder for each class. The samples are sorted by class, so the first few would say little."""
+
+    def chosen(self, limit: int | None = None) -> np.ndarray:
+        """Every class's first picture, then every class's second, and so on up to the limit."""
+        assert self.labels is not None
+        _, firsts, classes = np.unique(self.labels, return_index=True, return_inverse=True)
+        turns = np.arange(len(self)) - firsts[classes]
+        return np.sort(np.argsort(turns, kind="stable")[:limit])
 
 
 def open_folder(folder: Path, labelled: bool) -> Dataset:
@@ -145,7 +141,7 @@ def open_folder(folder: Path, labelled: bool) -> Dataset:
         for name in _pictures_under(path):
             names.append(name)
             labels.append(int(path.name) if numbered else position)
-    return PictureDataset(folder, names, labels)
+    return ClassFolders(folder, names, labels)
 
 
 def _pictures_under(folder: Path) -> Iterator[str]:

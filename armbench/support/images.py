@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass, field, replace
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
+from armbench.support import label_tables
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, read_text, reading
 
@@ -140,8 +142,10 @@ def fit(
 
 
 def read_labels(path: PathLike) -> list[str]:
-    """One label a line. A blank line between labels could be a nameless class or a slip, so it is refused."""
+    """One label a line, or a table. A blank line could be a nameless class or a slip, so it is refused."""
     labels = [line.strip() for line in read_text(path).strip().splitlines()]
+    if os.fspath(path).lower().endswith(label_tables.SUFFIXES):
+        labels = label_tables.names_in_table(labels, path)
     if not labels:
         raise UsageError(f"{path} holds no labels")
     if "" in labels:

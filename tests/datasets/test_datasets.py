@@ -145,6 +145,40 @@ def test_folder_for_each_class(folders, labels):
     assert (everything("set", RGB) == [10, 20, 30]).all()
 
 
+@pytest.fixture
+def uneven_classes():
+    """Each picture's red is its class, and its green its place in that class."""
+    for label, count in enumerate([4, 1, 3]):
+        for place in range(count):
+            picture(f"set/{'abc'[label]}/{place}.png", (label, place, 0))
+    return "set"
+
+
+@pytest.mark.parametrize(
+    ("limit", "counts"), [(2, [1, 1, 0]), (3, [1, 1, 1]), (5, [2, 1, 2]), (7, [3, 1, 3]), (99, [4, 1, 3])]
+)
+def test_a_limit_takes_a_folder_s_classes_in_turn(uneven_classes, limit, counts):
+    spec = InputSpec((2, 4, 4, 3), channels_last=True)
+    values, labels = map(np.concatenate, zip(*open_dataset(uneven_classes).batches(spec, limit), strict=True))
+    expected = [[label, place] for label, count in enumerate(counts) for place in range(count)]
+    assert values[: len(labels), 0, 0, :2].tolist() == expected
+    assert labels.tolist() == [label for label, _ in expected]
+
+
+def test_the_hash_covers_the_very_samples_that_are_scored(uneven_classes):
+    before = open_dataset(uneven_classes).hash(3)
+    picture("set/a/1.png")
+    assert open_dataset(uneven_classes).hash(3) == before
+    picture("set/c/0.png")
+    assert open_dataset(uneven_classes).hash(3) != before
+
+
+def test_a_limit_leaves_a_list_and_training_in_their_order(uneven_classes):
+    listed = open_dataset(text("set/a/0.png 0\nset/a/1.png 0\nset/b/0.png 1\n"))
+    assert [labels[0] for _, labels in listed.batches(RGB, 2)] == [0, 0]
+    assert everything(uneven_classes, RGB)[:, 0, 0, 0].tolist() == [0, 0, 0, 0, 1, 2, 2, 2]
+
+
 def test_unlabelled_pictures(data):
     assert len(open_dataset(data / "photos", labelled=False)) == 12
     assert len(open_dataset(data / "photos/koala.webp", labelled=False)) == 1

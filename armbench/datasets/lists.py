@@ -1,0 +1,124 @@
+"""Lists of pictures and their classes: ACL's and CNTK's, and tables that a spreadsheet or pandas saved."""
+
+from __future__ import annotations
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from armbench.datasets.dataset import MAX_CLASS
+from armbench.support.errors import UsageError
+from armbench.support.files import read_text
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".avif")
+_DELIMITERS = "\t,;"
+_CLASS_HEADING = re.compile(r"(label|class|category|target|y)s?[ _-]?(id|index|idx|number)?", re.IGNORECASE)
+_CLASS = re.compile(r"(\d{1,10})([.,]0+)?")  # a table may keep whole numbers as floats
+
+Cells = list[str]
+
+
+class Entry(NamedTuple):
+    line: int
+    name: str
+    label: int
+
+
+def read_list(path: Path, labelled: bool) -> Iterator[Entry]:
+    """Lines above the first picture are a title and a header. The header may say which column holds the classes."""
+    header: Cells = []
+    column, begun = None, False
+    for line, cells in _rows(path):
+        where = f"{path}, line {line}"
+        if not begun and _is_sample(cells):
+            column, begun = _class_column(header, cells, where) if labelled else None, True
+        if not begun:
+            header = cells
+        elif cells != header:  # lists that were joined repeat it
+            name, label = _name_and_label(cells, column, labelled, where)
+            yield Entry(line, name.replace("\\", "/"), _class(label, where) if labelled else 0)
+    if header and not begun:
+        raise UsageError(f"{path} names no pictures: each line should have a picture and then its class")
+
+
+def _rows(path: Path) -> Iterator[tuple[int, Cells]]:
+    """Each row that is not empty, with the number of its first line."""
+    lines = read_text(path).split("\n")
+    delimiter = _delimiter(lines)
+    reader = csv.reader(
+        lines, delimiter=delimiter or "\t", quotechar='"' if delimiter else None, skipinitialspace=True, strict=True
+    )
+    number = 1
+    try:
+        for row in reader:
+            cells = [_bare(cell) for cell in row]
+            filled = [cell for cell in cells if cell]
+            if len(filled) == 1 and delimiter in (None, "\t") and not _is_picture(filled[0]):
+                cells = [_bare(cell) for cell in "".join(row).rsplit(maxsplit=1)]
+            if filled:
+                yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise UsageError(f"{path}, line {number}: cannot read it as a row of a table ({error})") from None
+
+
+def _delimiter(lines: list[str]) -> str | None:
+    """The first that cuts a picture's name out of a line, or else a number. Names may hold the others."""
+    cut = [(delimiter, line.split(delimiter)) for line in lines[:100] for delimiter in _DELIMITERS]
+    rows = [(delimiter, [_bare(cell) for cell in cells]) for delimiter, cells in cut if len(cells) > 1]
+    after_a_name = (delimiter for delimiter, cells in rows if any(map(_is_picture, cells[:-1])))
+    by_a_number = (
+        delimiter
+        for delimiter, cells in rows
+        if _CLASS.fullmatch(cells[-1]) or (_is_picture(cells[-1]) and _CLASS.fullmatch(cells[0]))
+    )
+    return next(itertools.chain(after_a_name, by_a_number), None)
+
+
+def _bare(cell: str) -> str:
+    cell = cell.strip().strip('"')
+    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell
+
+
+def _is_picture(cell: str) -> bool:
+    return cell.lower().endswith(SUFFIXES)
+
+
+def _is_sample(cells: Cells) -> bool:
+    filled = [cell for cell in cells if cell]
+    named = any(suffix in cell.lower() for cell in filled for suffix in (*SUFFIXES, "@/"))
+    return named or (len(filled) > 1 and bool(_CLASS.fullmatch(filled[-1])))
+
+
+def _class_column(header: Cells, first: Cells, where: str) -> int | None:
+    headed = [i for i, heading in enumerate(header[: len(first)]) if _CLASS_HEADING.fullmatch(heading)]
+    numbered = [i for i in headed if _CLASS.fullmatch(first[i])]
+    if len(numbered) > 1:
+        names = " and ".join(repr(header[i]) for i in numbered)
+        raise UsageError(f"{where}: both {names} could be its class; keep one of those headings")
+    return next(iter(numbered or headed), None)
+
+
+def _name_and_label(cells: Cells, column: int | None, labelled: bool, where: str) -> tuple[str, str]:
+    pictures = [cell for cell in cells if _is_picture(cell)]
+    if len(pictures) == 1 and not labelled:
+        return pictures[0], ""
+    if len(pictures) == 1 and column is not None:
+        return pictures[0], "".join(cells[column : column + 1])
+    filled = [cell for cell in cells if cell]
+    if len(filled) not in (2, 3) or (pictures and filled[-2] not in pictures):
+        raise UsageError(
+            f"{where}: expected a picture and then its class, but found {' '.join(filled)[:80]!r}",
+            "Where there are other columns, put 'label' in a header above the classes" if len(filled) > 1 else None,
+        )
+    return filled[-2], filled[-1]
+
+
+def _class(label: str, where: str) -> int:
+    found = _CLASS.fullmatch(label)
+    if not found or int(found[1]) > MAX_CLASS:
+        raise UsageError(f"{where}: the label {label[:80]!r} is not a class number from 0")
+    return int(found[1])

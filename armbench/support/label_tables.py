@@ -1,0 +1,60 @@
+"""The classes' names from a table that a spreadsheet or pandas saved."""
+
+from __future__ import annotations
+
+import csv
+import re
+
+from armbench.support.errors import UsageError
+
+SUFFIXES = (".csv", ".tsv")
+_HEADING = re.compile(r"(label|class|category|name)(e?s)?|\w+[ _-]?name", re.IGNORECASE)
+
+Row = list[str]
+
+
+def names_in_table(lines: list[str], path: object) -> list[str]:
+    """Either one column, in which a name may hold commas, or rows with a class's number and its name."""
+    try:
+        for delimiter in "\t;,":
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+            rows = [[cell.strip() for cell in row] for row in reader if any(row)]
+            if rows and _is_numbered(rows[-1]):
+                return _by_number(rows, path)
+        names = [next(csv.reader([line]))[0] if line.startswith('"') else line for line in lines]
+    except csv.Error as error:
+        raise UsageError(f"cannot read {path} as a table: {error}") from None
+    return names[1:] if names and _HEADING.fullmatch(names[0]) else names
+
+
+def _is_numbered(row: Row) -> bool:
+    return len(row) > 1 and any(map(_is_number, row))
+
+
+def _is_number(cell: str) -> bool:
+    return cell.isdecimal() and len(cell) < 10
+
+
+def _by_number(rows: list[Row], path: object) -> list[str]:
+    start = next(place for place, row in enumerate(rows) if _is_numbered(row))  # below any title and header
+    numbers, texts = _columns(rows[start - 1] if start else [], rows[start])
+    names: dict[int, str] = {}
+    for row in rows[start:]:
+        if len(row) <= max(numbers, texts) or not (row[texts] and _is_number(row[numbers])):
+            raise UsageError(f"{path}: the row {' '.join(row)[:80]!r} needs a class's number and its name")
+        if int(row[numbers]) in names:
+            raise UsageError(f"{path} has two rows for class {row[numbers]}")
+        names[int(row[numbers])] = row[texts]
+    wanted = range(min(*names, 1), max(names) + 1)
+    if len(names) < len(wanted):
+        raise UsageError(f"{path} has no row for class {next(number for number in wanted if number not in names)}")
+    return [names[number] for number in wanted]
+
+
+def _columns(header: Row, first: Row) -> tuple[int, int]:
+    """Those of the numbers and of the names. Without a heading to go by, the names are the last column of text."""
+    numbers = next(i for i, cell in enumerate(first) if _is_number(cell))
+    others = [i for i in range(len(first)) if i != numbers]
+    texts = [i for i in others if first[i] and not _is_number(first[i])] or others
+    headed = [i for i in texts if i < len(header) and _HEADING.fullmatch(header[i])]
+    return numbers, (headed or texts)[-1]
