@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from armbench.datasets.named import NamedSamples, names_later_inputs
 from armbench.datasets.opening import open_dataset
 from armbench.graph.inputs import arrays_hash, default_inputs, from_pixels, picture_shape
 from armbench.graph.model import InputSpec, Model
@@ -22,27 +23,45 @@ GENERATED_SAMPLES = 32
 class Calibration:
     """Batches that are read as they are iterated, so that they take no memory while the model is timed.
 
-    They come from the dataset at `path`, or are generated. `given` is the model's input, which fills in the rest.
+    They come from the dataset at `path`, or are generated. A dataset feeds the first input, unless it is a .npz whose
+    arrays have the names of others. `given` is the model's input, which fills in the rest.
     """
 
     def __init__(self, model: Model, path: str | None, given: Arrays) -> None:
         self._model, self._given = model, given
-        self._dataset = open_dataset(path, labelled=False) if path else None
+        self._named = NamedSamples(path, model) if path and names_later_inputs(path, model) else None
+        self._dataset = open_dataset(path, labelled=False) if path and not self._named else None
 
     def __iter__(self) -> Iterator[Arrays]:
+        if self._named:
+            return ({**self._given, **arrays} for arrays in self._named.batches(self._spread(self._named.count)))
         return self._generated() if self._dataset is None else self._read()
+
+    @property
+    def feeds(self) -> frozenset[str]:
+        """The inputs whose samples are the user's."""
+        if self._named:
+            return frozenset(self._named.shapes)
+        return frozenset(() if self._dataset is None else [self._model.first_input[0]])
+
+    @property
+    def holds_pictures(self) -> bool:
+        return self._dataset is not None and self._dataset.holds_pictures
 
     @cached_property
     def hash(self) -> str:
         return text_hash([arrays_hash(arrays) for arrays in self])
 
-    def _read(self) -> Iterator[Arrays]:
-        """The samples are spread over the dataset, since one is often sorted by class."""
-        assert self._dataset is not None
-        (name, spec), count, batch = self._model.first_input, len(self._dataset), self._model.batch
+    def _spread(self, count: int) -> np.ndarray:
+        """The samples of each batch. They are spread over the dataset, since one is often sorted by class."""
+        batch = self._model.batch
         batches = math.ceil(min(count, CALIBRATION_SAMPLES) / batch)
-        spread = np.linspace(0, count - 1, batches * batch).round().astype(int)
-        for indices in spread.reshape(batches, batch):
+        return np.linspace(0, count - 1, batches * batch).round().astype(int).reshape(batches, batch)
+
+    def _read(self) -> Iterator[Arrays]:
+        assert self._dataset is not None
+        name, spec = self._model.first_input
+        for indices in self._spread(len(self._dataset)):
             yield {**self._given, name: self._dataset.load(indices, spec)}
 
     def _generated(self) -> Iterator[Arrays]:

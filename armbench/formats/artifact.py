@@ -68,10 +68,10 @@ def build_artifact(model: Model, format: Format, precision: Precision, identity:
     file = model.file if model.file and model.file.format == format.name and model.file.as_it_is else None
     if file and file.type == precision.type:
         return own_file(file)
-    if file and file.type != "f32":
-        raise cannot_be_made(file, precision.type)
     if not file and not model.graph:
         raise UnsupportedError(f"{model.name} cannot be converted to {format.name}: {model.import_problem}")
+    if file and file.type != "f32" and not model.graph:
+        raise cannot_be_made(model, precision.type)
 
     def make(folder: Path) -> list[Path]:
         with progress.task(f"Exporting {model.name} to {format.name}"):
@@ -81,5 +81,8 @@ def build_artifact(model: Model, format: Format, precision: Precision, identity:
     return Artifact(files, format.tensor_orders(model), format.signature(model, precision))
 
 
-def cannot_be_made(file: ModelFile, type: str) -> UnsupportedError:
-    return UnsupportedError(f"{file.paths[0]} is {file.type} and cannot be made {type}; export it again as {type}")
+def cannot_be_made(model: Model, type: str) -> UnsupportedError:
+    """For a file that has no graph to write again."""
+    assert model.file
+    problem = f"{model.file.paths[0]} is {model.file.type} and cannot be made {type}, since it cannot be imported"
+    return UnsupportedError(f"{problem}: {model.import_problem}")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tokenize import TokenError
 
@@ -70,13 +71,31 @@ def is_archive(path: PathLike) -> bool:
     return Path(path).suffix.lower() == ".npz"
 
 
-def read_archive(path: PathLike) -> dict[str, np.ndarray]:
+@contextmanager
+def _open_archive(path: PathLike) -> Iterator[np.lib.npyio.NpzFile]:
     with reading(path):
         try:
             with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                arrays = {name: np.asarray(archive[name]) for name in archive}
-        except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+                yield archive
+        except (ValueError, EOFError, MemoryError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error) as error:
             raise UsageError(f"cannot read {path}: it is not a .npz file of plain arrays ({error})") from None
+
+
+def archive_shapes(path: PathLike) -> dict[str, ops.Shape]:
+    """From the headers alone."""
+    formats, shapes = np.lib.format, {}
+    with _open_archive(path) as archive:
+        for member in archive.zip.namelist():
+            with archive.zip.open(member) as file:
+                is_first_version = formats.read_magic(file) == (1, 0)
+                header = (formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0)(file)
+            shapes[member.removesuffix(".npy")] = header[0]
+    return shapes
+
+
+def read_archive(path: PathLike) -> dict[str, np.ndarray]:
+    with _open_archive(path) as archive:
+        arrays = {name: np.asarray(archive[name]) for name in archive}
     for name, array in arrays.items():
         if array.dtype.kind not in "biuf":
             raise UsageError(f"cannot read {path}: '{name}' holds {array.dtype}, not numbers")

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from armbench.formats.caffe import CAFFE
 from armbench.formats.format import Format
-from armbench.formats.onnx import ONNX
+from armbench.formats.onnx import ONNX, ORT
 from armbench.formats.tflite import TFLITE
 from armbench.formats.trained import TRAINED
 from armbench.support.errors import UsageError
 
 WRITTEN = (ONNX, TFLITE)
-READ = (*WRITTEN, CAFFE, TRAINED)
+READ = (*WRITTEN, ORT, CAFFE, TRAINED)
 
 
 def format_of(path: Path) -> Format:

@@ -7,8 +7,9 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from armbench.formats import npy
 from armbench.graph.ops import Shape
-from armbench.options import ModelOptions
+from armbench.options import ModelOptions, Options
 from armbench.support.errors import UsageError
 
 Dimension = int | str | None  # fixed, free with a name, or free without one
@@ -24,20 +25,25 @@ class FixedBatchError(UsageError):
 
 @dataclass(frozen=True)
 class Sizes:
-    """What --batch, --shape and --dim say."""
+    """What --batch, --shape and --dim say, and the files of --input and --calibration, whose arrays say the rest."""
 
     batch: int | None = None
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     dims: Mapping[str, int] = field(default_factory=dict)
+    input: str | None = None
+    calibration: str | None = None
 
     @classmethod
     def of(cls, options: ModelOptions) -> Sizes:
-        return cls(options.batch, options.shape, options.dim)
+        files = (options.input, options.calibration) if isinstance(options, Options) else ()
+        return cls(options.batch, options.shape, options.dim, *files)
 
     def settle(self, declared: Declared, source: object) -> dict[str, Shape]:
         """Each input's shape. A free batch is 1 unless it is given; every other free dimension must be given."""
         self._check_names(declared, source)
-        inputs = {name: _with_rank(name, dims, self.shapes, source) for name, dims in declared.items()}
+        examples, samples = (_shapes_in(path, declared) for path in (self.input, self.calibration))
+        ranks = {**samples, **examples, **self.shapes}
+        inputs = {name: _with_rank(name, dims, ranks, source) for name, dims in declared.items()}
         # Dimensions of one name are one unknown; a nameless one is an unknown of its own.
         free = {
             (name, axis): (name, axis) if dim is None else dim
@@ -48,13 +54,18 @@ class Sizes:
         batches = [free[place] for place in _batch_places(inputs)]
         known: dict[str | Place, tuple[int, str]] = {}
         for unknown, length, flag in self._given(inputs, free, batches, source):
-            if length < 1:
-                raise UsageError(f"{flag}: a size must be at least 1")
+            if length < (least := 1 if unknown in batches else 0):
+                raise UsageError(f"{flag}: a {'batch' if least else 'size'} must be at least {least}")
             if known.setdefault(unknown, (length, flag))[0] != length:
                 which = f"'{unknown}'" if isinstance(unknown, str) else "the batch"
                 raise UsageError(f"{known[unknown][1]} and {flag} disagree about {which} in {source}")
-        batch = next((known[unknown][0] for unknown in batches if unknown in known), 1)
-        lengths = dict.fromkeys(batches, batch) | {unknown: length for unknown, (length, _) in known.items()}
+        lengths = {unknown: length for unknown, (length, _) in known.items()}
+        for name, shape in (*examples.items(), *((name, shape[1:]) for name, shape in samples.items())):
+            for axis, length in _lined_up(shape, inputs[name]):
+                if length or free[name, axis] not in batches:
+                    lengths.setdefault(free[name, axis], length)
+        batch = next((lengths[unknown] for unknown in batches if unknown in lengths), 1)
+        lengths = dict.fromkeys(batches, batch) | lengths
         settled = {
             name: [lengths.get(free[name, axis], dim) if (name, axis) in free else dim for axis, dim in enumerate(dims)]
             for name, dims in inputs.items()
@@ -94,6 +105,24 @@ class Sizes:
             yield from ((free[name, axis], n, flag) for axis, n in enumerate(shape) if (name, axis) in free)
 
 
+def _shapes_in(path: str | None, declared: Declared) -> dict[str, Shape]:
+    """The shapes of a NumPy file's arrays, by the input that each is for. One with no such name is for the first."""
+    is_settled = all(dims is not None and all(isinstance(dim, int) for dim in dims) for dims in declared.values())
+    if is_settled or not path or not path.lower().endswith((".npy", ".npz")):
+        return {}
+    shapes = npy.archive_shapes(path) if npy.is_archive(path) else {"": npy.open_array(path).shape}
+    named = {name: shape for name, shape in shapes.items() if name in declared}
+    return named or {next(iter(declared)): max(shapes.values(), key=math.prod, default=())}  # labels are smaller
+
+
+def _lined_up(shape: Shape, dims: Sequence[Dimension]) -> list[tuple[int, int]]:
+    """The lengths that an array gives to free axes. It may lack the first axes; one that does not fit gives none."""
+    pairs = list(zip(reversed(range(len(dims))), reversed(shape), strict=False))
+    if len(shape) > len(dims) or any(isinstance(dims[axis], int) and dims[axis] != n for axis, n in pairs):
+        return []
+    return [(axis, n) for axis, n in pairs if not isinstance(dims[axis], int)]
+
+
 def _with_rank(
     name: str, dims: Sequence[Dimension] | None, shapes: Mapping[str, Shape], source: object
 ) -> Sequence[Dimension]:
@@ -126,8 +155,8 @@ def _complete(inputs: Mapping[str, Sequence[Dimension]], source: object) -> dict
         raise UsageError(f"{source} has free dimensions: give {' '.join(dict.fromkeys(flags))}, with a size for each N")
     shapes = {name: tuple(dim for dim in dims if isinstance(dim, int)) for name, dims in inputs.items()}
     for name, shape in shapes.items():
-        if not 0 < math.prod(shape) <= VALUE_LIMIT:
-            raise UsageError(f"input '{name}' of {source} is {shape}: an input holds from 1 to {VALUE_LIMIT:,} values")
+        if math.prod(n or 1 for n in shape) > VALUE_LIMIT:
+            raise UsageError(f"input '{name}' of {source} is {shape}: an input holds at most {VALUE_LIMIT:,} values")
     return shapes
 
 

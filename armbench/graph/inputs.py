@@ -19,6 +19,12 @@ def default_inputs(specs: Mapping[str, InputSpec], seed: int = INPUT_SEED) -> di
     return {name: spec.default(spec) if spec.default else _generated(spec, random) for name, spec in specs.items()}
 
 
+def with_defaults(given: Mapping[str, np.ndarray], specs: Mapping[str, InputSpec]) -> dict[str, np.ndarray]:
+    """A value for every input, in the model's order."""
+    arrays = given if given.keys() == specs.keys() else {**default_inputs(specs), **given}
+    return {name: arrays[name] for name in specs}
+
+
 def _generated(spec: InputSpec, random: np.random.Generator) -> np.ndarray:
     dtype = np.dtype(spec.dtype)
     if spec.preprocessing and len(spec.shape) == 4:
@@ -29,7 +35,7 @@ def _generated(spec: InputSpec, random: np.random.Generator) -> np.ndarray:
         return np.asarray(random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, spec.shape, endpoint=True), dtype)
     # Wider integers are token ids, segments or masks: 0 and 1 are valid as each, and a mask needs a 1 in every row.
     flags = np.asarray(random.integers(0, 2, spec.shape), dtype)
-    np.atleast_1d(flags)[..., 0] = 1
+    np.atleast_1d(flags)[..., :1] = 1
     return flags
 
 

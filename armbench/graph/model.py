@@ -110,5 +110,10 @@ class Model:
         return next(iter(self.inputs.items()))
 
     @property
+    def is_quantised(self) -> bool:
+        """Whether its activations have int8 scales of their own, which every conversion then keeps."""
+        return bool(self.file and self.file.type == "int8")
+
+    @property
     def batch(self) -> int:
         return next((spec.shape[0] for spec in self.inputs.values() if len(spec.shape) > 1), 1)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from armbench.formats import npy
-from armbench.graph.inputs import default_inputs, from_array, from_image
+from armbench.graph.inputs import from_array, from_image
 from armbench.graph.model import InputSpec, Model
 from armbench.graph.reference import Arrays
 from armbench.options import InputOptions
@@ -15,19 +15,16 @@ from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
 
 
-def load_inputs(model: Model, options: InputOptions) -> Arrays:
-    """A picture feeds the first input. Whatever is not given is generated."""
+def given_inputs(model: Model, options: InputOptions) -> Arrays:
+    """A picture feeds the first input."""
     if options.input:
         return from_file(options.input, model.inputs)
-    arrays = default_inputs(model.inputs)
-    if options.image:
-        name, spec = model.first_input
-        arrays[name] = from_image(options.image, spec)
-    return arrays
+    name, spec = model.first_input
+    return {name: from_image(options.image, spec)} if options.image else {}
 
 
 def from_file(path: PathLike, specs: Mapping[str, InputSpec]) -> dict[str, np.ndarray]:
-    """A .npy for a model of one input, or a .npz by name. Inputs that a .npz leaves out keep their defaults."""
+    """A .npy for a model of one input, or a .npz by name. A .npz may leave inputs out."""
     names = ", ".join(specs)
     if not npy.is_archive(path):
         if len(specs) != 1:
@@ -36,5 +33,4 @@ def from_file(path: PathLike, specs: Mapping[str, InputSpec]) -> dict[str, np.nd
     arrays = npy.read_archive(path)
     if not arrays or not arrays.keys() <= specs.keys():
         raise UsageError(f"{path} holds {', '.join(arrays) or 'nothing'}, but the model's inputs are {names}")
-    given = {name: from_array(array, specs[name], f"'{name}' in {path}") for name, array in arrays.items()}
-    return default_inputs(specs) | given
+    return {name: from_array(array, specs[name], f"'{name}' in {path}") for name, array in arrays.items()}

@@ -12,10 +12,10 @@ import numpy as np
 from armbench.formats.artifact import own_file
 from armbench.formats.format import Precision
 from armbench.graph.graph import Graph
-from armbench.graph.inputs import arrays_hash
+from armbench.graph.inputs import arrays_hash, with_defaults
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
-from armbench.loading.inputs import load_inputs
+from armbench.loading.inputs import given_inputs
 from armbench.loading.models import Source, load_model, with_preprocessing
 from armbench.options import NO_PART, OUTCOME, Options, part_of
 from armbench.results.identity import Identity
@@ -36,7 +36,10 @@ MAX_TENSOR_VALUES = 2**29  # 2 GiB of floats, the most that ONNX and TFLite file
 
 @dataclass(frozen=True)
 class Subject:
-    """`name` is the MODEL as it was given. There is a `calibration` if a float model is to be made int8."""
+    """`name` is the MODEL as it was given. There is a `calibration` if a float model is to be made int8.
+
+    `given` names the inputs whose values are the user's, and not generated.
+    """
 
     name: str
     model: Model
@@ -44,6 +47,7 @@ class Subject:
     task: Task
     type: str
     inputs: Arrays
+    given: frozenset[str]
     calibration: Calibration | None
     info: ModelInfo
     identity: Identity
@@ -68,19 +72,25 @@ def load_subject(source: Source, options: Options) -> Subject:
     info = _model_info(model, type)
     build_s = time.perf_counter() - start
 
-    inputs = load_inputs(model, options)
+    own_inputs = given_inputs(model, options)
+    inputs, given = with_defaults(own_inputs, model.inputs), frozenset(own_inputs)
     calibration = _calibration(model, type, options, inputs)
     if calibration and not (options.input or options.image):  # check on a value like those that set the ranges
-        inputs = next(iter(calibration))
+        inputs, given = next(iter(calibration)), calibration.feeds
 
     identity = _identity(info, options, inputs, calibration)
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else model.name
-    return Subject(name, model, options, task, type, inputs, calibration, info, identity, build_s)
+    return Subject(name, model, options, task, type, inputs, given, calibration, info, identity, build_s)
 
 
 def model_type(model: Model, options: Options) -> str:
+    if model.is_quantised:
+        if options.type not in (None, "int8"):
+            problem = f"{model.name} is int8 and cannot be made {options.type}: its rounding is part of the model"
+            raise UnsupportedError(problem, "Start from the float model")
+        return "int8"
     own = model.file.type if model.file else "f32"
-    if (options.type, own) == ("int8", "int8-dynamic"):
+    if (options.type, own) == ("int8", "int8-dynamic") and not options.calibration:
         return own
     return options.type or model.hints.type or own
 
@@ -94,12 +104,14 @@ def _cleaned(model: Model) -> Model:
 
 
 def _calibration(model: Model, type: str, options: Options, inputs: Arrays) -> Calibration | None:
-    already_int8 = model.file and model.file.type == "int8"
-    if type == "int8" and not already_int8:
+    if type == "int8" and not model.is_quantised:
         from armbench.datasets.calibration import Calibration
 
         return Calibration(model, options.calibration, inputs)
-    if options.keep_float or options.calibration:
+    if options.calibration and type == "int8-dynamic":
+        raise UsageError("--type int8-dynamic finds its ranges as it runs, so it takes no --calibration")
+    becomes_dynamic = type == "int8-dynamic" and not (model.file and model.file.type == type)
+    if options.calibration or (options.keep_float and not becomes_dynamic):
         raise UsageError("--calibration and --keep-float are for turning a float model into --type int8")
     return None
 

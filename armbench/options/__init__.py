@@ -76,11 +76,11 @@ class ModelOptions(_Parsed):
         "N", whole(1, 2**16), "Samples in one inference. Default: 1.", alias="--batches", part=OUTCOME
     )
     shape: Mapping[str, tuple[int, ...]] = _pairs(
-        "NAME=1,3,224,224", several(whole()), "The shape of an input.", part=OUTCOME
+        "NAME=1,3,224,224", several(whole(0)), "The shape of an input.", part=OUTCOME
     )
-    dim: Mapping[str, int] = _pairs("NAME=N", whole(), "The size of a named free dimension.", part=OUTCOME)
+    dim: Mapping[str, int] = _pairs("NAME=N", whole(0), "The size of a named free dimension.", part=OUTCOME)
     outputs: tuple[str, ...] | None = _option(
-        "TENSORS", several(text), "Cut an ONNX or Caffe model at these tensors.", part=OUTCOME
+        "TENSORS", several(text), "Cut a model file at these tensors.", part=OUTCOME
     )
     signature: str | None = _option("NAME", text, "The signature of a TFLite file to run. Default: the first.")
     clean: bool = _switch("Run armbench's cleaned export of a model file, even on that file's own runtime.")
@@ -127,7 +127,9 @@ class TypeOptions(_Parsed):
         "f32, f16, int8 or int8-dynamic. Default: the model's own.",
         part=OUTCOME,
     )
-    calibration: str | None = _option("PATH", text, "A dataset or pictures that set int8's ranges.", part=OUTCOME)
+    calibration: str | None = _option(
+        "PATH", text, "A dataset, pictures, or a .npz by input name, that set int8's ranges.", part=OUTCOME
+    )
     keep_float: tuple[str, ...] | None = _option(
         "LAYERS", several(text), "Layers that int8 leaves in floats. * and ? are wildcards."
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 from pathlib import Path
 
+from armbench.formats.artifact import cannot_be_made
 from armbench.formats.converting import converting, kept_float, layer_of
 from armbench.formats.format import Format, Precision, Step
 from armbench.formats.sizes import Sizes
@@ -14,7 +15,7 @@ from armbench.graph.reference import Arrays
 from armbench.graph.rewrite import without_traces
 from armbench.options import ModelOptions
 from armbench.results.identity import Part
-from armbench.support.errors import require
+from armbench.support.errors import UnsupportedError, require
 from armbench.support.packages import versions
 
 _CONVERTERS = ["onnx", "onnxruntime", "onnxruntime-gpu"]
@@ -38,36 +39,43 @@ class Onnx(Format):
         return write_onnx(graph, path)
 
     def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
-        if precision.type == "f32":
-            return self._floats(model, path)
+        if precision.type == "f32" or model.is_quantised:
+            return self._unchanged(model, path)
+        if not model.graph and model.file and ORT.recognises(model.file.paths[0]):
+            raise cannot_be_made(model, precision.type)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            floats = self._floats(model, Path(folder, path.name))[0]
-            from armbench.formats.onnx.precision import write_half, write_int8
+            floats = self._unchanged(model, Path(folder, path.name))[0]
+            from armbench.formats.onnx.precision import write_half, write_int8, write_int8_dynamic
 
             with converting(self.name, precision.type):
                 if precision.type == "f16":
                     write_half(floats, path)
                 else:
                     kept = kept_float(model, precision.keep_float, lambda: self.steps(floats))
-                    write_int8(floats, path, precision.calibration, kept, precision.for_arm)
+                    quantise = write_int8 if precision.type == "int8" else write_int8_dynamic
+                    quantise(floats, path, precision, kept)
         return [path]
 
-    def _floats(self, model: Model, path: Path) -> list[Path]:
+    def _unchanged(self, model: Model, path: Path) -> list[Path]:
         if model.graph:
             return self.write(without_traces(model.graph), path)
         assert model.file
         return list(model.file.paths)
 
     def shaped_by(self, model: Model, precision: Precision) -> Part:
-        if precision.type == "f32":
+        if precision.type == "f32" or model.is_quantised:
             return {}
-        return {"converters": versions(_CONVERTERS), "for_arm": precision.for_arm or precision.type != "int8"}
+        scheme = {"for_arm": precision.for_arm, "symmetric": precision.symmetric} if precision.type != "f16" else {}
+        return {"converters": versions(_CONVERTERS), **scheme}
 
     def steps(self, path: Path) -> list[Step]:
         import onnx
 
+        from armbench.formats.onnx.ort import OrtFile
+
+        model = OrtFile(path).model if ORT.recognises(path) else onnx.load(path, load_external_data=False)
         steps = []
-        for node in onnx.load(path, load_external_data=False).graph.node:
+        for node in model.graph.node:
             names = tuple(name for name in (node.name, *node.output) if name)
             steps.append(Step(layer_of(names[0]), node.op_type, names))
         return steps
@@ -78,4 +86,21 @@ class Onnx(Format):
         return evaluate(path, inputs)
 
 
-ONNX = Onnx()
+class Ort(Format):
+    """onnxruntime's own container for an ONNX model, which goes to the runtimes that take ONNX."""
+
+    name = "ort"
+    suffixes = (".ort",)
+    model_options = ("batch", "shape", "dim")
+
+    def open(self, path: Path, options: ModelOptions) -> Model:
+        require("onnx", "onnx", "Reading an .ort file")
+        from armbench.formats.onnx.opening import open_ort
+
+        return open_ort(path, Sizes.of(options))
+
+    def evaluate(self, path: Path, inputs: Arrays) -> Arrays:
+        raise UnsupportedError("only onnxruntime reads an .ort file")
+
+
+ONNX, ORT = Onnx(), Ort()

@@ -46,7 +46,7 @@ class OnnxFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.model = _parse(path)
+        self.model = self._read()
         self.graph = self.model.graph
         self._nodes = list(_nested([*self.graph.node, *(n for f in self.model.functions for n in f.node)]))
         self._tensors = list(self._stored_tensors())
@@ -118,6 +118,9 @@ class OnnxFile:
             random=not kinds.isdisjoint(_RANDOM),
             selects=not kinds.isdisjoint(_SELECTING),
         )
+
+    def _read(self) -> onnx.ModelProto:
+        return _parse(self.path)
 
     def _refuse_custom_operators(self) -> None:
         used = {(node.domain, node.op_type) for node in self._nodes if node.domain not in STANDARD_DOMAINS}

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from armbench.formats.onnx.file import OnnxFile
 from armbench.formats.onnx.importer import Importer
+from armbench.formats.onnx.ort import OrtFile
 from armbench.formats.sizes import FixedBatchError, Sizes
 from armbench.graph.model import InputSpec, Model
 from armbench.graph.rebatch import with_batch
@@ -37,6 +38,12 @@ def open_onnx(path: Path, sizes: Sizes, outputs: Sequence[str] = ()) -> Model:
             raise UsageError(f"{refusal}: {error}") from None
         shapes = Sizes().settle({name: node.shape for name, node in graph.inputs.items()}, path)
         return Model(single.name, {name: replace(single.inputs[name], shape=shapes[name]) for name in shapes}, graph)
+
+
+def open_ort(path: Path, sizes: Sizes) -> Model:
+    source = OrtFile(path)
+    specs, problem = _specs(source, sizes, source.inputs), "an .ort file is onnxruntime's own; give its .onnx file"
+    return Model(path.stem, specs, file=source.describe(), import_problem=problem)
 
 
 def _whole(source: OnnxFile, sizes: Sizes) -> Model:

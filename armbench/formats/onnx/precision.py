@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import onnx
 
+from armbench.formats.format import Precision
 from armbench.graph.reference import Arrays
 from armbench.support.errors import require
 
 FP16_SMALLEST, FP16_LARGEST = 5.96e-8, 65504  # by default, the converter would clip large weights at 10,000
 PER_CHANNEL_OPSET = 13
+_DYNAMIC_OPERATORS = ["MatMul", "Attention", "LSTM", "Gather"]
 
 
 def write_half(floats: Path, path: Path) -> None:
@@ -26,24 +30,45 @@ def write_half(floats: Path, path: Path) -> None:
     onnx.save(model, path)
 
 
-def write_int8(floats: Path, path: Path, samples: Iterable[Arrays], kept: set[str], for_arm: bool) -> None:
+def write_int8(floats: Path, path: Path, precision: Precision, kept: set[str]) -> None:
     tools: Any = require("onnxruntime.quantization", "onnxruntime", "--type int8")
 
     class Reader(tools.CalibrationDataReader):
-        remaining = iter(samples)
+        remaining = iter(precision.calibration)
 
         def get_next(self) -> Arrays | None:
             return next(self.remaining, None)
 
+    settings: dict[str, object] = {}
+    if precision.symmetric:
+        settings = {"extra_options": {"ActivationSymmetric": True, "QuantizeBias": False}}
+    elif not precision.for_arm:  # x86 kernels take unsigned activations, and overflow on 8-bit weights without VNNI
+        settings = {"activation_type": tools.QuantType.QUInt8, "reduce_range": True}
+    with _copy_to_quantise(floats, path.parent, kept) as (copy, excluded):
+        tools.quantize_static(copy, path, Reader(), per_channel=True, nodes_to_exclude=excluded, **settings)
+
+
+def write_int8_dynamic(floats: Path, path: Path, precision: Precision, kept: set[str]) -> None:
+    tools: Any = require("onnxruntime.quantization", "onnxruntime", "--type int8-dynamic")
+    with _copy_to_quantise(floats, path.parent, kept) as (copy, excluded):
+        quantise = partial(tools.quantize_dynamic, nodes_to_exclude=excluded)
+        quantise(copy, copy, _DYNAMIC_OPERATORS, per_channel=True, reduce_range=not precision.for_arm)
+        # ConvInteger has one scale for all its weights, which most releases take only unsigned.
+        quantise(copy, path, ["Conv"], weight_type=tools.QuantType.QUInt8)
+
+
+@contextmanager
+def _copy_to_quantise(floats: Path, folder: Path, kept: set[str]) -> Iterator[tuple[Path, list[str]]]:
+    """The tools write beside their input, which may be the user's own file. Also gives the nodes to leave alone."""
     model = onnx.load(floats)
     if max(entry.version for entry in model.opset_import if not entry.domain) < PER_CHANNEL_OPSET:
         model = onnx.version_converter.convert_version(model, PER_CHANNEL_OPSET)
-    excluded = [n.name for n in model.graph.node if n.op_type == "Softmax" or re.sub(r"#\d+$", "", n.name) in kept]
-    # x86 kernels take unsigned activations, and overflow on 8-bit weights where the CPU lacks VNNI.
-    settings = {} if for_arm else {"activation_type": tools.QuantType.QUInt8, "reduce_range": True}
-    # The tool writes beside its input, which may be the user's own file.
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        onnx.save(model, Path(folder, "model.onnx"))
-        tools.quantize_static(
-            Path(folder, "model.onnx"), path, Reader(), per_channel=True, nodes_to_exclude=excluded, **settings
-        )
+    excluded = []
+    for node in model.graph.node:
+        node.name = node.name or node.output[0]  # as `profile` lists it
+        if node.op_type == "Softmax" or re.sub(r"#\d+$", "", node.name) in kept:
+            excluded += [node.name, f"{node.name}_MatMul"]  # the second is what the tools make of a Gemm
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        onnx.save(model, Path(scratch, "model.onnx"))
+        del model
+        yield Path(scratch, "model.onnx"), excluded

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 from armbench.formats.artifact import cannot_be_made, to_file_layout
@@ -11,6 +12,7 @@ from armbench.formats.converting import converting, kept_float
 from armbench.formats.format import Format, Operators, Precision, Step
 from armbench.formats.sizes import Sizes
 from armbench.formats.tflite.layout import SIGNATURE, file_orders
+from armbench.formats.tflite.scheme import Int8Scheme
 from armbench.graph.graph import Graph
 from armbench.graph.model import Model
 from armbench.graph.ops import Shape
@@ -24,12 +26,15 @@ _CONVERTERS = ["litert-quantizer", "ai-edge-litert"]
 class Tflite(Format):
     name = "tflite"
     suffixes = (".tflite", ".lite")
-    model_options = ("batch", "shape", "dim", "signature")
+    model_options = ("batch", "shape", "dim", "signature", "outputs")
+
+    def __init__(self, scheme: Int8Scheme | None = None) -> None:
+        self.scheme = scheme or Int8Scheme()
 
     def open(self, path: Path, options: ModelOptions) -> Model:
         from armbench.formats.tflite.opening import open_tflite
 
-        return open_tflite(path, Sizes.of(options), options.signature)
+        return open_tflite(path, Sizes.of(options), options.signature, options.outputs or ())
 
     def write(self, graph: Graph, path: Path, half: bool = False) -> list[Path]:
         from armbench.formats.tflite.export import write_tflite
@@ -37,37 +42,42 @@ class Tflite(Format):
         return write_tflite(graph, path, half)
 
     def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
-        if precision.type == "int8":
-            return self._make_int8(model, precision, path)
+        if _is_quantising(model, precision):
+            return self._quantise(model, precision, path)
         if not model.graph:
-            assert model.file
-            raise cannot_be_made(model.file, precision.type)
+            raise cannot_be_made(model, precision.type)
         return self.write(model.graph, path, half=precision.type == "f16")
 
-    def _make_int8(self, model: Model, precision: Precision, path: Path) -> list[Path]:
-        from armbench.formats.tflite.precision import write_int8
+    def _quantise(self, model: Model, precision: Precision, path: Path) -> list[Path]:
+        from armbench.formats.tflite.precision import write_int8, write_int8_dynamic
 
-        orders, signature = self.tensor_orders(model), None
+        orders = self.tensor_orders(model)
         samples = (to_file_layout(arrays, orders) for arrays in precision.calibration)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            signature: str | None = SIGNATURE
             if model.graph:
                 (floats,) = self.write(model.graph, Path(folder, path.name))
-                signature = SIGNATURE
             elif model.file:
                 floats, signature = model.file.paths[0], model.file.signature
             with converting(self.name, precision.type):
                 kept = kept_float(model, precision.keep_float, lambda: self.steps(floats))
-                write_int8(floats, signature, path, samples, kept)
+                if precision.type == "int8":
+                    write_int8(floats, signature, path, samples, kept, self.scheme)
+                else:
+                    write_int8_dynamic(floats, signature, path, kept)
         return [path]
 
     def shaped_by(self, model: Model, precision: Precision) -> Part:
-        return {"converters": versions(_CONVERTERS)} if precision.type == "int8" else {}
+        if not _is_quantising(model, precision):
+            return {}
+        return {"converters": versions(_CONVERTERS), **asdict(self.scheme)}
 
     def tensor_orders(self, model: Model) -> Mapping[str, Shape]:
         return file_orders(model.graph) if model.graph else {}
 
     def signature(self, model: Model, precision: Precision) -> str:
-        return (model.file and model.file.signature) or SIGNATURE
+        """An export of the graph has only its own, whichever of the user's it was imported from."""
+        return (not model.graph and model.file and model.file.signature) or SIGNATURE
 
     def steps(self, path: Path) -> list[Step]:
         return self.operators(path, None).steps
@@ -76,6 +86,10 @@ class Tflite(Format):
         from armbench.formats.tflite.operators import TfliteOperators
 
         return TfliteOperators(path, signature)
+
+
+def _is_quantising(model: Model, precision: Precision) -> bool:
+    return precision.type in ("int8", "int8-dynamic") and not model.is_quantised
 
 
 TFLITE = Tflite()

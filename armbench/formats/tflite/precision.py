@@ -9,34 +9,81 @@ from typing import Any
 
 import numpy as np
 
-from armbench.formats.tflite.file import with_signature, with_signatures_mended
+from armbench.formats.tflite.file import schema, with_signature, with_signatures_mended
 from armbench.formats.tflite.layout import SIGNATURE
+from armbench.formats.tflite.portable import write_portable
+from armbench.formats.tflite.scheme import Int8Scheme
 from armbench.graph.reference import Arrays
 from armbench.support.errors import require
 
 Ranges = dict[str, dict[str, np.ndarray]]  # for each tensor, its "min", its "max" and whatever else the tool keeps
 
 
-def write_int8(floats: Path, signature: str | None, path: Path, samples: Iterable[Arrays], kept: set[str]) -> None:
+def write_int8(
+    floats: Path, signature: str | None, path: Path, samples: Iterable[Arrays], kept: set[str], scheme: Int8Scheme
+) -> None:
     """`samples` are in the file's layout. A file that has no `signature` gains one."""
-    purpose = "int8 for TFLite, whose quantiser holds ai-edge-litert one release back,"
-    tools: Any = require("litert_quantizer.quantizer", "litert-quantizer", purpose)
-    from litert_quantizer.qtyping import TFLOperationName as Operator
+    quantizer, content = _open(floats, signature)
+    quantizer.add_static_config(".*", _operator("ALL_SUPPORTED"), 8, 8)
+    if scheme.one_dense_scale:
+        from litert_quantizer.qtyping import QuantGranularity
 
-    content = floats.read_bytes() if signature else bytes(with_signature(floats.read_bytes()))
-    quantizer = tools.Quantizer(bytearray(content))
-    quantizer.add_static_config(".*", Operator.ALL_SUPPORTED, 8, 8)
+        quantizer.add_static_config(".*", _operator("FULLY_CONNECTED"), 8, 8, QuantGranularity.TENSORWISE)
+    if scheme.float_padding:
+        kept = kept | _lone_pads(content)
     # The file's own inputs and outputs stay float, so that every type takes and gives the same arrays.
-    floating = [(".*", Operator.SOFTMAX), (".*", Operator.INPUT), (".*", Operator.OUTPUT)]
-    floating += [(rf"^{re.escape(name)}(#\d+)?;?$", Operator.ALL_SUPPORTED) for name in sorted(kept)]
-    for scope, operator in floating:
-        quantizer.update_quantization_recipe(scope, operator, algorithm_key="no_quantize")
+    _leave_float(quantizer, ("SOFTMAX", "INPUT", "OUTPUT"), kept)
     each = []
     for arrays in samples:
         feed = {name: np.ascontiguousarray(x) for name, x in arrays.items()}
         each.append(quantizer.calibrate({signature or SIGNATURE: [feed]}, num_threads=1))
-    result = quantizer.quantize(_widest(each), enable_progress_bar=False, enable_progress_report=False)
-    path.write_bytes(with_signatures_mended(result.quantized_model, content))
+    _save(quantizer, _widest(each), content, path)
+
+
+def write_int8_dynamic(floats: Path, signature: str | None, path: Path, kept: set[str]) -> None:
+    quantizer, content = _open(floats, signature)
+    quantizer.add_dynamic_config(".*", _operator("ALL_SUPPORTED"), 8)
+    _leave_float(quantizer, (), kept)
+    _save(quantizer, None, content, path)
+
+
+def _open(floats: Path, signature: str | None) -> tuple[Any, bytes]:
+    purpose = "int8 for TFLite, whose quantiser holds ai-edge-litert one release back,"
+    tools: Any = require("litert_quantizer.quantizer", "litert-quantizer", purpose)
+    content = floats.read_bytes() if signature else bytes(with_signature(floats.read_bytes()))
+    return tools.Quantizer(bytearray(content)), content
+
+
+def _operator(name: str) -> Any:
+    from litert_quantizer.qtyping import TFLOperationName
+
+    return TFLOperationName[name]
+
+
+def _leave_float(quantizer: Any, operators: Iterable[str], layers: set[str]) -> None:
+    floating = [(".*", operator) for operator in operators]
+    floating += [(rf"^{re.escape(name)}(#\d+)?;?$", "ALL_SUPPORTED") for name in sorted(layers)]
+    for scope, operator in floating:
+        quantizer.update_quantization_recipe(scope, _operator(operator), algorithm_key="no_quantize")
+
+
+def _lone_pads(content: bytes) -> set[str]:
+    """The tensors that a PAD makes, unless a plain convolution is their only reader."""
+    model, kinds = schema.ModelT.InitFromPackedBuf(content), schema.BuiltinOperator
+    codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
+    names = set()
+    for graph in model.subgraphs:
+        for pad in (op for op in graph.operators if codes[op.opcodeIndex] == kinds.PAD):
+            readers = [codes[op.opcodeIndex] for op in graph.operators if pad.outputs[0] in op.inputs]
+            if readers != [kinds.CONV_2D]:
+                names.add(graph.tensors[pad.outputs[0]].name.decode())
+    return names
+
+
+def _save(quantizer: Any, ranges: Ranges | None, original: bytes, path: Path) -> None:
+    result = quantizer.quantize(ranges, enable_progress_bar=False, enable_progress_report=False)
+    with open(path, "wb") as file:
+        write_portable(with_signatures_mended(result.quantized_model, original), file)
 
 
 def _widest(each: list[Ranges]) -> Ranges:

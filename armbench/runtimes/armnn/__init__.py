@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from armbench.formats.format import Precision
-from armbench.formats.tflite import TFLITE
+from armbench.formats.format import Format, Precision
+from armbench.formats.tflite import TFLITE, Tflite
+from armbench.formats.tflite.scheme import Int8Scheme
+from armbench.graph.model import Model
 from armbench.machines.failures import WorkerFailure
 from armbench.machines.machine import Machine
 from armbench.machines.shipping import OnBoard
 from armbench.options import Options
-from armbench.runtimes.runtime import CPU_TARGETS, Device, Runtime
+from armbench.runtimes.runtime import CPU_TARGETS, Backend, Device, Runtime
+from armbench.worker import environment
 
 if TYPE_CHECKING:
     from armbench.runtimes.armnn import adapter as on_board
 else:
     on_board = OnBoard("armbench.runtimes.armnn.adapter")
+
+ABI_20_08, ABI_23_08 = 22, 33  # the first number of PyArmNN's version
+
+
+def _debian_packages(abi: int) -> tuple[str, ...]:
+    return "python3-pyarmnn", "libarm-compute-dev", f"libarmnn-cpuacc-backend{abi}", f"libarmnn-cpuref-backend{abi}"
 
 
 class ArmNn(Runtime):
@@ -29,6 +39,7 @@ class ArmNn(Runtime):
     types = ("f32", "f16", "int8")
     options = ("fast_math",)
     packages = ("pyarmnn",)
+    debian_packages = MappingProxyType({"bookworm": _debian_packages(ABI_20_08), "trixie": _debian_packages(ABI_23_08)})
     system_python = "/usr/bin/python3"  # PyArmNN is not on PyPI
     device_remedy = "Use a Mali's own driver, and: sudo apt install 'libarmnn-gpuacc-backend*'"
 
@@ -49,6 +60,11 @@ class ArmNn(Runtime):
     def stored_precision(self, precision: Precision, target: str) -> Precision:
         """It narrows a float file to FP16 itself."""
         return replace(precision, type="f32") if precision.type == "f16" else precision
+
+    def format_for(self, model: Model, backend: Backend, options: Options) -> Format:
+        """It has no dense layer with a scale for each channel. 20.08 pads int8 with 0, whatever the zero point."""
+        version = backend.machine.monitor.call("start", environment.versions, ["pyarmnn"]).get("pyarmnn", "")
+        return Tflite(Int8Scheme(one_dense_scale=True, float_padding=version.partition(".")[0] != str(ABI_23_08)))
 
     def may_fall_back(self, target: str, options: Options) -> bool:
         return True

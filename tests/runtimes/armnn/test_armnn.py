@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from support import cli, cli_json, codes, job_for, missing, prepared_python, recording_for
+from support import cli, cli_json, codes, job_for, missing, prepared_python, recording_for, write_model
 
 import armbench
 from armbench.support.errors import UnsupportedError
@@ -58,6 +58,30 @@ def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lene
 def test_a_quantised_file_takes_and_gives_real_values(version, data):
     result = armbench.run(data / "tflite" / "kws_ref_model.tflite", **on(version, once=True))
     assert (result.check.passed, result.check.reference, result.config.precision) == (True, "litert-reference", "int8")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", PYTHONS)
+def test_int8_lenet_reads_a_seven(version, lenet_data, seven, data):
+    options = on(version, data=lenet_data, input=seven, calibration=data / "mnist", once=True, save_output="y.npy")
+    result = armbench.run("lenet", type="int8", **options)
+    assert (result.check.passed, result.config.precision, result.config.delegated_share) == (True, "int8", 1)
+    assert np.load("y.npy")[0, 7] > 0.99
+
+
+@pytest.mark.parametrize("version", ["20.08", pytest.param("23.08", marks=pytest.mark.slow)])
+def test_int8_is_padded_with_its_zero_point(version):
+    weights = "get_weights_accessor('', 'w.npy'), get_weights_accessor('', 'b.npy')"
+    model = write_model("m.py", f"DepthwiseConvolutionLayer(3, 3, {weights}, PadStrideInfo(2, 2, 1, 1))")
+    result = armbench.run(model, type="int8", **on(version, once=True))
+    assert (result.check.passed, result.config.precision) == (True, "int8")
+
+
+@pytest.mark.slow
+def test_layers_that_all_fell_back_to_the_reference_ran_on_one_thread():
+    options = on("20.08", once=True, runtime_option={"backends": "CpuRef,CpuAcc"}, threads=2)
+    config = armbench.run("logreg", **options).config
+    assert (config.backends, config.threads) == (["CpuRef"], 1)
 
 
 def test_a_signature_names_the_ends(data):

@@ -35,7 +35,7 @@ _MAX_THREADS = 64  # Arm NN ignores a larger number
 class Model(Adapter):
     def __init__(self, path: str, settings: Settings) -> None:
         self._path, self._wanted = path, _backend_for(settings.target)
-        options = dict(settings.options)
+        self._threads, options = settings.threads, dict(settings.options)
         self._backends = _backend_list(options.pop("backends", self._wanted))
         self._runtime = _open(*self._backends)
         self._options = _optimizer_options(settings, self._backends, options)
@@ -79,6 +79,7 @@ class Model(Adapter):
         facts = Facts(
             kernels=" and ".join(_KERNELS[name] for name in used) or None,
             backends=used,
+            threads=1 if used and "CpuAcc" not in used else self._threads,  # only CpuAcc has a pool of them
             delegated_share=ran_on.count(self._wanted) / len(ran_on) if ran_on else None,
             precision=steps.precision(layers, self._input_types),
         )
