@@ -85,6 +85,7 @@ def archive_shapes(path: PathLike) -> dict[str, ops.Shape]:
     """From the headers alone."""
     formats, shapes = np.lib.format, {}
     with _open_archive(path) as archive:
+        assert archive.zip
         for member in archive.zip.namelist():
             with archive.zip.open(member) as file:
                 is_first_version = formats.read_magic(file) == (1, 0)

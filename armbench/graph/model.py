@@ -112,7 +112,7 @@ class Model:
     @property
     def is_quantised(self) -> bool:
         """Whether its activations have int8 scales of their own, which every conversion then keeps."""
-        return bool(self.file and self.file.type == "int8")
+        return self.file.type == "int8" if self.file else bool(self.graph and self.graph.is_quantised)
 
     @property
     def batch(self) -> int:

@@ -107,6 +107,8 @@ def _on_backend(subject: Subject, backend: Backend) -> Identity:
             "command": anonymous(" ".join(machine.python), options.host),
             "cores": system.cores,
             "power_mode": system.power_mode,
+            "cpu_limit": system.cpu_limit,
+            "memory_limit": system.memory_limit_bytes,
             "delegate": delegate_hash,
         },
     )
