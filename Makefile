@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?= lenet --target neon
-BENCHMARKS := harness_overhead memory precision_and_eval compare_rates report_scaling opencl_speed loadgen_overhead
+BENCHMARKS := harness_overhead memory precision_and_eval check_rates compare_rates conversions report_scaling opencl_speed loadgen_overhead
 
 .PHONY: run test test-slow lint benchmarks image-pi image-pi32 image-jetson
 

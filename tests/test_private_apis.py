@@ -23,7 +23,7 @@ PLACES = {
     "formats/tflite/file.py: field_position",
     "runtimes/armnn/adapter/scheduler.py",
     "runtimes/litert/adapter/subgraph.py",
-    "runtimes/onnxruntime/adapter.py: bound_run",
+    "runtimes/onnxruntime/adapter/__init__.py: bound_run",
 }
 
 

@@ -1,134 +1,191 @@
-"""The answer that a run should give, from a source that is independent of the runtime."""
+"""The verdict on a run's answers. It is WRONG only on evidence, and a runtime never vouches for itself."""
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
-
-from armbench.checking import check
-from armbench.formats import npy
-from armbench.formats.artifact import own_file
-from armbench.formats.registry import format_of
-from armbench.graph import reference
+from armbench.checking import conditioning, rounding
+from armbench.checking.distance import shows_little
+from armbench.checking.references import GRAPH_REFERENCE, Reference, references_for
+from armbench.checking.rounding import Arithmetic
+from armbench.checking.yardstick import Outcome, Yardstick
+from armbench.formats.format import Precision
 from armbench.graph.graph import Graph, ends_in_softmax
-from armbench.graph.model import Model, ModelFile
+from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
-from armbench.graph.rewrite import optimise
-from armbench.machines.machine import Machine
-from armbench.options import MachineOptions
-from armbench.results.identity import REFERENCE, Identity
+from armbench.options import CheckOptions
+from armbench.results.identity import Identity
 from armbench.results.record import Check, Config
-from armbench.runtimes import registry
-from armbench.runtimes.instance import Instance
-from armbench.runtimes.runtime import Runtime
-from armbench.support import cache, progress
-from armbench.support.errors import ArmbenchError
-from armbench.support.packages import versions
-from armbench.worker.messages import Settings
 
-INT8_TOLERANCES = (0.02, 0.5)  # a channel that is lost altogether has an error of 1
-INT8_ALLOWANCE = 5  # times the simulated error: real ranges are wider than one input's
+Opinion = tuple[Reference, Arrays]
 
 
-@dataclass(frozen=True)
 class Expectation:
-    """`outputs` is None when no reference could run the model, and `source` then says why."""
+    """Making one asks the first reference that can run the model. The others are asked only if they are needed."""
 
-    outputs: Arrays | None
-    source: str
-    softmax: frozenset[str]
-    criterion: check.Criterion
-    runtime: str | None = None  # whose plain kernels gave the outputs
+    def __init__(
+        self, model: Model, inputs: Arrays, precision: Precision, identity: Identity, options: CheckOptions
+    ) -> None:
+        self._model, self._inputs, self._identity, self._options = model, inputs, identity, options
+        self._type, self._calibration = precision.type, precision.calibration
+        self._softmax = softmax_outputs(model)
+        self._excuse = _excuse(model, options)
+        self._references = [] if self._excuse else references_for(model, identity)
+        self._answers: dict[str, Arrays | None] = {}
+        self._first = next(self._opinions(), None)
 
-    def error(self, outputs: Arrays, config: Config) -> tuple[float, str, float]:
-        """The worst error, its place, and the tolerance for it."""
-        criterion = check.adapted(self.criterion, config)
-        return *check.worst_error(outputs, self.outputs or {}, self.softmax, criterion), criterion.tolerance
+    @property
+    def is_weak(self) -> bool:
+        return self._first is not None and shows_little(self._first[1], self._softmax)
 
-    def judge(self, answers: list[Arrays], config: Config) -> Check:
-        if self.outputs is None:
-            return Check(detail=self.source)
-        error, place, tolerance = max(self.error(outputs, config) for outputs in answers)
-        verdict = Check(passed=error <= tolerance, reference=self.source, tolerance=tolerance, detail=place or None)
-        verdict.max_error = error if math.isfinite(error) else None
-        if verdict.passed and config.runtime == self.runtime and not config.delegated_share:
-            verdict.passed, verdict.detail = None, "LiteRT's own kernels ran it, and they are also the only reference"
+    def judge(self, answers: Sequence[Arrays], config: Config, arithmetic: Arithmetic, converted: bool) -> Check:
+        """`converted` says that the runtime got armbench's conversion of the user's file."""
+        if self._first:
+            yardstick = self._yardstick(arithmetic, self._first)
+            verdict = self._weigh(answers, config, yardstick, converted)
+            if verdict.passed is False and self._widen(yardstick):
+                verdict = self._weigh(answers, config, yardstick, converted)
+        else:
+            problems = "; ".join(str(reference.problem) for reference in self._references)
+            verdict = Check(detail=self._excuse or problems or "there is no reference for a file of this kind")
+        if self._options.no_check or self._options.tolerance:
+            verdict.by_hand = "no-check" if self._options.no_check else "tolerance"
         return verdict
 
+    def _weigh(self, answers: Sequence[Arrays], config: Config, yardstick: Yardstick, converted: bool) -> Check:
+        """One independent reference can pass an answer. To fail it takes two that agree, or a trusted one alone."""
 
-def expect(model: Model, inputs: Arrays, type: str, identity: Identity) -> Expectation:
-    criterion = criterion_for(type)
-    if graph := model.graph:
-        softmax = frozenset(name for name, node in graph.outputs.items() if ends_in_softmax(node))
-        outputs = _cached(identity, {"reference": "numpy"}, lambda: reference.evaluate(graph, inputs))
-        if type == "int8":
-            rounded = _cached(identity, {"reference": "int8"}, lambda: _with_int8_rounding(graph, inputs))
-            noise, _ = check.worst_error(rounded, outputs, softmax, criterion)
-            criterion = replace(criterion, tolerance=float(np.clip(INT8_ALLOWANCE * noise, *INT8_TOLERANCES)))
-        return Expectation(outputs, "numpy", softmax, criterion)
-    file = model.file
-    assert file
-    if file.type == "int8":
-        criterion = replace(criterion, probability_floor=check.INT8_PROBABILITY_FLOOR)
-    plain = next((r for r in registry.runtimes() if r.format.name == file.format and r.has_reference_kernels), None)
-    source = f"{plain.name if plain else file.format}-reference"
+        def against(expected: Arrays) -> Outcome:
+            return max((yardstick.compare(answer, expected) for answer in answers), key=lambda one: one.badness)
 
-    def evaluate() -> Arrays:
-        if plain:
-            return _on_reference_kernels(plain, file, inputs)
-        return format_of(file.paths[0]).evaluate(file.paths[0], inputs) or {}
+        agreeing: list[Reference] = []
+        differing: list[tuple[Reference, Arrays, Outcome]] = []
+        for reference, expected in self._opinions():
+            outcome = against(expected)
+            if outcome.agrees:
+                # A conversion was made from the same import as the graph's answer, so the file has to bear that out.
+                borne_out = not (converted and reference.name == GRAPH_REFERENCE) or self._file_bears_out(against)
+                if borne_out and _is_independent(reference, config):
+                    return _verdict(True, reference, outcome)
+                agreeing.append(reference)
+            elif not outcome.differs:
+                return Check(reference=reference.name, detail=outcome.doubt)
+            else:
+                for earlier, earlier_answer, earlier_outcome in differing:
+                    if not yardstick.compare(expected, earlier_answer).differs:
+                        return _verdict(False, earlier, earlier_outcome)
+                differing.append((reference, expected, outcome))
+        return _unsettled(agreeing, [(reference, outcome) for reference, _, outcome in differing], config)
 
-    try:
-        outputs = _cached(identity, versions(list(plain.packages) if plain else [file.format]), evaluate)
-    except ArmbenchError as error:
-        return Expectation(None, f"{source} cannot run it: {error}", file.ends_in_softmax, criterion)
-    return Expectation(outputs, source, file.ends_in_softmax, criterion, plain.name if plain else None)
+    def _opinions(self) -> Iterator[Opinion]:
+        for reference in self._references:
+            if (answer := self._answer_of(reference)) is not None:
+                yield reference, answer
+
+    def _answer_of(self, reference: Reference) -> Arrays | None:
+        if reference.name not in self._answers:
+            self._answers[reference.name] = reference.answer(self._inputs)
+        return self._answers[reference.name]
+
+    def _quickest(self) -> Opinion | None:
+        """The file's own runtime, on the least plain of its plain kernels."""
+        for reference in reversed(self._references):
+            if reference.runtime and (answer := self._answer_of(reference)) is not None:
+                return reference, answer
+        return None
+
+    def _file_bears_out(self, against: Callable[[Arrays], Outcome]) -> bool:
+        if self._model.file and self._model.file.type not in ("f32", self._type):
+            return True  # the file's own answer is cruder than this one, and cannot judge it
+        own = self._quickest()
+        return own is None or not against(own[1]).differs
+
+    def _yardstick(self, arithmetic: Arithmetic, first: Opinion) -> Yardstick:
+        file = self._model.file
+        stored_type = file.type if file else "f32"
+        yardstick = Yardstick(
+            arithmetic,
+            self._softmax,
+            lowered=self._type not in (stored_type, "f32"),
+            selects=bool(file and file.selects),
+            fixed=self._options.tolerance,
+        )
+        if not yardstick.fixed and (pair := self._rounded_and_not(arithmetic, first, yardstick.lowered)):
+            yardstick.calibrate(*pair)
+        return yardstick
+
+    def _widen(self, yardstick: Yardstick) -> bool:
+        """int8's calibrated ranges may be far wider than this input's own, or may clip it. Finding them is slow."""
+        graph = self._model.graph
+        if not (graph and self._calibration) or yardstick.fixed:
+            return False
+        pair = self._rounded_graph(graph, yardstick.arithmetic, calibrated=True)
+        if pair:
+            yardstick.calibrate(*pair)
+        return bool(pair)
+
+    def _rounded_and_not(self, arithmetic: Arithmetic, first: Opinion, lowered: bool) -> tuple[Arrays, Arrays] | None:
+        if graph := self._model.graph:
+            return self._rounded_graph(graph, arithmetic)
+        inputs = conditioning.nudged(self._model, self._inputs, arithmetic.nudge)
+        if lowered or inputs is None:  # the float model's conditioning says little of a cruder one's
+            return None
+        reference, clean = self._quickest() or first
+        noisy = reference.answer(inputs)
+        return (conditioning.with_approximate_sigmoids(noisy, self._softmax), clean) if noisy else None
+
+    def _rounded_graph(
+        self, graph: Graph, arithmetic: Arithmetic, calibrated: bool = False
+    ) -> tuple[Arrays, Arrays] | None:
+        samples = self._calibration if calibrated else ()
+        evaluate = functools.partial(rounding.rounded, graph, arithmetic=arithmetic, calibration=samples)
+        identity = self._identity.adding(code={"ranges": self._identity.calibration_sha256 if calibrated else None})
+        noisy = Reference(f"rounding in {arithmetic.name}", evaluate, identity).answer(self._inputs)
+        clean = next(self._answer_of(one) for one in self._references if one.name == GRAPH_REFERENCE)
+        return (noisy, clean) if noisy and clean else None
 
 
-def _on_reference_kernels(runtime: Runtime, file: ModelFile, inputs: Arrays) -> Arrays:
-    """On this machine, and in a worker, since a bad file can crash them."""
-    artifact, settings = own_file(file), Settings(options=dict(runtime.plain_kernels[0]))
-    with Machine(MachineOptions()) as machine:
-        instance = Instance(machine, runtime, machine.allowed_cpus)
-        return instance.load(artifact, machine.place(artifact.files), settings, inputs).run_first().first_outputs
+def softmax_outputs(model: Model) -> frozenset[str]:
+    outputs = model.graph.outputs if model.graph else {}
+    in_graph = frozenset(name for name, node in outputs.items() if ends_in_softmax(node))
+    return in_graph | model.file.ends_in_softmax if model.file else in_graph
 
 
-def criterion_for(type: str) -> check.Criterion:
-    return {"f32": check.F32, "f16": check.F16}.get(type, check.INT8)
+def _excuse(model: Model, options: CheckOptions) -> str | None:
+    if options.no_check:
+        return "--no-check was given"
+    if model.file and model.file.random:
+        return "the model draws random numbers, so no two answers are alike"
+    return None
 
 
-def _cached(identity: Identity, code: dict[str, str], evaluate: Callable[[], Arrays]) -> Arrays:
-    def make(folder: Path) -> list[Path]:
-        with progress.task("Working out the reference answer"):
-            npy.write_arrays(evaluate(), folder / "outputs.npz")
-        return [folder / "outputs.npz"]
-
-    (path,) = cache.cached(identity.adding(code=code).key(REFERENCE), make)
-    return npy.read_archive(path)
+def _is_independent(reference: Reference, config: Config) -> bool:
+    return reference.runtime != config.runtime or (reference.apart and bool(config.delegated_share))
 
 
-def _with_int8_rounding(graph: Graph, inputs: Arrays) -> Arrays:
-    """The outputs when weights and layers' values are rounded to 8 bits, which shows what int8 must cost this model."""
-    graph = optimise(graph)
-    values = {node: _rounded(inputs[name]) for name, node in graph.inputs.items()}
-    for node in graph.nodes:
-        if node.inputs:
-            operands = [values[x] if x in values else _rounded_weights(reference.compute(x)) for x in node.inputs]
-            value = reference.compute(node, *operands)
-            values[node] = value if ends_in_softmax(node) else _rounded(value)
-    return {name: values[node] if node in values else reference.compute(node) for name, node in graph.outputs.items()}
+def _verdict(passed: bool, reference: Reference, outcome: Outcome) -> Check:
+    return Check(
+        passed=passed,
+        reference=reference.name,
+        max_error=outcome.error if math.isfinite(outcome.error) else None,
+        tolerance=outcome.tolerance,
+        detail=outcome.place,
+    )
 
 
-def _rounded(x: np.ndarray) -> np.ndarray:
-    step = (x.max(initial=0) - x.min(initial=0)) / 255 or 1
-    return np.round(x / step) * step
-
-
-def _rounded_weights(x: np.ndarray) -> np.ndarray:
-    """Each output channel has a scale of its own."""
-    step = np.abs(x).max(tuple(range(1, x.ndim)), keepdims=True) / 127 + 1e-30
-    return np.round(x / step) * step
+def _unsettled(agreeing: list[Reference], differing: list[tuple[Reference, Outcome]], config: Config) -> Check:
+    """Every reference has been asked, and neither one that can vouch nor two that object together were found."""
+    if not differing:
+        return Check(
+            reference=agreeing[0].name, detail=f"only {config.runtime} can run it, and it cannot vouch for itself"
+        )
+    reference, outcome = differing[0]
+    if reference.trusted and not agreeing and len(differing) == 1:
+        return _verdict(False, reference, outcome)
+    reason = f"{agreeing[0].name} agrees with the runtime" if agreeing else "no other reference bears that out"
+    verdict = _verdict(False, reference, outcome)
+    verdict.passed = None
+    verdict.detail = f"{reference.name} gives another answer at {outcome.place}, but {reason}"
+    return verdict

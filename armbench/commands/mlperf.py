@@ -7,6 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from armbench.commands.named_files import note_named_files
 from armbench.integrations.mlperf.options import NOT_FOR_LOADGEN, MlperfOptions
 from armbench.integrations.mlperf.scenario import Scenario
 from armbench.loading.models import Source
@@ -18,9 +19,11 @@ from armbench.results.record import Result
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
 from armbench.support.log import takes_verbose
+from armbench.support.overwriting import no_more_inputs, sparing_inputs
 
 
 @takes_verbose
+@sparing_inputs()
 def mlperf(model: Source, scenario: str, folder: PathLike, **options: Any) -> Result:
     """Do what `armbench mlperf` does, and return the result. The keywords are its options: `duration=10`, and so on.
 
@@ -33,6 +36,8 @@ def mlperf(model: Source, scenario: str, folder: PathLike, **options: Any) -> Re
     subject = load_subject(model, Options(**options))
     recording = Recording(subject, "mlperf", [*plan.words(), "-o", os.fspath(folder)])
     test = Scenario(recording, plan)
+    note_named_files(model, subject.options)
+    no_more_inputs()  # the tree's own forms are read, and then updated
     store.make_ready(subject.options.results)
     with recording:
         test.run(Path(folder))

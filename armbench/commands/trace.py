@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from armbench.checking import check
-from armbench.checking.expectation import INT8_TOLERANCES, criterion_for
-from armbench.graph import ops, reference
+from armbench.checking import rounding
+from armbench.checking.yardstick import Outcome, Yardstick
+from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, ends_in_softmax
 from armbench.graph.reference import Arrays
 from armbench.graph.rewrite import optimise, without_traces
@@ -21,6 +21,7 @@ from armbench.measure.subject import Subject, load_subject
 from armbench.options import Options
 from armbench.results.record import Result
 from armbench.results.reports import TracedLayer, TraceReport
+from armbench.runtimes import registry
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError
 from armbench.support.log import takes_verbose
@@ -39,23 +40,38 @@ def trace(model: Source, **options: Any) -> TraceReport:
     probes = {layer: node for layer, node in _ends_of_layers(rewritten).items() if node.layers[-1] == layer}
     probed = replace(rewritten, outputs={f"{layer}:traced": node for layer, node in probes.items()})
     outputs, result = _run_once(subject.with_graph(probed))
+    runtime = registry.named(str(result.config.runtime))
 
-    criterion = check.adapted(criterion_for(subject.type), result.config)
-    if criterion == check.INT8:
-        criterion = replace(criterion, tolerance=INT8_TOLERANCES[1])
-    ends, layers = _ends_of_layers(graph), []
-    final_softmax = [node for node in graph.outputs.values() if ends_in_softmax(node)]
-    for node, wanted in reference.values(graph, subject.inputs):
-        if node.name in probes and ends.get(node.name) is node:
-            got = outputs[f"{node.name}:traced"].reshape(wanted.shape)
-            error, _ = check.worst_error({"": got}, {"": wanted}, [""] if node in final_softmax else [], criterion)
-            layers.append(_layer(probes[node.name], got, error, criterion.tolerance))
-    first_wrong = next((layer.name for layer in layers if not layer.passed), None)
+    arithmetic = rounding.arithmetic_of(subject.model, subject.type, result.config, runtime.keeps_half_values)
+    ends = _ends_of_layers(graph)
+    position = {node: index for index, node in enumerate(graph.nodes)}
+    in_order = sorted(probes.keys() & ends.keys(), key=lambda layer: (position[ends[layer]], layer))
+    written = replace(graph, outputs={f"{layer}:traced": ends[layer] for layer in in_order})
+    with progress.task("Working out each layer's values"):
+        exact = rounding.exact(written, subject.inputs)
+        rounded = rounding.rounded(probed, subject.inputs, arithmetic, subject.calibration or ())
+
+    layers, tolerances = [], []
+    stored_type = subject.model.file.type if subject.model.file else "f32"
+    for layer, (name, wanted) in zip(in_order, exact.items(), strict=True):
+        is_probabilities = ends[layer] in graph.outputs.values() and ends_in_softmax(ends[layer])
+        yardstick = Yardstick(
+            arithmetic,
+            [name] if is_probabilities else [],
+            lowered=subject.type not in (stored_type, "f32"),
+            fixed=subject.options.tolerance,
+        )
+        yardstick.calibrate({name: rounded[name].reshape(wanted.shape)}, {name: wanted})
+        got = outputs[name].reshape(wanted.shape)
+        outcome = yardstick.compare({name: got}, {name: wanted})
+        layers.append(_layer(probes[layer], got, outcome))
+        tolerances.append(outcome.tolerance)
+    wrong = [index for index, layer in enumerate(layers) if not layer.passed]
     return TraceReport(
-        status="wrong" if first_wrong else "ok",
+        status="wrong" if wrong else "ok",
         config=result.config,
-        tolerance=criterion.tolerance,
-        first_wrong=first_wrong,
+        tolerance=tolerances[wrong[0]] if wrong else max(tolerances, default=0),
+        first_wrong=layers[wrong[0]].name if wrong else None,
         layers=layers,
         warnings=result.warnings,
     )
@@ -73,7 +89,7 @@ def _run_once(subject: Subject) -> tuple[Arrays, Result]:
     return instance.first_outputs, recording.result
 
 
-def _layer(node: Node, values: np.ndarray, error: float, tolerance: float) -> TracedLayer:
+def _layer(node: Node, values: np.ndarray, outcome: Outcome) -> TracedLayer:
     name, *merged = node.layers
     return TracedLayer(
         name=name,
@@ -81,8 +97,8 @@ def _layer(node: Node, values: np.ndarray, error: float, tolerance: float) -> Tr
         shape=list(values.shape),
         min=_finite(values.min()),
         max=_finite(values.max()),
-        max_error=_finite(error),
-        passed=error <= tolerance,
+        max_error=_finite(outcome.error),
+        passed=not outcome.differs,
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -46,15 +45,21 @@ class Network:
     trace_transforms: dict[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
     hints: Hints = field(default_factory=Hints)
+    _numbers: dict[tuple[str, int], int] = field(default_factory=dict)  # where each search for a name left off
 
     def free_name(self, layer: Layer) -> str:
         """ACL lets names repeat or be empty; profiles and traces need each layer to have its own."""
+        stem, first = layer._stem, 1
         if layer.name or layer._stem in ("input", "output"):
-            stem = layer.name or layer._stem
-            names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
-        else:
-            names = itertools.chain(f"{layer._stem}{n}" for n in itertools.count(1))
-        return next(name for name in names if name not in self.names)
+            plain = layer.name or layer._stem
+            if plain not in self.names:
+                return plain
+            stem, first = f"{plain}_", 2
+        number = self._numbers.get((stem, first), first)
+        while f"{stem}{number}" in self.names:
+            number += 1
+        self._numbers[stem, first] = number
+        return f"{stem}{number}"
 
 
 class Layer:

@@ -29,7 +29,7 @@ _REMEDIES = {
     "Select TensorFlow op|Flex": "The model needs TensorFlow's own operators; convert it without them",
     "share/armbench/python": "Run `armbench setup` for this host again",
     "not a TTY": "Start the container with -i and without -t",
-    "No space left": "Free some space, or set ARMBENCH_CACHE there to another disk",
+    "No space left": "Free some space there, or set ARMBENCH_CACHE and TMPDIR there to another disk",
 }
 _SSH_FAILED = 255
 

@@ -12,19 +12,20 @@ from types import TracebackType
 from msgspec.structs import replace
 
 from armbench import __version__
-from armbench.checking import check
-from armbench.checking.expectation import Expectation, expect
+from armbench.checking.expectation import Expectation
+from armbench.checking.rounding import arithmetic_of
+from armbench.graph.inputs import arrays_hash
 from armbench.graph.reference import Arrays
 from armbench.machines.failures import WorkerFailure
 from armbench.measure.job import Job, prepare
+from armbench.measure.run_notices import run_notices
 from armbench.measure.subject import Subject
 from armbench.results import store
 from armbench.results.identity import Part
-from armbench.results.record import SCHEMA, Config, Kind, Notice, Result, System
+from armbench.results.record import SCHEMA, Check, Config, Kind, Notice, Result, System
 from armbench.runtimes.choosing import open_backend
 from armbench.runtimes.instance import Instance
 from armbench.runtimes.runtime import Backend
-from armbench.support.errors import UnsupportedError
 from armbench.support.privacy import anonymous
 
 UNFINISHED = "unfinished"
@@ -37,14 +38,14 @@ class Recording:
     """
 
     job: Job
-    expectation: Expectation
+    _expectation: Expectation
 
     def __init__(self, subject: Subject, kind: Kind = "run", words: Sequence[str] = ()) -> None:
         self.subject, self.options = subject, subject.options
         self.failure: WorkerFailure | None = None
         self._closing = ExitStack()
         self._described = False
-        self._answers: list[Arrays] = []
+        self._answers: dict[str, Arrays] = {}  # by their hashes: most are alike
         self.result = Result(
             schema=SCHEMA,
             kind=kind,
@@ -85,10 +86,14 @@ class Recording:
         self.note_backend(backend)
         self.job = job = prepare(subject, backend)
         result.export_s, result.model.artifact_sha256 = job.export_s, job.artifact.hash
+        if file := subject.model.file:
+            result.model.artifact = "original" if job.artifact.path == file.paths[0] else "converted"
         result.identity = job.identity.adding(dataset=dataset or {})
         self.warn(*job.notices)
-        self.expectation = expectation = expect(subject.model, subject.inputs, subject.type, subject.identity)
-        if expectation.outputs and check.shows_little(expectation.outputs, expectation.softmax):
+        self._expectation = Expectation(
+            subject.model, subject.inputs, subject.precision(), subject.identity, self.options
+        )
+        if self._expectation.is_weak:
             message = "On this input the answer is all zeros, NaN or saturated, so the check would miss most faults."
             self.warn(Notice("weak-check", message, "Give a realistic input with --input or --image."))
         return job
@@ -101,7 +106,7 @@ class Recording:
             threads=backend.threads,
             cpus=backend.cpus,
             target_requested=backend.target_requested,
-            target=backend.target,
+            target=backend.runtime.reported_target(backend.target, self.options),
             fallback=backend.fallback,
             fast_math=backend.fast_math,
             convolution_method=self.options.convolution_method or self.subject.model.hints.convolution_method,
@@ -124,23 +129,29 @@ class Recording:
         if self._described:
             return
         self._described = True
+        log = instance.worker.printed()  # before `describe`, which may load the model again
         known = {name: value for name, value in asdict(instance.describe()).items() if value is not None}
-        self.result.config = config = replace(self.result.config, **known)
-        if config.precision and config.precision != self.subject.type and not self.options.keep_float:
-            message = f"The model is stored as {self.subject.type}, but its arithmetic ran in {config.precision}."
-            self.warn(Notice("other-precision", message, "This runtime or CPU lacks the kernels; try another."))
-        share = config.delegated_share
-        if share is not None and share < 1 and self._backend.runtime.may_fall_back(self._backend.target, self.options):
-            message = f"Only {share:.0%} of the operators ran on the chosen backend."
-            if self.options.strict:
-                raise UnsupportedError(f"{message} The rest fell back, and --strict is set")
-            self.warn(Notice("partial-fallback", message, "`armbench profile` shows where the time goes."))
+        self.result.config = replace(self.result.config, **known)
+        self.warn(*run_notices(self.result, self.subject, self._backend, log))
 
     def keep_answers(self, first: Arrays, last: Arrays) -> None:
-        self._answers += [first, last]
+        """A process's first and last answers. Those of a model that keeps state differ, and only the first is known."""
+        file = self.subject.model.file
+        if self.options.no_check or (file and file.random):
+            return
+        for answer in (first,) if file and file.stateful else (first, last):
+            self._answers.setdefault(arrays_hash(answer), answer)
+
+    def verdict_on(self, answers: Sequence[Arrays]) -> Check:
+        config = self.result.config
+        arithmetic = arithmetic_of(
+            self.subject.model, self.subject.type, config, self._backend.runtime.keeps_half_values
+        )
+        return self._expectation.judge(answers, config, arithmetic, self.result.model.artifact == "converted")
 
     def judge(self, answers: Sequence[Arrays] = ()) -> None:
-        self.result.check = verdict = self.expectation.judge([*self._answers, *answers], self.result.config)
+        """These first answers, and those that were kept."""
+        self.result.check = verdict = self.verdict_on([*self._answers.values(), *answers])
         if verdict.passed is False:
             self.warn(Notice("wrong-answer", f"The answer is wrong at {verdict.detail}.", self._remedy_for_wrong()))
 

@@ -14,6 +14,7 @@ from armbench.results.reports import Verdict
 
 # The interval is looked at after every process, so each look may miss less often than the 5% that all may.
 MISS_PER_LOOK = 0.02
+WIDEST_REACH = 100  # an interval that reaches this many times beyond its centre says nothing, and is not given
 DRIFT_SHARE = 0.05
 _T_99 = {1: 31.82, 2: 6.965, 3: 4.541, 4: 3.747, 5: 3.365}  # Student's t, by degrees of freedom
 
@@ -40,6 +41,8 @@ def _interval(values: Sequence[float], ordered: list[float], chances: Sequence[f
     # So few values all fall on one side too often, so their range is widened to Student's interval.
     logs = [math.log(value) for value in values]
     reach = _T_99[len(logs) - 1] * stdev(logs) / math.sqrt(len(logs))
+    if reach > math.log(WIDEST_REACH):
+        return None
     return min(ordered[0], math.exp(fmean(logs) - reach)), max(ordered[-1], math.exp(fmean(logs) + reach))
 
 

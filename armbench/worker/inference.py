@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import gc
 import importlib
 import math
@@ -77,48 +78,63 @@ def time_block(
     import numpy as np
 
     gc.disable()
-    _back_to_back(lead_in, 0)
+    _back_to_back(lead_in, 0, _Tally())
+    tally = _Tally()
     start, cpu_before = time.monotonic(), time.process_time()
     if period:
-        times, missed = _paced(seconds, at_least, period)
+        _paced(seconds, at_least, period, tally)
     else:
-        times, missed = _back_to_back(seconds, at_least), 0
+        _back_to_back(seconds, at_least, tally)
     end, cpu_s = time.monotonic(), time.process_time() - cpu_before
     gc.enable()
     if settle:
         _settle()
-    samples = np.array(times[:: math.ceil(len(times) / KEPT_SAMPLES)])
-    return Block(start, end, len(times), cpu_s, missed, min(times), samples)
+    return Block(start, end, tally.count, cpu_s, tally.missed, tally.fastest, np.array(tally.kept))
 
 
-def _back_to_back(seconds: float, at_least: int) -> list[float]:
+class _Tally:
+    """Keeps timings evenly spread and few, since they would otherwise count in the model's peak memory."""
+
+    def __init__(self) -> None:
+        self.count = self.missed = 0
+        self.fastest = math.inf
+        self.kept = array.array("d")
+        self._stride = 1
+
+    def add(self, seconds: float) -> None:
+        if not self.count % self._stride:
+            self.kept.append(seconds)
+            if len(self.kept) > KEPT_SAMPLES:
+                self.kept, self._stride = self.kept[::2], 2 * self._stride
+        self.count += 1
+        if seconds < self.fastest:
+            self.fastest = seconds
+
+
+def _back_to_back(seconds: float, at_least: int, tally: _Tally) -> None:
     infer, clock = model.infer, time.perf_counter
-    times: list[float] = []
     end = clock()
     deadline = end + seconds
-    while end < deadline or len(times) < at_least:
+    while end < deadline or tally.count < at_least:
         start = clock()
         infer()
         end = clock()
-        times.append(end - start)
-    return times
+        tally.add(end - start)
 
 
-def _paced(seconds: float, at_least: int, period: float) -> tuple[list[float], int]:
+def _paced(seconds: float, at_least: int, period: float, tally: _Tally) -> None:
     """As with a camera, a frame that comes while the last is still being worked on is dropped."""
     infer, clock = model.infer, time.perf_counter
-    times: list[float] = []
-    origin, frame, missed = clock(), 0, 0
-    while frame * period < seconds or len(times) < at_least:
+    origin, frame = clock(), 0
+    while frame * period < seconds or tally.count < at_least:
         start = clock()
         infer()
         end = clock()
-        times.append(end - start)
+        tally.add(end - start)
         following = int((end - origin) / period) + 1
-        missed += following > frame + 1
+        tally.missed += following > frame + 1
         frame = max(following, frame + 1)
         time.sleep(max(origin + frame * period - clock(), 0))
-    return times, missed
 
 
 def _settle() -> None:

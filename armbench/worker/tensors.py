@@ -6,6 +6,7 @@ from typing import Any, Iterable
 
 import numpy as np
 
+_ROUND_BITS = 6  # a number with no more significant bits than this is a round one
 _TYPE_NAMES = {"float": "f32", "float32": "f32", "float16": "f16", "uint8": "int8"}
 
 
@@ -28,8 +29,19 @@ def real(values: np.ndarray, scale: float, zero_point: int) -> np.ndarray:
     return values
 
 
-def precision_of_half(outputs: Iterable[np.ndarray]) -> str:
-    """For runtimes that do not say whether they computed in FP16: only then does every output fit FP16 exactly."""
-    with np.errstate(over="ignore"):
-        exact = all((values.astype(np.float16) == values).all() for values in outputs)
-    return "f16" if exact else "f32"
+def precision_of_half(outputs: Iterable[np.ndarray]) -> str | None:
+    """For runtimes that do not say whether they computed in FP16: only then does every output fit FP16 exactly.
+
+    Labels, and round numbers such as saturation gives, fit it either way and so tell nothing.
+    """
+    telling = False
+    for values in outputs:
+        if values.dtype.kind != "f":
+            continue
+        values = values[np.isfinite(values) & (values != np.round(values))]
+        with np.errstate(over="ignore"):
+            if (values.astype(np.float16) != values).any():
+                return "f32"
+        fractions, _ = np.frexp(values)
+        telling = telling or bool((fractions * 2**_ROUND_BITS % 1).any())
+    return "f16" if telling else None

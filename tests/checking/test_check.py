@@ -8,7 +8,8 @@ from planted import columns_in_hwc_order, lost_biases, spoiled
 from support import codes, stored, write_model
 
 import armbench
-from armbench.checking import check
+from armbench.checking.rounding import F16, F32, INT8
+from armbench.checking.yardstick import Yardstick
 from armbench.cli import main
 from armbench.graph import reference
 from armbench.graph.inputs import default_inputs
@@ -71,19 +72,29 @@ def test_under_synthetic_weights_the_output_depends_on_early_and_late_layers(nam
     biased = [node for node in model.graph.nodes if len(node.inputs) > 2 and type(node.op).__name__ != "Concat"]
     for node in (biased[0], biased[len(biased) // 2], biased[-1]):
         faulty = spoiled(model.graph, node.layers, len(node.inputs) - 1, np.zeros_like)
-        error, _ = check.worst_error(reference.evaluate(faulty, inputs), expected, ["output"], check.F32)
-        assert error > 10 * check.F32.tolerance, node
+        outcome = Yardstick(F32, ["output"]).compare(reference.evaluate(faulty, inputs), expected)
+        assert outcome.error > 10 * outcome.tolerance, node
 
 
-@pytest.mark.parametrize("criterion", [check.F32, check.F16, check.INT8])
-def test_no_kind_of_nonsense_passes(criterion):
+@pytest.mark.parametrize("arithmetic", [F32, F16, INT8], ids=lambda arithmetic: arithmetic.name)
+def test_no_kind_of_nonsense_passes(arithmetic):
+    yardstick = Yardstick(arithmetic)
     wanted = np.random.default_rng(0).random((1, 6, 50)) * np.array([640] * 4 + [1] * 2)[:, None]
     lost_scores = wanted * np.array([1] * 4 + [0] * 2)[:, None]
     one_nan = np.where(wanted == wanted.max(), np.nan, wanted)
     for got in (lost_scores, one_nan, wanted * 0, wanted[0], wanted[..., ::-1], wanted + np.inf):
-        assert check.worst_error({"y": got}, {"y": wanted}, [], criterion)[0] > criterion.tolerance
-    assert check.worst_error({}, {"y": wanted}, [], criterion)[0] > criterion.tolerance
-    assert check.worst_error({"y": wanted.astype(np.float32)}, {"y": wanted}, [], criterion)[0] < criterion.tolerance
+        assert yardstick.compare({"y": got}, {"y": wanted}).differs
+    assert yardstick.compare({}, {"y": wanted}).differs
+    assert yardstick.compare({"y": wanted.astype(np.float32)}, {"y": wanted}).agrees
+
+
+def test_one_value_of_a_wide_output_is_not_diluted():
+    logits = np.random.default_rng(0).standard_normal((1, 1000))
+    logits[0, 7] = 6
+    without_winner = np.where(logits == 6, 0, logits)
+    assert np.sqrt(np.mean((without_winner - logits) ** 2) / np.mean(logits**2)) < 0.25
+    outcome = Yardstick(INT8, lowered=True).compare({"y": without_winner}, {"y": logits})
+    assert (outcome.differs, outcome.place) == (True, "'y'[0, 7]")
 
 
 def test_an_answer_of_zeros_is_called_a_weak_check():

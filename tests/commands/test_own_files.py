@@ -22,7 +22,7 @@ import armbench
 def test_real_files_run_untouched_and_are_checked(data, name):
     result = armbench.run(data / name, processes=1)
     assert result.check.passed, result.check
-    assert result.check.reference == ("numpy" if "onnx" in name else "litert-reference")
+    assert result.check.reference == "numpy"
     assert result.model.artifact_sha256 == hashlib.sha256((data / name).read_bytes()).hexdigest()
     assert result.config.precision == result.model.type == ("int8" if "kws" in name else "f32")
 
@@ -62,7 +62,7 @@ def test_a_file_that_the_runtime_rejects_gets_a_clean_error(data):
 
 def test_the_same_kernels_are_no_check(data):
     flags = ["--runtime-option", "kernels=reference", "--once"]
-    assert "not independently checked" in cli("run", data / "tflite" / "hello_world_float.tflite", *flags).stdout
+    assert "not checked" in cli("run", data / "faults" / "stream_state.tflite", *flags).stdout
 
 
 def test_an_operator_that_only_onnxruntime_knows_runs_unchecked():

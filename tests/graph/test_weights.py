@@ -10,8 +10,8 @@ from armbench.loading.models import ModelOptions, load_model
 def calls_to_build(layers):
     stream = f.Stream() << f.InputLayer(f.TensorDescriptor(f.TensorShape(2, 1)), f.get_input_accessor(""))
     with cProfile.Profile() as profile:
-        for number in range(layers):
-            stream << f.FullyConnectedLayer(2, f.get_weights_accessor("", "/w.npy"), None).set_name(f"dense{number}")
+        for _ in range(layers):
+            stream << f.FullyConnectedLayer(2, f.get_weights_accessor("", "/w.npy"), None)
     return pstats.Stats(profile).total_calls
 
 

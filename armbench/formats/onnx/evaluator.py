@@ -5,20 +5,30 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from onnx import load
+from onnx import ModelProto, load, version_converter
 from onnx.reference import ReferenceEvaluator
 
 from armbench.graph.reference import Arrays
 from armbench.support.errors import ArmbenchError
 
+SOUND_OPSET = 19  # the evaluator mishandles older forms of several operators, BatchNormalization and Softmax among them
+
 
 def evaluate(path: Path, inputs: Arrays) -> Arrays:
     try:
         with np.errstate(all="ignore"):
-            evaluator = ReferenceEvaluator(load(path))
+            evaluator = ReferenceEvaluator(_brought_up_to_date(load(path)))
             outputs = evaluator.run(None, inputs)
     except Exception as error:  # it raises whatever NumPy does
         raise ArmbenchError(str(error).partition("\n")[0][:200]) from None
     if not all(isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "biuf" for x in outputs):
         raise ArmbenchError("an output is not a tensor of numbers")
     return dict(zip(evaluator.output_names, map(np.asarray, outputs), strict=True))
+
+
+def _brought_up_to_date(model: ModelProto) -> ModelProto:
+    opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=SOUND_OPSET)
+    try:
+        return version_converter.convert_version(model, SOUND_OPSET) if opset < SOUND_OPSET else model
+    except (RuntimeError, version_converter.ConvertError):
+        return model  # its answer is only an opinion, and a second one is asked for before any blame

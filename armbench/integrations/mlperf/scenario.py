@@ -54,7 +54,7 @@ class Scenario:
         self._tree = Tree(folder, self.plan.submitter, self.plan.system, self.name, self.scenario, result)
         series = Series(recording)
         trial = series.start()
-        if recording.expectation.judge([trial.instance.first_outputs], result.config).passed is False:
+        if recording.verdict_on([trial.instance.first_outputs]).passed is False:
             recording.describe(trial.instance)  # the tolerance depends on what really ran
             recording.judge([trial.instance.first_outputs])
             if recording.is_wrong:

@@ -24,6 +24,10 @@ class LiteRt(Runtime):
     keeps_half_values = False
     warning_pattern = r"^WARNING: (.+)"
 
+    def reported_target(self, target: str, options: Options) -> str:
+        """Nothing says which hardware an external delegate uses."""
+        return "delegate" if options.delegate else target
+
     def may_fall_back(self, target: str, options: Options) -> bool:
         return bool(options.delegate)
 

@@ -43,3 +43,9 @@ def test_one_that_takes_nothing_is_a_failure_and_not_a_cpu_timing(delegate, data
 def test_a_missing_library_is_named():
     with pytest.raises(UnsupportedError, match=r"cannot load the delegate no-such\.so"):
         armbench.run("logreg", delegate="no-such.so", once=True)
+
+
+def test_a_delegate_is_not_recorded_as_the_target_that_was_asked_for(delegate):
+    result = armbench.run("lenet", delegate=delegate, target="tensorrt", once=True)
+    assert (result.config.target_requested, result.config.target) == ("tensorrt", "delegate")
+    assert "target-unknown" in codes(result)

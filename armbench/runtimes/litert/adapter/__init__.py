@@ -12,7 +12,7 @@ import numpy as np
 from armbench.worker.adapter import Adapter, Facts, Settings, Unavailable
 from armbench.worker.tensors import precision_of, precision_of_half, quantised, real
 
-from .subgraph import Operator, Subgraph
+from .subgraph import Operator, Subgraph, with_first_subgraph
 
 _PACKAGE = "ai_edge_litert" if importlib.util.find_spec("ai_edge_litert") else "tflite_runtime"
 _api: Any = importlib.import_module(_PACKAGE + ".interpreter")
@@ -24,7 +24,7 @@ _RESOLVERS = {"xnnpack": "AUTO", "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
 
 class Model(Adapter):
     def __init__(self, path: str, settings: Settings) -> None:
-        self._settings = settings
+        self._path, self._settings = path, settings
         interpreter = _api.Interpreter(path, num_threads=settings.threads, **_arguments(settings))
         self._subgraph = subgraph = Subgraph(interpreter, settings.signature)
         for name, tensor in subgraph.ends("inputs").items():
@@ -33,7 +33,7 @@ class Model(Adapter):
         subgraph.allocate()
         self._inputs, self._outputs = subgraph.ends("inputs"), subgraph.ends("outputs")
         self.infer = subgraph.bound_invoke()
-        if settings.delegate and _delegated_share(subgraph.operators()) == 0:
+        if settings.delegate and not subgraph.index and _delegated_share(subgraph.operators()) == 0:
             raise RuntimeError(f"the delegate {settings.delegate} took none of the model's operators")
 
     def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
@@ -45,8 +45,18 @@ class Model(Adapter):
         return {name: real(read(tensor), tensor.scale, tensor.zero_point) for name, tensor in self._outputs.items()}
 
     def describe(self) -> Facts:
-        share = _delegated_share(self._subgraph.operators())
-        return Facts(kernels=self._kernels(share), delegated_share=share, precision=self._precision())
+        subgraph = self._inspectable()
+        share = _delegated_share(subgraph.operators())
+        return Facts(kernels=self._kernels(share), delegated_share=share, precision=self._precision(subgraph))
+
+    def _inspectable(self) -> Subgraph:
+        """LiteRT lists only the first subgraph's operators, so any other is loaded again in that place."""
+        if not self._subgraph.index:
+            return self._subgraph
+        content = with_first_subgraph(self._path, self._subgraph.index)
+        subgraph = Subgraph(_api.Interpreter(model_content=content, **_arguments(self._settings)), None)
+        subgraph.allocate()
+        return subgraph
 
     def _kernels(self, share: float | None) -> str | None:
         if share is None:
@@ -56,11 +66,18 @@ class Model(Adapter):
             return delegate
         return f"{delegate} and LiteRT's own" if share else "LiteRT's own"
 
-    def _precision(self) -> str | None:
+    def _precision(self, subgraph: Subgraph) -> str | None:
         if self._settings.type == "f16":
             return precision_of_half(self.outputs().values())
-        heavy = [operator for operator in self._subgraph.operators() if operator.kind in _HEAVY_OPERATORS]
-        return precision_of(self._subgraph.tensor(operator.inputs[0]).dtype.name for operator in heavy)
+        heavy = [operator for operator in subgraph.operators() if operator.kind in _HEAVY_OPERATORS]
+        return precision_of(_arithmetic(subgraph, operator) for operator in heavy)
+
+
+def _arithmetic(subgraph: Subgraph, operator: Operator) -> str:
+    values, weights = (subgraph.tensor(number).dtype for number in operator.inputs[:2])
+    if values.kind == "f" and weights.kind in "iu":
+        return "int8-dynamic"
+    return "int16x8" if values == np.int16 else values.name
 
 
 def _delegated_share(operators: list[Operator]) -> float | None:

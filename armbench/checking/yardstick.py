@@ -1,0 +1,107 @@
+"""How large an error may be: a few times what rounding alone does to this model on this input."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from armbench.checking.conditioning import with_last_steps
+from armbench.checking.distance import MIN_CHANNEL_SIZE, Distance, Measure, Scales, distances
+from armbench.checking.rounding import F32, OWN_INT8, Arithmetic
+from armbench.checking.rows import lined_up
+from armbench.graph.reference import Arrays
+
+LOST = 0.5  # an output or a channel that is lost altogether has an error of 1
+PEAK_ALLOWANCE = 2  # rounding noise has rare large peaks
+STRAY_LABELS = 1e-3  # near ties fall either way
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The measure that came nearest to its tolerance, or went furthest past it.
+
+    With a `doubt`, the comparison shows nothing either way.
+    """
+
+    error: float
+    tolerance: float
+    place: str
+    doubt: str | None = None
+
+    @property
+    def agrees(self) -> bool:
+        return self.error <= self.tolerance and not self.doubt
+
+    @property
+    def differs(self) -> bool:
+        return self.error > self.tolerance
+
+    @property
+    def badness(self) -> tuple[bool, bool, float]:
+        return self.differs, bool(self.doubt), self.error / self.tolerance
+
+
+@dataclass
+class Yardstick:
+    """`lowered` says that armbench itself took the model to a lower precision. If that loses an output or a channel,
+    the answer is wrong, however well rounding explains it. `fixed` is the user's own tolerance."""
+
+    arithmetic: Arithmetic
+    softmax: Collection[str] = ()
+    lowered: bool = False
+    selects: bool = False
+    fixed: float | None = None
+    _noise: dict[Measure, Distance] | None = field(default=None, init=False)
+    _strays: float = field(default=0, init=False)
+
+    def calibrate(self, noisy: Arrays, clean: Arrays) -> None:
+        """From two answers that differ only by rounding."""
+        if self.arithmetic == OWN_INT8:
+            noisy = with_last_steps(noisy)
+        self._noise, self._strays = self._measure(noisy, clean)
+
+    def compare(self, actual: Arrays, expected: Arrays) -> Outcome:
+        found, strays = self._measure(actual, expected)
+        outcomes = [self._outcome(measure, distance, expected) for measure, distance in found.items()]
+        telling = [outcome for outcome in outcomes if outcome]
+        if strays:
+            telling.append(self._of_strays(strays))
+        if telling:
+            return max(telling, key=lambda outcome: outcome.badness)
+        if found:
+            return Outcome(0, LOST, "", "rounding alone moves the answer too far on this input for a fault to show")
+        return Outcome(0, LOST, "", "the answer holds no finite value")
+
+    def _measure(self, actual: Arrays, expected: Arrays) -> tuple[dict[Measure, Distance], float]:
+        strays = 0.0
+        if self.selects:
+            actual, strays = lined_up(actual, expected, reach=min(10 * self.arithmetic.usual, 0.1))
+        scales = Scales(self.softmax, self.arithmetic.probability_floor, self.arithmetic.channel_floor)
+        return distances(actual, expected, scales), strays
+
+    def _outcome(self, measure: Measure, distance: Distance, expected: Arrays) -> Outcome | None:
+        """None for a measure that rounding alone swamps."""
+        tolerance = self.fixed or float(f"{self._tolerance(measure):.2g}")
+        if tolerance > LOST and not self.fixed:
+            if not self.lowered or measure.kind == "peak":
+                return None
+            tolerance = LOST
+        few_labels = measure.kind == "labels" and expected[measure.output].size < MIN_CHANNEL_SIZE
+        if few_labels and distance.error > tolerance and self.arithmetic != F32:
+            doubt = f"'{measure.output}' holds only a few labels, and {self.arithmetic.name} may rightly change one"
+            return Outcome(0, tolerance, distance.place, doubt)
+        return Outcome(distance.error, tolerance, distance.place)
+
+    def _tolerance(self, measure: Measure) -> float:
+        arithmetic = self.arithmetic
+        noise = self._noise and self._noise.get(measure)
+        tolerance = max(arithmetic.allowance * noise.error, arithmetic.least) if noise else arithmetic.usual
+        if measure.kind == "labels":
+            return max(tolerance, STRAY_LABELS)
+        return PEAK_ALLOWANCE * tolerance if measure.kind == "peak" else tolerance
+
+    def _of_strays(self, share: float) -> Outcome:
+        place = f"{share:.0%} of the rows, which have no partner in the reference's"
+        if share > max(LOST, 2 * self._strays):
+            return Outcome(share, LOST, place)
+        return Outcome(0, LOST, place, f"the answer differs at {place}: near ties may fall either way")

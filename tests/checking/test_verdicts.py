@@ -1,0 +1,167 @@
+"""Right answers are never called WRONG, and the verdict says what it rests on."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from planted import lost_biases, spoiled
+from support import cli, cli_json, recording_for
+
+import armbench
+from armbench.checking.rounding import F32, OWN_INT8
+from armbench.checking.yardstick import Yardstick
+from armbench.formats.onnx import Onnx
+from armbench.support.units import told_apart
+
+RUNTIMES = ("litert", "onnxruntime")
+
+
+@pytest.fixture
+def faults(data):
+    return data / "faults"
+
+
+def onnx_file(graph, opset=17, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]> {graph}')
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(np.float32(x), name) for name, x in weights.items())
+    onnx.save(model, "model.onnx")
+    return "model.onnx"
+
+
+def unimportable(body="y = Asinh(x)", **weights):
+    return onnx_file(f"g (float[1, 40] x) => (float[1, 40] y) {{ {body} }}", **weights)
+
+
+def spoiled_verdict(model, spoil, **options):
+    with recording_for(model, **options) as recording:
+        recording.prepare()
+        instance = recording.start()
+        recording.describe(instance)
+        return recording.verdict_on([{name: spoil(y) for name, y in instance.first_outputs.items()}])
+
+
+def test_an_old_opset_does_not_mislead_onnxs_evaluator(faults):
+    path = faults / "bn_attention_opset11.onnx"
+    result = armbench.run(path, once=True, save_output="y.npy")
+    assert result.check.passed
+    np.testing.assert_allclose(np.load("y.npy").ravel()[:3], [1.04127, 0.52095, 0.59114], atol=1e-5)
+    with recording_for(path) as recording:
+        (evaluated,) = Onnx().evaluate(path, recording.subject.inputs).values()
+    np.testing.assert_allclose(evaluated.ravel()[:3], [1.04127, 0.52095, 0.59114], atol=1e-5)
+
+
+def test_a_reference_at_fault_is_not_enough_to_blame_a_runtime(monkeypatch, own_cache):
+    monkeypatch.setattr(Onnx, "evaluate", lambda self, path, inputs: {"y": inputs["x"] + 1})
+    result = armbench.run(unimportable(), once=True)
+    assert (result.status, result.check.passed) == ("ok", None)
+    assert "onnx-reference gives another answer" in result.check.detail
+    assert "onnxruntime-plain agrees with the runtime" in result.check.detail
+
+
+def test_two_references_that_agree_are():
+    verdict = spoiled_verdict(unimportable(), lambda y: 1.001 * y)
+    assert (verdict.passed, verdict.reference) == (False, "onnx-reference")
+
+
+def test_a_runtime_never_vouches_for_itself(faults):
+    result = armbench.run(faults / "zipmap.onnx", processes=1, save_output="y.npy")
+    assert (result.status, result.check.passed) == ("ok", None) and "cannot vouch for itself" in result.check.detail
+    assert np.load("y.npy").sum() == pytest.approx(1)
+
+
+def test_a_faulty_import_does_not_pass_by_agreeing_with_itself(data, monkeypatch, own_cache):
+    real = Onnx.open
+
+    def faulty(self, path, options):
+        model = real(self, path, options)
+        layers = [node.name for node in model.graph.nodes if type(node.op).__name__ == "Conv"]
+        return replace(model, graph=spoiled(model.graph, layers[:1], 1, np.negative))
+
+    monkeypatch.setattr(Onnx, "open", faulty)
+    converted, original = (armbench.run(data / "onnx" / "mnist.onnx", runtime=name, once=True) for name in RUNTIMES)
+    assert (converted.check.passed, converted.check.reference) == (False, "onnx-reference")
+    assert (original.check.passed, original.check.reference) == (True, "onnx-reference")
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_sigmoid_near_zero_is_allowed_its_own_error(faults, runtime):
+    assert armbench.run(faults / "quiet_sigmoid.onnx", runtime=runtime, once=True).check.passed is not False
+
+
+@pytest.mark.parametrize("last", ["Identity", "Asinh"], ids=["imported", "not imported"])
+def test_the_tolerance_follows_the_models_conditioning(last):
+    """A small difference of large sums loses five digits, and a plain sum none."""
+    w = np.random.default_rng(0).standard_normal((40, 40))
+
+    def verdict(other):
+        model = unimportable(f"a = MatMul(x, w) b = MatMul(x, v) c = Sub(a, b) y = {last}(c)", w=w, v=other)
+        return armbench.run(model, once=True).check
+
+    touchy, plain = verdict(w * (1 + 1e-4)), verdict(-w)
+    assert touchy.passed and touchy.tolerance > 1e-3
+    assert plain.passed and plain.tolerance < 1e-4
+
+
+def test_a_softmax_over_huge_logits_passes():
+    w = 3000 + np.random.default_rng(0).standard_normal((40, 40))
+    result = armbench.run(unimportable("a = MatMul(x, w) y = Softmax(a)", w=w), runtime="litert", once=True)
+    assert result.check.passed and result.check.max_error > 1e-4
+
+
+def test_f16_weights_with_f32_arithmetic_get_a_tolerance_that_suits_f32(faults):
+    result = armbench.run(faults / "f16w.tflite", once=True)
+    assert result.check.passed and (result.config.precision == "f16" or result.check.tolerance < 1e-4)
+
+
+@pytest.mark.parametrize("name", ["noise.onnx", "random_length.onnx"])
+def test_a_random_model_is_timed_and_not_checked(faults, name):
+    result = armbench.run(faults / name, processes=1)
+    assert (result.status, result.check.passed) == ("ok", None) and "random" in result.check.detail
+    assert result.test_s.count > 3
+
+
+def test_a_model_with_state_is_judged_on_its_first_answer(faults):
+    assert armbench.run(faults / "stream_state.tflite", processes=1).check.passed
+    assert spoiled_verdict(faults / "stream_state.tflite", lambda y: y + 0.01).passed is False
+
+
+def test_detections_in_another_order_pass_and_other_detections_do_not(faults):
+    assert armbench.run(faults / "ssd_int8.tflite", once=True).check.passed
+    assert spoiled_verdict(faults / "ssd_int8.tflite", lambda y: y * 0.5).passed is False
+
+
+def test_rows_are_matched_whole_and_a_few_strays_leave_a_doubt():
+    random = np.random.default_rng(0)
+    wanted = {"boxes": random.random((1, 20, 4)), "scores": random.random((1, 20))}
+    order, yardstick = random.permutation(20), Yardstick(F32, selects=True)
+    shuffled = {name: values[:, order] for name, values in wanted.items()}
+    assert yardstick.compare(shuffled, wanted).agrees
+    assert Yardstick(F32).compare(shuffled, wanted).differs
+    assert yardstick.compare(wanted | {"scores": shuffled["scores"]}, wanted).differs
+    one_fewer = yardstick.compare({name: values[:, 1:] for name, values in shuffled.items()}, wanted)
+    assert not one_fewer.differs and "5% of the rows" in one_fewer.doubt
+
+
+def test_a_changed_label_is_wrong_in_f32_and_a_doubt_in_int8():
+    got, wanted = {"y": np.array([3])}, {"y": np.array([4])}
+    assert Yardstick(F32).compare(got, wanted).differs
+    assert Yardstick(OWN_INT8).compare(got, wanted).doubt
+
+
+def test_a_tolerance_by_hand_and_no_check_are_recorded_and_marked(plant):
+    assert cli_json("run", "lenet", "--once", "--tolerance", "1e-12", status=1)["check"]["tolerance"] == 1e-12
+    assert "(set by --tolerance)" in cli("run", "lenet", "--once", "--tolerance", "25%").stdout
+    plant(lost_biases)
+    result = armbench.run("lenet", batch=2, once=True, no_check=True)
+    assert (result.status, result.check.passed, result.check.by_hand) == ("ok", None, "no-check")
+    marks = sorted(row["marks"] for row in cli_json("report")["results"])
+    assert marks == [["cold", "own-tolerance"], ["cold", "unchecked"], ["wrong", "cold", "own-tolerance"]]
+
+
+@pytest.mark.parametrize(
+    ("error", "tolerance", "shown"),
+    [(1.04e-4, 1e-4, ("0.000104", "0.0001")), (0.18, 0.25, ("0.18", "0.25")), (3.14e-7, 1e-5, ("3.1e-07", "1e-05"))],
+)
+def test_enough_digits_are_shown(error, tolerance, shown):
+    assert told_apart(error, tolerance) == shown
