@@ -15,6 +15,7 @@ from armbench.graph.graph import Graph, Node, ends_in_softmax
 from armbench.graph.reference import Arrays
 from armbench.graph.rewrite import optimise, without_traces
 from armbench.loading.models import Source
+from armbench.measure.input_notices import input_notices
 from armbench.measure.job import open_job
 from armbench.measure.recording import Recording
 from armbench.measure.subject import Subject, load_subject
@@ -82,7 +83,7 @@ def _run_once(subject: Subject) -> tuple[Arrays, Result]:
     recording = Recording(subject)
     with open_job(subject) as job, progress.task(f"Tracing {subject.model.name}"):
         recording.note_backend(job.backend)
-        recording.warn(*job.notices)
+        recording.warn(*job.notices, *input_notices(subject))
         instance = job.start()
         recording.note_versions(instance)
         recording.describe(instance)

@@ -17,6 +17,7 @@ from armbench.checking.rounding import arithmetic_of
 from armbench.graph.inputs import arrays_hash
 from armbench.graph.reference import Arrays
 from armbench.machines.failures import WorkerFailure
+from armbench.measure.input_notices import input_notices
 from armbench.measure.job import Job, prepare
 from armbench.measure.run_notices import run_notices
 from armbench.measure.subject import Subject
@@ -89,7 +90,7 @@ class Recording:
         if file := subject.model.file:
             result.model.artifact = "original" if job.artifact.path == file.paths[0] else "converted"
         result.identity = job.identity.adding(dataset=dataset or {})
-        self.warn(*job.notices)
+        self.warn(*job.notices, *input_notices(subject))
         self._expectation = Expectation(
             subject.model, subject.inputs, subject.precision(), subject.identity, self.options
         )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from support import cli, codes, write_model
 
 import armbench
@@ -17,6 +18,40 @@ def faults(data):
 def warning(result, code):
     (found,) = (notice for notice in result.warnings if notice.code == code)
     return f"{found.message} {found.remedy}"
+
+
+@pytest.mark.parametrize(
+    ("options", "warns"), [({}, True), ({"crop_ratio": 0.9}, True), ({"scale": 1}, False), ({"mean": 127}, False)]
+)
+def test_a_picture_for_a_model_of_unknown_preprocessing(faults, options, warns):
+    result = armbench.run(faults / "conv.onnx", image=faults / "up.png", once=True, **options)
+    assert ("unknown-preprocessing" in codes(result)) == warns
+
+
+def test_so_for_calibration_but_not_for_a_model_that_has_its_own(faults):
+    options = {"type": "int8", "runtime": "onnxruntime", "calibration": faults / "up.png", "once": True}
+    assert "unknown-preprocessing" in codes(armbench.run(faults / "conv.onnx", **options))
+    assert "unknown-preprocessing" not in codes(armbench.run("lenet", **options))
+
+
+def test_a_quantised_input_takes_a_pictures_bytes_as_they_are_and_says_when_it_clips(faults):
+    options = {"image": faults / "up.png", "crop_ratio": 1, "once": True}
+    result = armbench.run(faults / "uint8_io.tflite", **options)
+    assert (result.predictions[0].id, result.predictions[0].score) == (0, pytest.approx(0.1992, abs=1e-4))
+    assert not codes(result) & {"clipped-input", "unknown-preprocessing"}
+    assert "were clipped" in warning(armbench.run(faults / "uint8_io.tflite", scale=1, **options), "clipped-input")
+
+
+def test_an_input_beyond_the_calibrations_range_is_said_to_clip():
+    Image.new("L", (28, 28), 40).save("dark.png")
+    Image.new("L", (28, 28), 250).save("bright.png")
+    result = armbench.run("lenet", type="int8", calibration="dark.png", image="bright.png", once=True)
+    assert "100% of its values" in warning(result, "clipped-input")
+
+
+def test_an_integer_input_that_was_made_up_is_named(faults):
+    assert "'n'" in warning(armbench.run(faults / "length_in.onnx", once=True), "made-up-input")
+    assert "made-up-input" not in codes(armbench.run(faults / "length_in.onnx", input=faults / "n200.npz", once=True))
 
 
 def test_the_original_is_told_from_a_conversion_and_the_runtimes_warning_is_shown(faults):
