@@ -1,0 +1,56 @@
+"""How a record shows itself at Python's prompt and in a notebook. The views, which are above this, add the tables."""
+
+from __future__ import annotations
+
+import functools
+import textwrap
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import numpy as np
+
+MAX_ITEMS, MAX_CHARACTERS = 3, 1200
+
+
+class Table(Protocol):
+    def as_text(self) -> str: ...
+
+    def as_html(self) -> str: ...
+
+
+@functools.singledispatch
+def table_of(record: object) -> Table | None:
+    return None
+
+
+class Shown:
+    """For a msgspec.Struct, whose own repr would print every sample of every process."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        if table := table_of(self):
+            return table.as_text()
+        values = {name: getattr(self, name) for name in getattr(self, "__struct_fields__", ())}
+        known = ", ".join(f"{name}={_brief(x)}" for name, x in values.items() if x not in (None, [], {}))
+        if len(known) > MAX_CHARACTERS:
+            known = textwrap.shorten(known, MAX_CHARACTERS, placeholder=" ...")
+        return f"{type(self).__name__}({known})"
+
+    def _repr_html_(self) -> str | None:
+        table = table_of(self)
+        return table.as_html() if table else None
+
+
+class HasOutputs:
+    """`outputs` is a fresh run's answer, by name. It is no field, so it is neither stored nor compared."""
+
+    __slots__ = ()
+    outputs: dict[str, np.ndarray] | None = None
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, list):
+        more = [f"and {len(value) - MAX_ITEMS} more"] if len(value) > MAX_ITEMS else []
+        return f"[{', '.join([*map(_brief, value[:MAX_ITEMS]), *more])}]"
+    return f"{type(value).__name__}(...)" if table_of(value) else repr(value)
