@@ -62,6 +62,14 @@ class Builder:
         rank = len(x.shape)
         return self.transpose(x, (*range(rank - 2), rank - 1, rank - 2))
 
+    def swap_channels(self, weights: Node, groups: int) -> Node:
+        """A deconvolution's weights (a, b / groups, kh, kw) as (b, a / groups, kh, kw)."""
+        if groups == 1:
+            return self.transpose(weights, (1, 0, 2, 3))
+        a, b, *kernel = weights.shape
+        grouped = self.transpose(self.reshape(weights, (groups, a // groups, b, *kernel)), (0, 2, 1, 3, 4))
+        return self.reshape(grouped, (groups * b, a // groups, *kernel))
+
     def cast(self, x: Node, dtype: str) -> Node:
         return x if x.dtype == dtype else self.op(ops.Cast(dtype), x)
 

@@ -77,6 +77,12 @@ def scalar(value: float, like: Node) -> Node:
     return constant(np.full([1] * len(like.shape), value), like.dtype)
 
 
+def stored_values(node: Node) -> ops.Constant | None:
+    """The constant that a node is, with or without a file's scales."""
+    source = node.inputs[0] if isinstance(node.op, ops.Quantize) else node
+    return source.op if isinstance(source.op, ops.Constant) else None
+
+
 def ends_in_softmax(node: Node) -> bool:
     while isinstance(node.op, ops.Reshape | ops.Transpose | ops.Trace | ops.Dropout | ops.Slice | ops.Quantize):
         node = node.inputs[0]
@@ -121,7 +127,7 @@ class Graph:
     @property
     def is_quantised(self) -> bool:
         """Whether it carries a file's own scales for its activations, with which the writers make integer files."""
-        return any(isinstance(n.op, ops.Quantize) and not isinstance(n.inputs[0].op, ops.Constant) for n in self.nodes)
+        return any(isinstance(n.op, ops.Quantize) and not stored_values(n) for n in self.nodes)
 
     @property
     def batch(self) -> int:

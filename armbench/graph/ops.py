@@ -319,18 +319,19 @@ class Quantize(Op):
 
     def steps(self, x: np.ndarray) -> np.ndarray:
         """The integers that stand for `x`, still as floats."""
-        scale, zero = self._along_axis(x)
+        scale, zero = self.along_axis(x.ndim, x.dtype)
         limits = np.iinfo(self.storage)
         return np.clip(np.rint(x / scale) + zero, limits.min, limits.max)
 
     def values(self, steps: np.ndarray) -> np.ndarray:
         """The real values of `steps`, which are floats."""
-        scale, zero = self._along_axis(steps)
+        scale, zero = self.along_axis(steps.ndim, steps.dtype)
         return (steps - zero) * scale
 
-    def _along_axis(self, x: np.ndarray) -> list[np.ndarray]:
-        shape = (-1, *[1] * (x.ndim - 1 - self.axis)) if len(self.scales) > 1 else ()
-        return [np.array(numbers, x.dtype).reshape(shape) for numbers in (self.scales, self.zero_points)]
+    def along_axis(self, rank: int, dtype: Any) -> list[np.ndarray]:
+        """The scales and the zero points, shaped to broadcast."""
+        shape = (-1, *[1] * (rank - 1 - self.axis)) if len(self.scales) > 1 else ()
+        return [np.array(numbers, dtype).reshape(shape) for numbers in (self.scales, self.zero_points)]
 
 
 @dataclass(frozen=True)

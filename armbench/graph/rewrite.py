@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from armbench.graph import ops
+from armbench.graph.building import Builder
 from armbench.graph.graph import Graph, Node, constant, scalar
 from armbench.graph.reference import compute
 
 Rule = Callable[["Rewriter", Node], Node]
 
 
-class Rewriter:
+class Rewriter(Builder):
     """Rebuilds a graph node by node. A rule gets each node with its inputs already rewritten."""
 
     def __init__(self, graph: Graph) -> None:
+        super().__init__("", set())
         self._graph = graph
         self._shared = {weight for weight in graph.weights if graph.uses[weight] > 1}
         self._uses: dict[Node, int] = {}
@@ -41,17 +44,50 @@ class Rewriter:
     def make(self, op: ops.Op, *inputs: Node, activation: ops.Unary | None = None) -> Node:
         """A node of the layer being rewritten; a lazy constant where its inputs are."""
         node = Node(op, inputs, self._layers, activation)
-        if isinstance(op, ops.Quantize) or not self.foldable(*inputs):
+        plain = [x.inputs[0] if isinstance(x.op, ops.Quantize) else x for x in inputs]
+        is_part = isinstance(op, ops.Slice) and isinstance(plain[0].op, ops.Constant)  # and so no copy of a shared one
+        if isinstance(op, ops.Quantize) or not (is_part or self.foldable(*plain)):
             return node
-        sources = [x.op for x in inputs if isinstance(x.op, ops.Constant)]
+        folded = _folded(replace(node, inputs=tuple(_folded(x) if x.inputs else x for x in inputs)))
+        grid = _grid_after(node)
+        return Node(grid, (folded,)) if grid else folded
 
-        def fingerprint() -> str:
-            return hashlib.sha256(repr((op, activation, [x.fingerprint() for x in sources])).encode()).hexdigest()
+    def op(self, op: ops.Op, *inputs: Node) -> Node:
+        return self.make(op, *inputs)
 
-        def load() -> np.ndarray:
-            return compute(node, *(x.load() for x in sources))
 
-        return Node(ops.Constant(node.shape, load, fingerprint, dtype=node.dtype))
+def _folded(node: Node) -> Node:
+    """A node whose inputs are constants, as one."""
+    sources = [x.op for x in node.inputs if isinstance(x.op, ops.Constant)]
+
+    def fingerprint() -> str:
+        made_of = node.op, node.activation, [x.fingerprint() for x in sources]
+        return hashlib.sha256(repr(made_of).encode()).hexdigest()
+
+    def load() -> np.ndarray:
+        return compute(node, *(x.load() for x in sources))
+
+    return Node(ops.Constant(node.shape, load, fingerprint, dtype=node.dtype))
+
+
+def _grid_after(node: Node) -> ops.Quantize | None:
+    """The scales that still fit a quantised weight once `node` has moved its values."""
+    x, grid = node.inputs[0], node.inputs[0].op
+    if not isinstance(grid, ops.Quantize) or any(y.op != grid for y in node.inputs):
+        return None
+    match node.op:
+        case ops.Reshape() | ops.Transpose() | ops.Slice() | ops.Concat() if len(grid.scales) == 1:
+            return grid
+        case ops.Transpose(axes):
+            return replace(grid, axis=axes.index(grid.axis))
+        case ops.Slice(ranges):
+            kept = slice(ranges[grid.axis].start, ranges[grid.axis].stop, ranges[grid.axis].step)
+            return replace(grid, scales=grid.scales[kept], zero_points=grid.zero_points[kept])
+        case ops.Reshape(shape):
+            for axis, length in enumerate(shape):
+                if (math.prod(shape[:axis]), length) == (math.prod(x.shape[: grid.axis]), len(grid.scales)):
+                    return replace(grid, axis=axis)
+    return None
 
 
 def rewrite(graph: Graph, *rules: Rule) -> Graph:
@@ -63,7 +99,7 @@ def rewrite(graph: Graph, *rules: Rule) -> Graph:
 def optimise(graph: Graph) -> Graph:
     """The graph as runtimes get it: without BatchNorm or Dropout, and with what can be merged merged."""
     rules = _fold_constants, _merge_moves, _expand_batch_norm, _skip_flatten, _fold_affine, _fuse_activation
-    return rewrite(graph, *rules)
+    return rewrite(graph, *rules, _merge_moves)
 
 
 def without_traces(graph: Graph) -> Graph:
@@ -112,7 +148,7 @@ def _skip_flatten(rewriter: Rewriter, node: Node) -> Node:
     if not isinstance(node.op, ops.Dense):
         return node
     x = node.inputs[0]
-    while isinstance(x.op, ops.Reshape) and x.inputs[0].shape[0] == node.shape[0] and len(x.inputs[0].shape) > 1:
+    while isinstance(x.op, ops.Reshape) and len(x.inputs[0].shape) > 1 and x.inputs[0].shape[0] == node.shape[0]:
         x = x.inputs[0]
     return replace(node, inputs=(x, *node.inputs[1:]))
 
@@ -122,6 +158,12 @@ def _fold_affine(rewriter: Rewriter, node: Node) -> Node:
     if node.op not in (ops.Binary("mul"), ops.Binary("add")) or node.activation:
         return node
     layer, operand = sorted(node.inputs, key=rewriter.foldable)
+    if _is_dense_over_sequence(layer) and rewriter.used_once(layer) and operand.size == math.prod(operand.shape[-1:]):
+        if layer.shape != node.shape or not rewriter.foldable(operand):
+            return node
+        on_rows = replace(node, inputs=(layer.inputs[0], rewriter.reshape(operand, (1, operand.size))))
+        folded = _fold_affine(rewriter, on_rows)
+        return node if folded is on_rows else replace(layer, inputs=(folded,), layers=folded.layers)
     if not isinstance(layer.op, ops.Conv | ops.Deconv | ops.Dense) or layer.activation or not rewriter.used_once(layer):
         return node
     make, scaling = rewriter.make, node.op == ops.Binary("mul")
@@ -136,6 +178,11 @@ def _fold_affine(rewriter: Rewriter, node: Node) -> Node:
         bias = [constant([0] * layer.shape[1])]
     bias = [make(node.op, vector, make(ops.Reshape((operand.size,)), operand)) for vector in bias]
     return replace(layer, inputs=(x, weights, *bias), layers=_merged(layer, node))
+
+
+def _is_dense_over_sequence(node: Node) -> bool:
+    reshapes_dense = isinstance(node.op, ops.Reshape) and node.inputs[0].op == ops.Dense()
+    return reshapes_dense and node.shape[-1:] == node.inputs[0].shape[1:]
 
 
 def _fuse_activation(rewriter: Rewriter, node: Node) -> Node:

@@ -9,11 +9,11 @@ from dataclasses import asdict
 
 import msgspec
 import numpy as np
-from onnx import TensorProto
 
-from armbench.formats.onnx.call import LENGTH_LIMIT, PIECE_LIMIT, Call, Converter, supported
+from armbench.formats.onnx.call import Call, Converter, Value
 from armbench.formats.onnx.export import TRACE_PREFIX
 from armbench.graph import ops
+from armbench.graph.building import LENGTH_LIMIT, PIECE_LIMIT, supported
 from armbench.graph.graph import Node
 from armbench.graph.trace_log import TraceSettings
 
@@ -31,19 +31,6 @@ def _dropout(c: Call) -> Node:
     c.ignore("ratio", "seed")
     supported(not any(c.setting("training_mode", 2, [])), "training mode")
     return c.op(ops.Dropout(), c.x)
-
-
-def _cast(c: Call) -> Node:
-    c.ignore("saturate", "round_mode")  # both are for 8-bit floats
-    to = c.attribute("to")
-    supported(to == TensorProto.FLOAT, f"a cast to {TensorProto.DataType.Name(to).lower()}")
-    return c.x
-
-
-def _cast_like(c: Call) -> Node:
-    c.ignore("saturate", "round_mode")
-    c.input(1)  # refuses anything but float32
-    return c.x
 
 
 def _shape(c: Call) -> np.ndarray:
@@ -83,17 +70,24 @@ def _concat(c: Call) -> Node:
     return c.join(pieces, c.axis(c.attribute("axis"), len(pieces[0].shape)))
 
 
-def _split(c: Call) -> list[Node]:
+def _split(c: Call) -> list[Value]:
     axis, count = c.axis(c.attribute("axis", 0)), c.choice("num_outputs", len(c.proto.output))
     length = c.x.shape[axis]
     even = -(-length // count)
     lengths = c.setting("split", 1, [even] * (count - 1) + [length - even * (count - 1)])
     ops.expect(sum(lengths) == length and len(lengths) == count, f"cannot split {length} into {lengths}")
     edges = itertools.pairwise([0, *itertools.accumulate(lengths)])
-    return [c.op(ops.Slice.along(c.x.shape, axis, start, stop), c.x) for start, stop in edges]
+    return [_sliced(c, c.x, ops.Slice.along(c.x.shape, axis, start, stop).ranges) for start, stop in edges]
 
 
-def _slice(c: Call) -> Node:
+def _sliced(c: Call, x: Node, ranges: tuple[range, ...]) -> Value:
+    shape = tuple(map(len, ranges))
+    if not all(shape):
+        return np.zeros(shape, x.dtype)
+    return x if shape == x.shape else c.op(ops.Slice(ranges), x)
+
+
+def _slice(c: Call) -> Value:
     starts, ends = c.setting("starts", 1, []), c.setting("ends", 2, [])
     axes, steps = c.setting("axes", 3, range(len(starts))), c.setting("steps", 4, [1] * len(starts))
     x, ranges = c.x, [range(length) for length in c.x.shape]
@@ -104,13 +98,7 @@ def _slice(c: Call) -> Node:
         if step < 0:
             x, picked = c.take(x, picked, axis), range(len(picked))
         ranges[axis] = range(picked[0], picked[-1] + 1, picked.step if len(picked) > 1 else 1) if picked else picked
-    return x if tuple(map(len, ranges)) == x.shape else c.op(ops.Slice(tuple(ranges)), x)
-
-
-def _gather(c: Call) -> Node:
-    axis, shape = c.axis(c.attribute("axis", 0)), c.x.shape
-    indices = [index + shape[axis] * (index < 0) for index in c.setting("indices", 1, [])]
-    return c.reshape(c.take(c.x, indices, axis), (*shape[:axis], *c.shape(1), *shape[axis + 1 :]))
+    return _sliced(c, x, tuple(ranges))
 
 
 def _pad(c: Call) -> Node:
@@ -127,55 +115,31 @@ def _pad(c: Call) -> Node:
             small = 0 <= min(before, after) <= max(before, after) <= PIECE_LIMIT and length <= LENGTH_LIMIT
             supported(small, f"{mode} padding of {x.shape} by {amounts}")
             x = c.take(x, np.pad(np.arange(length), (before, after), mode), axis)
-    supported(math.isfinite(value), f"padding with {value}")
+    supported(not math.isnan(value), "padding with NaN")
     return c.op(ops.Pad(tuple(pads), value), x) if any(map(any, pads)) else x
-
-
-def _repeated(c: Call, x: Node, counts: list[int]) -> Node:
-    for axis, count in enumerate(counts):
-        supported(1 <= count <= PIECE_LIMIT, f"repeating {count} times")
-        x = c.join([x] * count, axis)
-    return x
 
 
 def _tile(c: Call) -> Node:
     counts = c.setting("repeats", 1, [])
     ops.expect(len(counts) == len(c.x.shape), f"{counts} repeats do not fit {c.x.shape}")
-    return _repeated(c, c.x, counts)
-
-
-def _expand(c: Call) -> Node:
-    shape = np.broadcast_shapes(c.x.shape, c.setting("shape", 1, []))
-    x = c.reshape(c.x, (1,) * (len(shape) - len(c.x.shape)) + c.x.shape)
-    return _repeated(c, x, [new // old for new, old in zip(shape, x.shape, strict=True)])
+    return c.tile(c.x, counts)
 
 
 def _depth_to_space(c: Call) -> Node:
-    (n, depth, height, width), block = c.x.shape, c.attribute("blocksize")
-    depth //= block * block
-    if c.choice("mode", "DCR", "CRD") == "DCR":
-        blocks = c.transpose(c.reshape(c.x, (n, block, block, depth, height, width)), (0, 3, 4, 1, 5, 2))
-    else:
-        blocks = c.transpose(c.reshape(c.x, (n, depth, block, block, height, width)), (0, 1, 4, 2, 5, 3))
-    return c.reshape(blocks, (n, depth, height * block, width * block))
+    return c.depth_to_space(c.x, c.attribute("blocksize"), c.choice("mode", "DCR", "CRD") == "CRD")
 
 
 def _space_to_depth(c: Call) -> Node:
-    (n, depth, height, width), block = c.x.shape, c.attribute("blocksize")
     c.choice("mode", "DCR")
-    blocks = c.reshape(c.x, (n, depth, height // block, block, width // block, block))
-    return c.reshape(c.transpose(blocks, (0, 3, 5, 1, 2, 4)), (n, depth * block**2, height // block, width // block))
+    return c.space_to_depth(c.x, c.attribute("blocksize"))
 
 
 CONVERTERS: dict[str, Converter] = {
-    "Cast": _cast,
-    "CastLike": _cast_like,
     "Concat": _concat,
     "DepthToSpace": _depth_to_space,
     "Dropout": _dropout,
-    "Expand": _expand,
+    "Expand": lambda c: c.expand(c.x, c.setting("shape", 1, [])),
     "Flatten": _flatten,
-    "Gather": _gather,
     "Identity": _identity,
     "Pad": _pad,
     "Reshape": _reshape,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import onnx
 
 from armbench.support.errors import require
@@ -18,3 +20,18 @@ def check_node(node: onnx.NodeProto, opset: int) -> None:
     context = onnx.checker.C.CheckerContext()
     context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": opset}
     onnx.checker.check_node(node, context)
+
+
+def standard_function(
+    schema: Any, node: onnx.NodeProto, types: list[onnx.TypeProto], opset: int
+) -> tuple[onnx.FunctionProto, int]:
+    """An operator's definition by others, and that definition's opset. Most depend on the node and its types."""
+    fixed = schema.function_opset_versions
+    versions = fixed or schema.context_dependent_function_opset_versions
+    version = max((v for v in versions if v <= opset), default=min(versions))
+    if fixed:
+        content = schema.get_function_with_opset_version(version)
+    else:
+        described = [proto.SerializeToString() for proto in types]
+        content = schema.get_context_dependent_function_with_opset_version(version, node.SerializeToString(), described)
+    return onnx.FunctionProto.FromString(content), version

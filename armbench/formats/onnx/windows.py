@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from armbench.formats.onnx.call import LENGTH_LIMIT, Call, Converter, supported
+from armbench.formats.onnx.call import Call, Converter
 from armbench.graph import ops
+from armbench.graph.building import LENGTH_LIMIT, supported
 from armbench.graph.graph import Node
 from armbench.graph.ops import Pads, Pair
 from armbench.graph.rewrite import along_channels
@@ -77,9 +78,9 @@ def _conv(c: Call) -> Node:
 
 
 def _conv_transpose(c: Call) -> Node:
-    x, weights = _planar(c, c.x), c.transpose(_kernel(c), (1, 0, 2, 3))
+    groups = c.attribute("group", 1)
+    x, weights = _planar(c, c.x), c.swap_channels(_kernel(c), groups)
     strides, extra, kernel = _per_axis(c, "strides", 1), _per_axis(c, "output_padding", 0), weights.shape[2:]
-    c.choice("group", 1)
     supported(_per_axis(c, "dilations", 1) == (1, 1), "dilation")
     totals = [kernel[i] + extra[i] - strides[i] for i in (0, 1)]
     crops, mode = _padding(c, totals)
@@ -93,8 +94,8 @@ def _conv_transpose(c: Call) -> Node:
     beyond = tuple((0, max(more - after, 0)) for (_, after), more in zip(crops, extra, strict=True))
     bias = [c.weight(2)] if c.has(2) else []
     if beyond == ops.NO_PADS:
-        return _restored(c, c.op(ops.Deconv(strides, kept), x, weights, *bias))
-    y = c.op(ops.Pad((*ops.NO_PADS, *beyond)), c.op(ops.Deconv(strides, kept), x, weights))
+        return _restored(c, c.op(ops.Deconv(strides, kept, groups), x, weights, *bias))
+    y = c.op(ops.Pad((*ops.NO_PADS, *beyond)), c.op(ops.Deconv(strides, kept, groups), x, weights))
     return _restored(c, c.binary("add", y, c.reshape(bias[0], along_channels(y))) if bias else y)
 
 

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from armbench.formats.tflite.file import Operator, Tensor, schema, write_flatbuffer
+from armbench.formats.tflite.integers import with_integers
 from armbench.formats.tflite.layout import file_orders
 from armbench.formats.tflite.lowering import is_depthwise, lower, padding_mode
+from armbench.formats.tflite.storage import Storage, Value
 from armbench.graph import ops
-from armbench.graph.graph import Graph, Node
+from armbench.graph.graph import Graph, Node, stored_values
 from armbench.graph.layout import Layout
 from armbench.graph.ops import TO_NHWC, Shape
 from armbench.graph.rewrite import optimise, without_traces
 from armbench.support.files import atomic_write
 
-Value = tuple[Tensor, Layout]
-
 _FUSED = {None: "NONE", ops.RELU: "RELU", ops.RELU6: "RELU6"}
-_BINARY = {"max": "MAXIMUM", "min": "MINIMUM"}
+_NAMES = {"max": "MAXIMUM", "min": "MINIMUM", "mod": "FLOOR_MOD", "and": "LOGICAL_AND", "or": "LOGICAL_OR"}
 _REDUCE = {"sum": "SUM", "mean": "MEAN", "prod": "REDUCE_PROD", "max": "REDUCE_MAX", "min": "REDUCE_MIN"}
 
 
@@ -33,7 +29,7 @@ def write_tflite(graph: Graph, path: Path, half: bool = False) -> list[Path]:
     writer = _Writer(half)
     inputs = {name: writer.add_input(node, orders.get(name)) for name, node in graph.inputs.items()}
     for node in graph.nodes:
-        if node.inputs:
+        if node.inputs and not stored_values(node):
             writer.layer = node.name
             writer.values[node] = writer.emit(node)
     outputs: dict[str, Tensor] = {}
@@ -41,85 +37,17 @@ def write_tflite(graph: Graph, path: Path, half: bool = False) -> list[Path]:
         tensor = writer.stored(node, orders.get(name))
         # Runtimes find an output by its tensor's name, so each needs a tensor of its own.
         taken = tensor.load or tensor in (*inputs.values(), *outputs.values())
-        outputs[name] = writer.copy(tensor, tensor.shape) if taken else tensor
+        outputs[name] = writer.copy(tensor, node.shape and tensor.shape) if taken or not node.shape else tensor
     metadata = {"reduced_precision_support": b"fp16accfp16"} if half else {}
     with atomic_write(path) as file:
-        write_flatbuffer(file, writer.operators, inputs, outputs, metadata)
+        write_flatbuffer(file, with_integers(writer.operators, outputs.values()), inputs, outputs, metadata)
     return [path]
 
 
-class _Writer:
-    def __init__(self, half: bool) -> None:
-        self.half = half
-        self.operators: list[Operator] = []
-        self.values: dict[Node, Value] = {}
-        self.widened: dict[Tensor, Tensor] = {}
-        self.layer = ""
-
-    def add_input(self, node: Node, order: Shape | None) -> Tensor:
-        layout = Layout(node.shape, order) if order else Layout.plain(node.shape)
-        self.values[node] = Tensor("input", layout.stored_shape), layout
-        return self.values[node][0]
-
-    def add(self, kind: str, shape: Shape, inputs: Iterable[Tensor], table: str = "", **options: Any) -> Tensor:
-        output = Tensor(self.layer, shape, "int32" if kind.startswith("ARG_") else "float32")
-        self.operators.append(Operator(kind, tuple(map(self.as_float32, inputs)), output, table, options))
-        return output
-
-    def as_float32(self, tensor: Tensor) -> Tensor:
-        if tensor.dtype == "float16" and tensor not in self.widened:
-            self.widened[tensor] = Tensor(tensor.name, tensor.shape)
-            self.operators.append(Operator("DEQUANTIZE", (tensor,), self.widened[tensor], version=3))
-        return self.widened.get(tensor, tensor)
-
-    def integers(self, values: Any) -> Tensor:
-        array = np.array(values, np.int32)
-        return Tensor(f"{self.layer}.indices", array.shape, "int32", lambda: array)
-
-    def copy(self, tensor: Tensor, shape: Shape) -> Tensor:
-        return self.add("RESHAPE", shape, [tensor, self.integers(shape)], "Reshape", newShape=list(shape))
-
-    def with_shape(self, tensor: Tensor, shape: Shape) -> Tensor:
-        if tensor.shape == shape:
-            return tensor
-        return replace(tensor, shape=shape) if tensor.load else self.copy(tensor, shape)
-
-    def moved(self, value: Value, wanted: Layout) -> Tensor:
-        """The value's bytes in another order, transposing only if they differ."""
-        tensor, layout = value
-        if layout.long_axes == wanted.long_axes:
-            return tensor
-        axes = self.integers([layout.order.index(axis) for axis in wanted.order])
-        return self.add("TRANSPOSE", wanted.stored_shape, [self.with_shape(tensor, layout.stored_shape), axes])
-
-    def reshaped(self, value: Value, shape: Shape) -> Value:
-        before, after = value[1].reshaped(shape)
-        return self.moved(value, before), after
-
-    def value(self, node: Node, layout: Layout | None = None) -> Value:
-        """A node's value. A weight is stored once, in the `layout` that its first user wants."""
-        op = node.op
-        if isinstance(op, ops.Constant) and (node not in self.values or op.origin == "derived"):
-            view = layout or Layout.plain(node.shape)
-
-            def load() -> np.ndarray:
-                return op.load().reshape(view.shape).transpose(view.order)
-
-            dtype = "float16" if self.half else "float32"
-            self.values[node] = Tensor(f"{self.layer}.constant", view.stored_shape, dtype, load), view
-        return self.values[node]
-
-    def bytes_as(self, node: Node, layout: Layout) -> Tensor:
-        return self.moved(self.reshaped(self.value(node, layout), layout.shape), layout)
-
-    def stored(self, node: Node, order: Shape | None = None) -> Tensor:
-        """A tensor that holds the node's axes in `order`."""
-        layout = Layout(node.shape, order) if order else Layout.plain(node.shape)
-        return self.with_shape(self.bytes_as(node, layout), layout.stored_shape)
-
+class _Writer(Storage):
     def natural_order(self, node: Node) -> Shape:
         """The order of the largest input that is already computed, which the op can keep."""
-        computed = [x for x in node.inputs if x in self.values and not isinstance(x.op, ops.Constant)]
+        computed = [x for x in node.inputs if x in self.values and not stored_values(x)]
         if not computed:
             return Layout.plain(node.shape).order
         layout = self.values[max(computed, key=lambda x: x.size)][1]
@@ -135,11 +63,18 @@ class _Writer:
                 return tensor, layout.transposed(axes)
             case ops.Dense():
                 return self.dense(node), Layout.plain(node.shape)
+            case ops.MatMul():
+                return self.matmul(node)
+            case ops.Gather(axis):
+                return self.gather(node, axis), Layout.plain(node.shape)
+            case ops.Unary() | ops.Cast() | ops.Quantize():
+                tensor, layout = self.value(node.inputs[0])
+                return self.each_value(node, tensor), layout
             case ops.Conv() | ops.Deconv() | ops.Pool() | ops.LocalResponseNorm() | ops.Resize():
                 layout = Layout(node.shape, TO_NHWC)
                 return self.spatial(node, layout.stored_shape), layout
         order = self.natural_order(node)
-        if isinstance(node.op, ops.Softmax):
+        if isinstance(node.op, ops.Softmax | ops.TopK):
             order = (*(axis for axis in order if axis != node.op.axis), node.op.axis)
         layout = Layout(node.shape, order)
         return self.in_any_order(node, layout), layout
@@ -148,11 +83,53 @@ class _Writer:
         """The weights' columns follow the input's order, so that a feature map needs no transpose."""
         x, weights, bias = node.inputs
         order = (0, *(axis for axis in self.value(x)[1].order if axis))
-        rows = self.with_shape(self.bytes_as(x, Layout(x.shape, order)), (x.shape[0], weights.shape[1]))
+        rows = self.bytes_as(x, Layout(x.shape, order))
+        # A sequence keeps its axes, which spares a reshape on either side.
+        options = {"keepNumDims": True} if len(rows.shape) == 3 and rows.shape[2] == weights.shape[1] else {}
+        rows = rows if options else self.with_shape(rows, (x.shape[0], weights.shape[1]))
         matrix = self.with_shape(self.bytes_as(weights, Layout((node.shape[1], *x.shape[1:]), order)), weights.shape)
-        return self.add(
-            "FULLY_CONNECTED", node.shape, [rows, matrix, self.stored(bias)], "FullyConnected", **_fused(node)
-        )
+        inputs, shape = [rows, matrix, self.stored(bias)], (*rows.shape[:-1], node.shape[1])
+        return self.add("FULLY_CONNECTED", shape, inputs, "FullyConnected", **options, **_fused(node))
+
+    def matmul(self, node: Node) -> Value:
+        """The second operand may be stored either way round, and the leading axes in any order."""
+        (a, b), rows, columns = node.inputs, len(node.shape) - 2, len(node.shape) - 1
+        leading = tuple(axis for axis in self.natural_order(node) if axis < rows)
+        order = () if stored_values(b) else self.value(b)[1].order
+        flipped = not order or order.index(columns) < order.index(rows)
+        layout = Layout(node.shape, (*leading, rows, columns))
+        inputs = [self.stored(a, layout.order), self.stored(b, (*leading, columns, rows) if flipped else layout.order)]
+        return self.add("BATCH_MATMUL", layout.stored_shape, inputs, "BatchMatMul", adjY=flipped), layout
+
+    def gather(self, node: Node, axis: int) -> Tensor:
+        x, indices = map(self.stored, node.inputs)
+        shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+        return self.add("GATHER", shape, [x, indices], "Gather", axis=axis)
+
+    def each_value(self, node: Node, x: Tensor) -> Tensor:
+        match node.op:
+            case ops.Unary("clip") as clip:
+                return self.add(_FUSED[clip], x.shape, [x])
+            case ops.Unary("leaky_relu", slope):
+                return self.add("LEAKY_RELU", x.shape, [x], "LeakyRelu", alpha=slope)
+            case ops.Unary("gelu" | "gelu_tanh" as kind):
+                return self.add("GELU", x.shape, [x], "Gelu", approximate=kind == "gelu_tanh")
+            case ops.Unary(name):
+                return self.add(name.upper(), x.shape, [x])
+            case ops.Quantize() as grid:
+                self.operators.append(Operator("QUANTIZE", (x,), Tensor(self.layer, x.shape, grid=grid)))
+                return self.operators[-1].output
+        return self.add("CAST", x.shape, [x], "", node.dtype)
+
+    def top_k(self, x: Tensor, count: int) -> Tensor:
+        if count == 1 and x.dtype == ops.FLOAT:
+            kept = x.shape[:-1] or (1,)
+            inputs = [self.with_shape(x, (*kept, x.shape[-1])), self.integers([len(kept)])]
+            return self.add("ARG_MAX", kept, inputs, "ArgMax", ops.INDEX, outputType=schema.TensorType.INT64)
+        values = self.add("TOPK_V2", (*x.shape[:-1], count), [x, self.integers(count)])
+        indices = replace(values, dtype="int32")
+        self.operators[-1] = replace(self.operators[-1], output=indices, unread=(values,))
+        return self.add("CAST", indices.shape, [indices], "", ops.INDEX)
 
     def spatial(self, node: Node, shape: Shape) -> Tensor:
         x, *rest = node.inputs
@@ -168,8 +145,9 @@ class _Writer:
                 options["depthMultiplier"] = shape[3] // groups
                 return self.add("DEPTHWISE_CONV_2D", shape, inputs, "DepthwiseConv2D", **options)
             case ops.Deconv(strides):
-                inputs = [self.integers(shape), self.stored(rest[0], TO_NHWC), image]
-                return self.add("TRANSPOSE_CONV", shape, inputs, "TransposeConv", **_window(strides, "VALID"))
+                inputs = [self.integers(shape), self.stored(rest[0], TO_NHWC), image, *map(self.stored, rest[1:])]
+                options = _window(strides, "VALID")
+                return self.add("TRANSPOSE_CONV", shape, inputs, "TransposeConv", ops.FLOAT, **options)
             case ops.Pool(kind, kernel, strides):
                 options = {"filterHeight": kernel[0], "filterWidth": kernel[1], **_window(strides, padding_mode(node))}
                 return self.add(
@@ -197,24 +175,22 @@ class _Writer:
         order, shape = layout.order, layout.stored_shape
         inputs = [self.stored(x, order) for x in node.inputs]
         match node.op:
-            case ops.Unary("clip") as clip:
-                return self.add(_FUSED[clip], shape, inputs)
-            case ops.Unary("leaky_relu", slope):
-                return self.add("LEAKY_RELU", shape, inputs, "LeakyRelu", alpha=slope)
-            case ops.Unary("gelu"):
-                return self.add("GELU", shape, inputs, "Gelu")
             case ops.Binary("add" | "sub" | "mul" | "div" as kind):
                 return self.add(kind.upper(), shape, inputs, kind.title(), **_fused(node))
-            case ops.Unary(name) | ops.Binary(name):
-                return self.add(_BINARY.get(name, name.upper()), shape, inputs)
+            case ops.Binary(name) | ops.Compare(name):
+                return self.add(_NAMES.get(name, name.upper()), shape, inputs, "", node.dtype)
+            case ops.Where():
+                return self.add("SELECT_V2", shape, inputs, "", node.dtype)
+            case ops.TopK(count):
+                return self.top_k(inputs[0], count)
             case ops.Softmax():
                 return self.add("SOFTMAX", shape, inputs, "Softmax", beta=1.0)
             case ops.Reduce("argmax" | "argmin" as kind, (axis,)):
                 at, end = order.index(axis), kind[3:]
                 kept, int32 = (*shape[:at], *shape[at + 1 :]), schema.TensorType.INT32
                 inputs.append(self.integers([at]))
-                index = self.add(f"ARG_{end.upper()}", kept, inputs, f"Arg{end.title()}", outputType=int32)
-                return self.add("CAST", kept, [index])
+                index = self.add(f"ARG_{end.upper()}", kept, inputs, f"Arg{end.title()}", "int32", outputType=int32)
+                return self.add("CAST", kept, [index], "", ops.FLOAT)
             case ops.Reduce(reduction, axes):
                 inputs.append(self.integers(sorted(map(order.index, axes))))
                 return self.add(_REDUCE[reduction], shape, inputs, "Reducer", keepDims=True)

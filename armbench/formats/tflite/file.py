@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from armbench.formats.tflite.layout import SIGNATURE
-from armbench.graph.ops import Shape
+from armbench.graph.ops import Quantize, Shape, is_integer
 from armbench.support.errors import UnsupportedError, require
 
 schema: Any = require("ai_edge_litert.schema_py_generated", "ai-edge-litert", "Writing or reading a .tflite file")
@@ -25,17 +25,24 @@ _BUFFER_DATA, _TENSOR_INDEX = 0, 1  # fields' numbers in the schema
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
-    """`load` gives a constant's values, in any shape. Tensors with one `load` share one buffer."""
+    """`load` gives a constant's values, in any shape. Tensors with one `load` share one buffer.
+
+    `grid` has the scales of quantised integers, or those that a float tensor's values are known to fit.
+    """
 
     name: str
     shape: Shape
     dtype: str = "float32"
     load: Callable[[], np.ndarray] | None = None
+    grid: Quantize | None = None
 
 
 @dataclass(frozen=True)
 class Operator:
-    """`kind` is a builtin's name in the schema; `options_table` and `options` are its options' table and fields."""
+    """`kind` is a builtin's name in the schema; `options_table` and `options` are its options' table and fields.
+
+    `unread` are outputs that come before `output`, and that nothing needs.
+    """
 
     kind: str
     inputs: tuple[Tensor, ...]
@@ -43,6 +50,11 @@ class Operator:
     options_table: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)
     version: int = 1
+    unread: tuple[Tensor, ...] = ()
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return (*self.unread, self.output)
 
 
 def write_flatbuffer(
@@ -56,7 +68,7 @@ def write_flatbuffer(
 
     The builder would keep two copies of all weights; this keeps one weight at a time.
     """
-    used = [*inputs.values(), *(t for operator in operators for t in (*operator.inputs, operator.output))]
+    used = [*inputs.values(), *(t for operator in operators for t in (*operator.inputs, *operator.outputs))]
     tensors = {tensor: index for index, tensor in enumerate(dict.fromkeys(used))}
     constants = {tensor.load: tensor for tensor in tensors if tensor.load}
     sizes = [math.prod(tensor.shape) * np.dtype(tensor.dtype).itemsize for tensor in constants.values()]
@@ -91,6 +103,7 @@ def field_position(table: Any, number: int) -> int:
 
 
 def _write_in_chunks(file: BinaryIO, array: np.ndarray, dtype: str) -> None:
+    array = np.atleast_1d(array)
     rows = max(1, CHUNK_BYTES * len(array) // array.nbytes)
     for start in range(0, len(array), rows):
         file.write(np.ascontiguousarray(array[start : start + rows], dtype).data)
@@ -115,6 +128,7 @@ def _model(
                 shape=list(tensor.shape),
                 type=getattr(schema.TensorType, tensor.dtype.upper()),
                 buffer=buffers.get(tensor.load, 0),
+                quantization=_quantization(tensor),
             )
             for tensor, index in tensors.items()
         ],
@@ -136,10 +150,16 @@ def _model(
     )
 
 
+def _quantization(tensor: Tensor) -> Any:
+    if not tensor.grid or not is_integer(tensor.dtype):
+        return None
+    scales, zeros = list(tensor.grid.scales), list(tensor.grid.zero_points)
+    return schema.QuantizationParametersT(scale=scales, zeroPoint=zeros, quantizedDimension=tensor.grid.axis)
+
+
 def _operator(operator: Operator, code: int, tensors: dict[Tensor, int]) -> Any:
-    entry = schema.OperatorT(
-        opcodeIndex=code, inputs=[tensors[tensor] for tensor in operator.inputs], outputs=[tensors[operator.output]]
-    )
+    inputs, outputs = ([tensors[tensor] for tensor in end] for end in (operator.inputs, operator.outputs))
+    entry = schema.OperatorT(opcodeIndex=code, inputs=inputs, outputs=outputs)
     if operator.options_table:
         table = f"{operator.options_table}Options"
         entry.builtinOptionsType = getattr(schema.BuiltinOptions, table)

@@ -10,13 +10,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from armbench.formats.tflite.rewriting import fewer_axes, fold_interleaving, missing_ops
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, constant, scalar
+from armbench.graph.portable import spell_out_rounding, widen_narrow_types
 from armbench.graph.rewrite import Rewriter, along_channels, rewrite
 
 
 def lower(graph: Graph) -> Graph:
-    return rewrite(graph, _lower)
+    rules = fold_interleaving, spell_out_rounding, missing_ops, widen_narrow_types, _lower, fewer_axes
+    return rewrite(graph, *rules)
 
 
 def padding_mode(node: Node) -> str | None:
@@ -46,20 +49,21 @@ def _lower(rewriter: Rewriter, node: Node) -> Node:
         case ops.Dense() if len(node.inputs) == 2:
             return replace(node, inputs=(*node.inputs, constant([0] * node.shape[1])))
         case ops.Deconv(strides, crops):
-            y = make(ops.Deconv(strides), *node.inputs[:2])
+            # Arm NN's has no bias. An 8-bit one must, because no scale is known for the sum without it.
+            inside = 3 if isinstance(node.inputs[1].op, ops.Quantize) else 2
+            y = make(ops.Deconv(strides), *node.inputs[:inside])
             if crops != ops.NO_PADS:
                 starts = (0, 0, crops[0][0], crops[1][0])
                 y = make(ops.Slice(tuple(range(a, a + n) for a, n in zip(starts, node.shape, strict=True))), y)
-            for bias in node.inputs[2:]:
+            for bias in node.inputs[inside:]:
                 y = make(ops.Binary("add"), y, make(ops.Reshape(along_channels(y)), bias))
             return y
         case ops.Pool() as pool:
             return _pool(rewriter, pool, node)
         case ops.Pad(pads, value) if value != 0:
-            inside = np.zeros([length if any(pad) else 1 for length, pad in zip(x.shape, pads, strict=True)])
-            return make(
-                ops.Binary("add"), make(ops.Pad(pads), x), constant(np.pad(inside, pads, constant_values=value))
-            )
+            zeros = np.zeros([length if any(pad) else 1 for length, pad in zip(x.shape, pads, strict=True)], x.dtype)
+            frame = constant(np.pad(zeros, pads, constant_values=value), x.dtype)
+            return make(ops.Binary("add"), make(ops.Pad(pads), x), frame)
         case ops.Unary("clip", low, high) if node.op not in (ops.RELU, ops.RELU6):
             return make(ops.Binary("min"), make(ops.Binary("max"), x, scalar(low, x)), scalar(high, x))
         case ops.Unary("elu", scale) if scale != 1:
@@ -119,6 +123,6 @@ def _never_negative(node: Node) -> bool:
     match node.activation or node.op:
         case ops.Unary("clip", low):
             return low >= 0
-        case ops.Pool() | ops.Concat() | ops.LocalResponseNorm() | ops.Pad(value=0):
+        case ops.Pool() | ops.Concat() | ops.LocalResponseNorm() | ops.Pad(value=0) | ops.Quantize():
             return all(map(_never_negative, dict.fromkeys(node.inputs)))
     return False

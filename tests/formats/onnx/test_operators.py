@@ -1,7 +1,7 @@
 """Imported operators against ONNX's own test cases, and against onnxruntime on the original file."""
 
-import importlib
-import pkgutil
+import contextlib
+import copy
 import random
 import warnings
 from pathlib import Path
@@ -15,53 +15,76 @@ from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case import node as standard
 from own_models import node, save
 
-from armbench.formats.onnx.importer import CONVERTERS
+from armbench.formats.onnx.importer import CONVERTERS, IMPORTED
 from armbench.formats.onnx.opening import open_onnx
 from armbench.formats.sizes import Sizes
 from armbench.graph.reference import evaluate
+from armbench.support.errors import UsageError
 
-CASE_MODULES = {module.name.replace("_", ""): module.name for module in pkgutil.iter_modules(standard.__path__)}
-COMPUTED_OPERANDS = {"Add", "Sub", "Mul", "Div", "Max", "Min", "Sum", "Mean", "Concat", "Pow"}
-# These have no case that takes float32 and gives float32 at run time.
-NO_CASES = {"Cast", "CastLike", "Erf", "Shape", "Size"}
+# How many of the standard's cases are imported, by the type of their first input. These only grow.
+ACCEPTED = {"float32": 592, "others": 157}
+COUNTED_WITH = (1, 24)  # the release of onnx; earlier ones have fewer cases
+# They give nothing that an input's values affect, or their cases are all in types or forms that the graph lacks.
+NO_CASES = {"Einsum", "If", "Not", "Shape", "Size"}
 
 
-def standard_cases(operator):
-    module = CASE_MODULES.get(operator.lower()) or CASE_MODULES.get(operator.lower().removesuffix("alization"))
-    if not module:
-        pytest.skip(f"this version of onnx has no cases for {operator}")
+def standard_cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        importlib.import_module(f"{standard.__name__}.{module}")
-    return [case for case in standard._NodeTestCases if [n.op_type for n in case.model.graph.node] == [operator]]
+        cases = standard.collect_testcases(None)
+    for case in cases:
+        given, expected = ([as_array(x) for x in side] for side in case.data_sets[0]) if case.data_sets else ([], [])
+        arrays = all(isinstance(x, np.ndarray) for x in (*given, *expected))
+        if given and arrays and "expanded" not in case.name and case.model.graph.node[0].op_type in IMPORTED:
+            yield case, given, expected
 
 
-@pytest.mark.parametrize("operator", sorted(CONVERTERS.keys() - NO_CASES))
-def test_a_standard_case_is_imported_rightly_or_refused(operator, subtests):
-    imported = 0
-    for case in standard_cases(operator):
-        (given, expected), graph = case.data_sets[0], case.model.graph
-        if not all(isinstance(x, np.ndarray | np.generic) for x in given) or given[0].dtype != np.float32:
-            continue
-        feeds = {value.name: np.asarray(x) for value, x in zip(graph.input, given, strict=True)}
-        if not given[0].size:
-            continue
-        for name in [] if operator in COMPUTED_OPERANDS else list(feeds)[1:]:
-            graph.initializer.append(numpy_helper.from_array(feeds.pop(name), name))
-        if operator == "LayerNormalization":
-            del graph.output[1:]  # statistics for training
-        onnx.save(case.model, "case.onnx")
-        model = open_onnx(Path("case.onnx"), Sizes())
-        if model.graph is None:
-            continue
-        imported += 1
-        for engine in ("reference", "litert"):
-            with subtests.test(case=case.name, engine=engine):
-                outputs = ENGINES[engine](model.graph, feeds)
-                for value, wanted in zip(graph.output, expected, strict=False):
-                    assert outputs[value.name].shape == wanted.shape
-                    np.testing.assert_allclose(outputs[value.name], wanted, rtol=1e-3, atol=1e-5)
-    assert imported
+def as_array(value):
+    if isinstance(value, TensorProto):
+        return numpy_helper.to_array(value)
+    return np.asarray(value) if isinstance(value, np.generic) else value
+
+
+def imported(case, given):
+    """The graph and its inputs, with every operand an input and then with all but the first stored in the file."""
+    feeds = {value.name: x for value, x in zip(case.model.graph.input, given, strict=True)}
+    if case.model.graph.node[0].op_type == "LayerNormalization":
+        del case.model.graph.output[1:]  # statistics for training
+    for stored in dict.fromkeys([(), tuple(feeds)[1:]]):
+        model = copy.deepcopy(case.model)
+        model.graph.initializer.extend(numpy_helper.from_array(feeds[name], name) for name in stored)
+        onnx.save(model, "case.onnx")
+        fed = {name: x for name, x in feeds.items() if name not in stored}
+        with contextlib.suppress(UsageError):
+            graph = open_onnx(Path("case.onnx"), Sizes(shapes={name: x.shape for name, x in fed.items()})).graph
+            if graph:
+                yield graph, fed
+
+
+def matches(actual, expected, half):
+    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+        return False
+    if expected.dtype.kind != "f":
+        return np.array_equal(actual, expected)
+    return np.allclose(actual, expected, *((1e-2, 2e-3) if half else (1e-3, 1e-5)), equal_nan=True)
+
+
+def test_the_standard_s_cases_are_imported_rightly_or_refused():
+    accepted, operators, wrong = {kind: set() for kind in ACCEPTED}, set(), []
+    for case, given, expected in standard_cases():
+        for graph, feeds in imported(case, given):
+            accepted["float32" if given[0].dtype == np.float32 else "others"].add(case.name)
+            operators.add(case.model.graph.node[0].op_type)
+            for engine, run in ENGINES.items():
+                outputs = run(graph, feeds)
+                half = any(x.dtype == np.float16 for x in (*given, *expected))
+                if not all(matches(outputs[name], y, half) for name, y in zip(graph.outputs, expected, strict=False)):
+                    wrong.append(f"{case.name} on {engine}, given {', '.join(feeds)}")
+    assert not wrong
+    if tuple(map(int, onnx.__version__.split(".")[:2])) >= COUNTED_WITH:
+        counts = {kind: len(names) for kind, names in accepted.items()}
+        assert all(counts[kind] >= count for kind, count in ACCEPTED.items()), counts
+        assert IMPORTED - operators == NO_CASES
 
 
 def values(*shape):
@@ -89,7 +112,8 @@ def random_window(draw):
             attributes["output_shape"] = [
                 n * s - draw.randint(0, 1) for n, s in zip(shape[2:], attributes["strides"], strict=True)
             ]
-        weights = {"w": values(4, 3, *kernel), "b": values(3)}
+        attributes["group"] = groups = draw.choice([1, 1, 2, 4])
+        weights = {"w": values(4, 3, *kernel), "b": values(3 * groups)}
     else:
         if "auto_pad" in attributes:  # onnxruntime refuses SAME with gaps between windows
             attributes["strides"] = list(map(min, attributes["strides"], kernel))
@@ -155,7 +179,9 @@ def test_random_settings_agree_with_onnxruntime(make, subtests):
             imported += 1
             with subtests.test(seed=seed):
                 x = values(*shape)
-                assert_close(evaluate(graph, {"x": x})["y"], original("own.onnx", x))
+                grouped = operator.op_type == "ConvTranspose" and weights["b"].size > 3
+                for run in ENGINES.values() if grouped else [evaluate]:
+                    assert_close(run(graph, {"x": x})["y"], original("own.onnx", x))
     assert imported > 0.75 * count
 
 
@@ -179,8 +205,10 @@ def test_gelu_is_found_however_it_is_spelled(ending):
     assert_close(evaluate(graph, {"x": values(2, 9)})["y"], original("gelu.onnx", values(2, 9)))
 
 
-def test_an_error_function_that_is_no_gelu_is_refused():
-    assert "Erf" in gelu(1.5, HALVES["last"]).import_problem
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_error_function_that_is_no_gelu_stays_one(engine):
+    graph, x = gelu(1.5, HALVES["last"]).graph, 3 * values(2, 9)
+    assert_close(ENGINES[engine](graph, {"x": x})["y"], original("gelu.onnx", x), 1e-6)
 
 
 @pytest.mark.parametrize(
@@ -190,10 +218,10 @@ def test_an_error_function_that_is_no_gelu_is_refused():
         ([node("MaxPool", ["x"], ["y"], kernel_shape=[2, 2], dilations=[2, 2])], "dilation is not supported"),
         ([node("MaxPool", ["x"], ["z", "y"], kernel_shape=[2, 2])], "more than its first output"),
         ([node("Resize", ["x", "", "scales"], ["y"], mode="cubic")], "mode=cubic is not supported"),
-        ([node("Cast", ["x"], ["y"], to=TensorProto.INT32)], "a cast to int32"),
-        ([node("ArgMax", ["x"], ["i"]), node("Div", ["i", "i"], ["y"])], "arithmetic on integers"),
-        ([node("ReduceSum", ["x"], ["y"], keepdims=0)], "a scalar result"),
-        ([node("MatMul", ["x", "x"], ["y"])], "a second operand of 4 dimensions"),
+        ([node("Cast", ["x"], ["y"], to=TensorProto.DOUBLE)], "a cast to double"),
+        ([node("ArgMax", ["x"], ["i"]), node("Sqrt", ["i"], ["y"])], "needs float32, not int64"),
+        ([node("Einsum", ["x"], ["y"], equation="abii->abi")], "taking a diagonal"),
+        ([node("Det", ["x"], ["d"]), node("Cosh", ["d"], ["c"]), node("NonZero", ["c"], ["y"])], "Det, Cosh, NonZero"),
         ([node("Conv", ["x", "x"], ["y"])], "a weight that is computed at run time"),
         ([node("RandomNormal", [], ["r"], shape=[1]), node("Add", ["x", "r"], ["y"])], "has no RandomNormal"),
         ([node("ConstantOfShape", ["huge"], ["c"]), node("Add", ["x", "c"], ["y"])], "a constant of more than"),

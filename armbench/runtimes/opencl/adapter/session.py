@@ -91,7 +91,8 @@ class Session:
             )
         self.facts, self.device = ranked[0]
         is_cpu = self.facts["type"] == "cpu"
-        if is_cpu and threads and threads < self.device.max_compute_units:
+        can_divide = is_cpu and self.device.partition_max_sub_devices > 1  # Mesa's rusticl crashes if it is asked to
+        if can_divide and threads and threads < self.device.max_compute_units:
             with contextlib.suppress(cl.Error):  # A device that cannot be divided runs whole, and `threads` says so.
                 self.device = self.device.create_sub_devices([cl.device_partition_property.EQUALLY, threads])[0]
         self.threads = self.device.max_compute_units if is_cpu else None
