@@ -3,7 +3,7 @@ import os
 
 import numpy as np
 import pytest
-from support import ROOT, missing, prepared_python
+from support import ROOT, missing, virtual_python
 
 from armbench.runtimes import registry
 from armbench.worker import telemetry
@@ -44,9 +44,9 @@ def lenet_data(data):
 
 
 @pytest.fixture(scope="session")
-def arm_python():
+def arm_python(private_settings):
     """Emulated aarch64, with Arm NN 20.08."""
-    return prepared_python("arm-bookworm/python")
+    return virtual_python("pi4")
 
 
 @pytest.fixture

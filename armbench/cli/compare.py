@@ -14,6 +14,7 @@ _GATE_STATUS = {"failed": 1, "inconclusive": 3}
 
 @command(*RUNNING, without=["sustain", "interval", "labels", "save_output", "timer_file"])
 @click.argument("candidates", nargs=-1, required=True, metavar="A B [C...]")
+@click.option("--by", metavar="WHAT", help="time or instructions. Default: time, but instructions on a virtual board.")
 @MARGIN
 @click.option("--fail-slower", metavar="PERCENT", help="A gate: exit 1 if one is slower by more, and 3 if unsure.")
 def compare(candidates: tuple[str, ...], as_json: bool, **flags: Any) -> int:

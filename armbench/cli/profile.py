@@ -14,5 +14,5 @@ from armbench.options.flags import given
 @click.argument("model")
 @click.option("--runs", metavar="N", help="Profiled runs. Default: by time.")
 def profile(model: str, as_json: bool, **flags: Any) -> int:
-    """Show the time that each layer takes."""
+    """Show the time that each layer takes, or on a virtual board, its instructions."""
     return finish(armbench.profile(model, **given(flags)), as_json, flags)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from armbench.commands.run import measure
 from armbench.commands.stored import read_result
+from armbench.machines.virtual.boards import is_virtual
+from armbench.measure.counting import count
 from armbench.measure.interleaving import interleave
 from armbench.measure.recording import UNFINISHED, Recording
 from armbench.measure.subject import Subject, load_subject
-from armbench.measure.verdicts import Rule, judge
+from armbench.measure.verdicts import Rule, judge, unlike_counts
 from armbench.options import DEFAULT_MARGIN, Options, parsed, values
 from armbench.options.flags import parse_run_line
 from armbench.results import store
@@ -27,6 +30,7 @@ RESULT_SUFFIXES = (".json", ".txt")
 @takes_verbose
 def compare(
     *candidates: PathLike | Result,
+    by: str | None = None,
     margin: str | float = DEFAULT_MARGIN,
     fail_slower: str | float | None = None,
     **options: Any,
@@ -38,8 +42,14 @@ def compare(
     if len(candidates) < 2:
         raise UsageError("compare needs at least two candidates")
     rule = Rule(parsed("margin", values.percentage, margin), parsed("fail_slower", values.percentage, fail_slower))
+    by = parsed("by", values.choice("time", "instructions"), by)
     names = [(c.command or c.model.name) if isinstance(c, Result) else str(c) for c in candidates]
     loaded = [_load(candidate, options) for candidate in candidates]
+    untimed = [name for name, candidate in zip(names, loaded, strict=True) if _has_only_a_count(candidate)]
+    if by == "time" and untimed:
+        raise UsageError(f"'{untimed[0]}' is counted, and has no time to compare", "Use --by instructions")
+    if by == "instructions" or untimed:
+        return _by_instructions(names, loaded, replace(rule, by="instructions"))
     subjects = [candidate for candidate in loaded if isinstance(candidate, Subject)]
     if len(subjects) < len(loaded):
         return judge(names, [measure(c) if isinstance(c, Subject) else c for c in loaded], rule)
@@ -51,6 +61,34 @@ def compare(
         if recording.result.error_code != UNFINISHED:
             recording.save()
     return report
+
+
+def _has_only_a_count(candidate: Subject | Result) -> bool:
+    if isinstance(candidate, Subject):
+        return is_virtual(candidate.options.host)
+    return is_virtual(candidate.system.host) or bool(candidate.counters and not candidate.test_s)
+
+
+def _by_instructions(names: Sequence[str], loaded: Sequence[Subject | Result], rule: Rule) -> ComparisonReport:
+    """A stored count stands for a fresh one only where the same code ran on the same core."""
+    for name, candidate in zip(names, loaded, strict=True):
+        if isinstance(candidate, Result) and candidate.status == "ok" and not candidate.counters:
+            raise UsageError(f"'{name}' holds no count of instructions", "Run it on a virtual board, or see `doctor`")
+    first, *others = results = [_counted(c) if isinstance(c, Subject) else c for c in loaded]
+    for name, candidate, later in zip(names[1:], loaded[1:], others, strict=True):
+        either_is_stored = isinstance(loaded[0], Result) or isinstance(candidate, Result)
+        if either_is_stored and first.counters and later.counters and (unlike := unlike_counts(first, later)):
+            cause = f"a stored count cannot be compared here: '{name}' differs from '{names[0]}' in {unlike}"
+            raise UsageError(cause, "Count the stored one again, or give both as run lines")
+    return judge(names, results, rule)
+
+
+def _counted(subject: Subject) -> Result:
+    store.make_ready(subject.options.results)
+    with Recording(subject) as recording:
+        recording.prepare()
+        count(recording)
+    return recording.save()
 
 
 def _load(candidate: PathLike | Result, shared: Mapping[str, Any]) -> Subject | Result:

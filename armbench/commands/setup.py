@@ -1,4 +1,4 @@
-"""`setup`: give a board that has no internet a Python with the runtimes, and remember how to start it."""
+"""`setup`: give a board that has no internet a Python with the runtimes, or build a virtual board."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from pathlib import Path
 
 from armbench.machines import hosts
 from armbench.machines.machine import Machine
+from armbench.machines.virtual import boards, building
 from armbench.options import MachineOptions
+from armbench.runtimes import registry
 from armbench.runtimes.fetching import fetch_wheels
 from armbench.support import progress
 from armbench.support.errors import UsageError
@@ -22,6 +24,10 @@ def set_up_board(options: MachineOptions, command: str | None = None) -> list[st
         raise UsageError("name the board with --host. For this machine, `armbench doctor` says what to install")
     if command is not None and options.python:
         raise UsageError("--python and --command do not go together")
+    if boards.is_virtual(options.host):
+        if command is not None or options.python:
+            raise UsageError(f"--python and --command do not go with {options.host}, which has its own Python")
+        return _build_virtual(boards.board_named(options.host), options)
     hosts.remembered_command(options.host)  # a damaged config is refused before any work
     with Machine(options, [options.python or "python3"] if command is None else _words(command)) as machine:
         python, wheels = machine.python, []
@@ -36,6 +42,16 @@ def set_up_board(options: MachineOptions, command: str | None = None) -> list[st
                     python = [machine.monitor.call("install", environment.install, paths)]
     hosts.remember_command(options.host, python)
     return [wheel.name for wheel in wheels]
+
+
+def _build_virtual(board: boards.Board, options: MachineOptions) -> list[str]:
+    def fetch(python: Path, folder: Path) -> list[Path]:
+        with Machine(options, [str(python)]) as machine:
+            return fetch_wheels(machine, folder)
+
+    runtimes = registry.runtimes() if board.core.architecture == boards.ARM64 else []
+    packages = [name for runtime in runtimes for name in runtime.debian_packages.get(board.release, ())]
+    return building.build(board, packages, fetch)
 
 
 def _words(command: str) -> list[str]:

@@ -55,20 +55,21 @@ def sweep(
         if entry.result:
             entry.reason = limits.broken_by(entry.result, entry.accuracy)
     best, warnings = _choose(plan, limits, rule)
-    status, error = _outcome(results, best)
+    status, error = _outcome(results, any(entry.result and not entry.reason for entry in plan.entries))
     return SweepReport(status=status, error=error, entries=plan.entries, best=best, warnings=warnings)
 
 
-def _outcome(results: list[Result], best: Choice | None) -> tuple[Status, str | None]:
+def _outcome(results: list[Result], some_meet_limits: bool) -> tuple[Status, str | None]:
     bad = [result for result in results if result.status != "ok"]
     if bad:
         return bad[0].status, f"{len(bad)} of {len(results)} runs failed or were wrong"
-    return ("ok", None) if best else ("failed", "nothing meets the limits")
+    return ("ok", None) if some_meet_limits else ("failed", "nothing meets the limits")
 
 
 def _choose(plan: Sweep, limits: Limits, rule: Rule) -> tuple[Choice | None, list[Notice]]:
     """The fastest for each sample. The winner of many is partly the luckiest, so the top two are timed again."""
-    finalists = sorted((entry for entry in plan.entries if not entry.reason), key=_seconds_per_sample)[:2]
+    eligible = [entry for entry in plan.entries if entry.result and not (entry.reason or entry.result.system.emulated)]
+    finalists = sorted(eligible, key=_seconds_per_sample)[:2]
     if not finalists:
         return None, []
     winner, confirmation, notices = finalists[0], None, []

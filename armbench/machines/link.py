@@ -1,4 +1,4 @@
-"""The way to a machine: this one, or a board behind one connection of the user's own ssh."""
+"""The way to a machine: this one, a virtual board on it, or a board behind one connection of the user's own ssh."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import tempfile
 import time
 import weakref
 
+from armbench.machines.virtual.boards import is_virtual
 from armbench.support.errors import UnsupportedError
 
 _SSH = ["ssh", "-T", "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes"]
@@ -22,12 +23,12 @@ def link_to(host: str | None) -> Link:
     """The link that is already open to `host`, or a new one. It closes when nothing refers to it."""
     link = _open.get(host)
     if link is None or link.dropped():
-        link = _open[host] = SshLink(host) if host else Link()
+        link = _open[host] = SshLink(host) if host and not is_virtual(host) else Link()
     return link
 
 
 class Link:
-    """`workers_cpu_s` adds up what all workers on the machine have used."""
+    """`host` is None unless ssh is needed. `workers_cpu_s` adds up what all workers on the machine have used."""
 
     host: str | None = None
     workers_cpu_s = 0.0

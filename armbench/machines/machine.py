@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,10 +12,12 @@ import msgspec
 
 from armbench.machines import hosts
 from armbench.machines.link import link_to
+from armbench.machines.virtual.boards import board_named, is_virtual
 from armbench.machines.worker import Worker
 from armbench.options import MachineOptions
 from armbench.results.record import System
 from armbench.support import progress
+from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import reading, text_hash
 from armbench.support.privacy import anonymous
 from armbench.worker import board, monitor, store
@@ -29,17 +32,24 @@ class Machine:
 
     def __init__(self, options: MachineOptions, command: list[str] | None = None) -> None:
         self.host, self.timeout = options.host, options.timeout or TIMEOUT_S
+        self.is_virtual = is_virtual(self.host)
         self.python = command or _python_for(options)
         self.link = link_to(self.host)
         self._workers: list[Worker] = []
         self.monitor = self.start_worker()
         try:
-            facts = self.monitor.call("start", board.facts)
+            facts = self._virtual_facts() if self.is_virtual else self.monitor.call("start", board.facts)
         except BaseException:
             self.close()
             raise
         self.allowed_cpus = facts["allowed_cpus"]
         self.system = msgspec.convert({**facts, "host": self.host and anonymous(self.host, self.host)}, System)
+
+    def _virtual_facts(self) -> board.BoardFacts:
+        """From its own folder, so that nothing of this machine passes for the board's. It shows one core."""
+        facts = self.monitor.call("start", board.facts, os.path.dirname(self.python[0]))
+        facts["emulated"], facts["allowed_cpus"], facts["cores"][0]["cpus"] = True, [0], [0]
+        return facts
 
     def __enter__(self) -> Machine:
         return self
@@ -65,6 +75,8 @@ class Machine:
         return self._workers[-1]
 
     def readings(self) -> list[Reading]:
+        if self.is_virtual:  # it has no sensors, and this machine's are not its own
+            return [{"time": time.monotonic(), "end": time.monotonic()}]
         return self.monitor.call("sensors", monitor.readings)
 
     def available_bytes(self) -> int | None:
@@ -73,7 +85,7 @@ class Machine:
     def place(self, files: Mapping[Path, str]) -> str:
         """The path there of the first of these files, which are given with their hashes. Each is sent only once."""
         first = next(iter(files))
-        if not self.host:
+        if not self.link.host:
             return str(first.absolute())
         folder, missing = self._find(files)
         for name, path in missing.items():
@@ -103,8 +115,19 @@ class Machine:
 
 
 def _python_for(options: MachineOptions) -> list[str]:
+    if options.host and is_virtual(options.host):
+        return [_launcher_of(options.host, options.python)]
     if options.python:
         return [options.python]
     if options.host:
         return hosts.remembered_command(options.host) or ["python3"]
     return [sys.executable]
+
+
+def _launcher_of(host: str, python: str | None) -> str:
+    virtual = board_named(host)
+    if python:
+        raise UsageError(f"--python does not go with {host}, which has its own")
+    if not virtual.is_set_up:
+        raise UnsupportedError(f"{host} has not been set up", f"Build it with: armbench setup --host {host}")
+    return str(virtual.launcher)

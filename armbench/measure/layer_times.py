@@ -1,12 +1,13 @@
-"""Time for each layer, from the runtime's own profiler where Python can reach one."""
+"""Time or instructions for each layer, from the runtime's own profiler where Python can reach one."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from armbench.formats.format import Step
 from armbench.graph import ops
@@ -20,12 +21,19 @@ from armbench.support import cache, progress
 from armbench.support.errors import UnsupportedError
 from armbench.worker.messages import Event
 
-ALONE_S = 0.03
 RUNTIME_OWN = "(runtime)"  # work that is no layer's, such as reordering data
 
 
-def from_events(events: list[Event], count: int, steps: list[Step]) -> Iterator[Event]:
-    """Each step's median time in one of `count` inferences, under its layer's name."""
+class Cost(NamedTuple):
+    """What one step takes in one inference, in seconds or in instructions."""
+
+    layer: str
+    operator: str
+    amount: float
+
+
+def from_events(events: list[Event], count: int, steps: list[Step], units_a_second: float = 1) -> Iterator[Cost]:
+    """Each step's median in one of `count` inferences, under its layer's name."""
     layers = {alias: step.layer for step in steps for alias in step.aliases}
     seconds = defaultdict(list)
     for event in events:
@@ -36,7 +44,7 @@ def from_events(events: list[Event], count: int, steps: list[Step]) -> Iterator[
         unknown = RUNTIME_OWN if steps else name
         layer = layers[max(known, key=len)] if known else unknown
         runs_per_inference = len(times) / count
-        yield Event(layer, operator, median(times) * runs_per_inference)
+        yield Cost(layer, operator, median(times) * runs_per_inference * units_a_second)
 
 
 def _holds_word(text: str, word: str) -> bool:
@@ -44,8 +52,8 @@ def _holds_word(text: str, word: str) -> bool:
     return word in text and bool(re.search(f"(?<!{letter_or_digit}){re.escape(word)}(?!{letter_or_digit})", text))
 
 
-def each_alone(job: Job, instance: Instance) -> Iterator[Event]:
-    """Each operator's time as a model of its own."""
+def each_alone(job: Job, instance: Instance, measure: Callable[[], float]) -> Iterator[Cost]:
+    """Each operator is loaded into the instance as a model of its own, and measured."""
     runtime, artifact = job.backend.runtime, job.artifact
     operators = runtime.format.operators(artifact.path, artifact.signature)
     if operators is None:
@@ -59,29 +67,32 @@ def each_alone(job: Job, instance: Instance) -> Iterator[Event]:
 
     files = cache.cached(job.identity.adding(artifact={"cut": True}).key(ARTIFACT), cut)
     folder = job.backend.machine.place(files).rpartition("/")[0]
-    with progress.task("Timing each operator", len(files)) as update:
+    with progress.task("Measuring each operator", len(files)) as update:
         for done, (index, name) in enumerate(names.items()):
             update(done)
             instance.replace_model(f"{folder}/{name}", operators.inputs_of(index))
-            block = instance.time(ALONE_S, job.subject.options.runs or 3, "profile")
             step = operators.steps[index]
-            yield Event(step.layer, step.op, block.median)
+            yield Cost(step.layer, step.op, measure())
 
 
-def by_layer(times: list[Event], graph: Graph | None) -> list[LayerTime]:
+def by_layer(costs: list[Cost], graph: Graph | None, counted: bool = False) -> list[LayerTime]:
     """Add up the steps of each layer. Layers that were merged share the first one's row."""
     owners, macs = _rows_of(graph) if graph else ({}, {})
     rows = defaultdict(list)
-    for step in times:
-        unowned = RUNTIME_OWN if step.name.startswith("graph_") else step.name
-        rows[owners.get(step.name, unowned)].append(step)
-    total = sum(step.seconds for step in times) or 1
+    for step in costs:
+        unowned = RUNTIME_OWN if step.layer.startswith("graph_") else step.layer
+        rows[owners.get(step.layer, unowned)].append(step)
+    total = sum(step.amount for step in costs) or 1
     layers = []
     for name, steps in rows.items():
-        seconds, work = sum(step.seconds for step in steps), macs.get(name) or None
+        amount, work = sum(step.amount for step in steps), macs.get(name) or None
         kinds = " + ".join(dict.fromkeys(step.operator for step in steps))
-        gflops = 2e-9 * work / seconds if work and seconds else None
-        layers.append(LayerTime(name=name, op=kinds, time_s=seconds, share=seconds / total, macs=work, gflops=gflops))
+        layer = LayerTime(name=name, op=kinds, share=amount / total, macs=work)
+        if counted:
+            layer.instructions = round(amount)
+        else:
+            layer.time_s, layer.gflops = amount, 2e-9 * work / amount if work and amount else None
+        layers.append(layer)
     return layers
 
 

@@ -32,9 +32,11 @@ class Limits:
 
     def broken_by(self, result: Result, accuracy: Accuracy | None) -> str | None:
         """Why a result cannot be chosen, if it cannot."""
-        if result.status != "ok" or not result.test_s:
+        if result.status != "ok":
             return result.error or "the answer is wrong"
-        latency = getattr(result.test_s, self.statistic)
+        if result.system.emulated and (self.latency_s or self.memory_bytes):
+            return f"emulation cannot show that {'latency' if self.latency_s else 'memory'} is within a limit"
+        latency = result.test_s and getattr(result.test_s, self.statistic)
         if self.latency_s and not (latency and latency <= self.latency_s):
             return f"{self.statistic} latency is not within {duration(self.latency_s)}"
         if self.memory_bytes and (result.peak_rss_bytes or 0) > self.memory_bytes:

@@ -9,6 +9,7 @@ from statistics import median
 from armbench.graph.reference import Arrays
 from armbench.machines.failures import WorkerFailure
 from armbench.measure import statistics
+from armbench.measure.counting import count, count_after_timing
 from armbench.measure.job import prepare
 from armbench.measure.probes import Traces
 from armbench.measure.recording import Recording
@@ -29,6 +30,8 @@ def sample(recording: Recording) -> Arrays:
     if traces := Traces.of(job.subject.model):
         with prepare(job.subject.with_graph(traces.graph), job.backend).start() as instance:
             traces.log(instance.first_outputs)
+    if job.backend.machine.is_virtual:
+        return count(recording)
     series = Series(recording)
     _add_processes(series, recording.options)
     series.conclude()
@@ -47,18 +50,23 @@ def enough(medians: Sequence[float], elapsed_s: float, options: Options) -> bool
 
 
 def _add_processes(series: Series, options: Options) -> None:
-    start, name = time.monotonic(), series.recording.subject.model.name
+    recording, start, is_last = series.recording, time.monotonic(), False
+    name, backend = recording.subject.model.name, recording.job.backend
     with progress.task(f"Timing {name}") as update:
-        while not enough(series.medians, time.monotonic() - start, options):
+        while not is_last:
             done = len(series.medians)
             update(done, options.processes or max(MIN_PROCESSES, done + 1), f"Timing {name}, process {done + 1}")
             trial = series.start()
-            try:
-                _time(trial, options, series.measures_power)
-                series.finish(trial)
-            except WorkerFailure:
-                series.keep_timeline(trial)
-                raise
+            with trial.instance as instance:
+                try:
+                    _time(trial, options, series.measures_power)
+                    series.take_figures(trial)
+                except WorkerFailure:
+                    series.keep_timeline(trial)
+                    raise
+                spent_s = time.monotonic() - start
+                if is_last := enough(series.medians, spent_s, options):
+                    recording.result.counters = count_after_timing(instance, backend, series.medians[-1], spent_s)
 
 
 def _time(trial: Trial, options: Options, measures_power: bool) -> None:

@@ -17,7 +17,9 @@ from armbench.measure import statistics
 from armbench.measure.recording import Recording
 from armbench.results.record import Latency, Moment, Notice, Pacing, Process, Timing
 from armbench.runtimes.instance import Instance
+from armbench.runtimes.runtime import CPU_TARGETS
 from armbench.support import progress
+from armbench.support.errors import UnsupportedError
 from armbench.worker.messages import Block
 from armbench.worker.sensors import Reading
 
@@ -47,10 +49,14 @@ class Series:
 
     def __init__(self, recording: Recording) -> None:
         self.recording, self.options, self.machine = recording, recording.options, recording.job.backend.machine
+        if self.machine.is_virtual:
+            cause = f"{self.machine.host} is emulated, and its seconds are no board's"
+            raise UnsupportedError(cause, "`run`, `profile` and `compare --by instructions` count instructions there")
         self.medians: list[float] = []
         self.first_outputs: Arrays = {}
         self._blocks: list[Block] = []
         self._readings = self._cool_down()
+        conditions.announce_timing(self.machine)
         self._start = time.monotonic()
         self._own_cpu_s = self.machine.link.own_cpu_s()
         self.measures_power = "watts" in self._readings[-1]
@@ -64,13 +70,16 @@ class Series:
         return Trial(instance, instance.time(seconds, options.warmup or 1, "warm-up", settle=settle).median)
 
     def finish(self, trial: Trial) -> None:
-        """Take a process's figures and its answers, the first and the last, and end it."""
+        with trial.instance:
+            self.take_figures(trial)
+
+    def take_figures(self, trial: Trial) -> None:
+        """And the process's answers, the first and the last."""
         instance, blocks = trial.instance, trial.blocks
-        with instance:
-            memory = instance.memory()
-            self.first_outputs = self.first_outputs or instance.first_outputs
-            self.recording.keep_answers(instance.first_outputs, instance.outputs())
-            self.recording.describe(instance)
+        memory = instance.memory()
+        self.first_outputs = self.first_outputs or instance.first_outputs
+        self.recording.keep_answers(instance.first_outputs, instance.outputs())
+        self.recording.describe(instance)
         samples = _samples(blocks) if blocks else np.array([instance.first_s])
         count = sum(block.count for block in blocks)
         self._blocks += blocks
@@ -158,10 +167,12 @@ class Series:
         return [reading]
 
     def _record_conditions(self) -> None:
-        result, cpus, blocks = self.recording.result, self.recording.job.backend.cpus, self._blocks
-        readings = self._readings
+        result, backend, blocks = self.recording.result, self.recording.job.backend, self._blocks
+        readings, cpus = self._readings, backend.cpus
         spans = [conditions.Span(block.start, block.end, block.count, block.cpu_s) for block in blocks]
-        result.sensors = conditions.summarise(readings, spans, cpus, self.machine.link.own_cpu_s() - self._own_cpu_s)
+        own_cpu_s = self.machine.link.own_cpu_s() - self._own_cpu_s
+        on_gpu = backend.target not in CPU_TARGETS and result.config.device_type != "cpu"
+        result.sensors = conditions.summarise(readings, spans, cpus, own_cpu_s, on_gpu)
         self.recording.warn(*conditions.notices(result.sensors))
         for block in blocks[:: len(blocks) // STORED_MOMENTS + 1]:
             celsius, clock_hz = conditions.state_at(readings, (block.start + block.end) / 2, cpus)

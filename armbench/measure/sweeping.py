@@ -103,7 +103,7 @@ class Sweep:
 
 
 def _warn_of_conditions(machine: Machine) -> None:
-    for notice in conditions.notices(conditions.summarise(machine.readings()[-1:], [], [], 0)):
+    for notice in conditions.notices(conditions.summarise(machine.readings()[-1:], [], machine.allowed_cpus, 0)):
         print(f"armbench: before the sweep: {notice.message} {notice.remedy}", file=sys.stderr)
 
 

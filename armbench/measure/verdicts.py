@@ -1,4 +1,4 @@
-"""From timings to the verdicts of a comparison."""
+"""From timings or counts to the verdicts of a comparison."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from armbench.measure import statistics
 from armbench.measure.recording import UNFINISHED
 from armbench.results.migration import identity_of
 from armbench.results.record import Interval, Notice, Result, Status
-from armbench.results.reports import Comparison, ComparisonReport, Gate
+from armbench.results.reports import Basis, Comparison, ComparisonReport, Gate
 
 LOOKS = (7, 11, 18, 30, 50, 100)  # the counts of sets at which a verdict may stop a comparison
 MIN_SETS = 5
@@ -19,12 +19,20 @@ _ENVIRONMENT = {
     "config": ("runtime", "runtime_version", "target", "threads", "cpus", "device"),
     "system": ("host", "board", "arch", "emulated", "os", "kernel", "python", "power_mode"),
 }
+_COUNTED_ON = {
+    "runtime": attrgetter("config.runtime"),
+    "runtime version": attrgetter("config.runtime_version"),
+    "core": attrgetter("counters.core"),
+    "architecture": attrgetter("system.arch"),
+    "counter": attrgetter("counters.source"),
+}
 
 
 @dataclass(frozen=True)
 class Rule:
     margin: float
     fail_slower: float | None = None
+    by: Basis = "time"
 
     def gate(self, interval: Interval | None) -> Gate:
         limit = 1 + (self.fail_slower or 0)
@@ -54,13 +62,17 @@ def judge(
     """`ratios` come from interleaving; without them, each result's own interval has to serve."""
     warnings, comparisons = list(notices), []
     for index, (name, later) in enumerate(zip(names[1:], results[1:], strict=True)):
-        comparison, doubts = _compare(name, results[0], later, rule, ratios[index] if ratios else None)
+        if rule.by == "instructions":
+            comparison, doubts = _compare_counts(name, results[0], later, rule)
+        else:
+            comparison, doubts = _compare_times(name, results[0], later, rule, ratios[index] if ratios else None)
         comparisons.append(comparison)
         warnings += doubts
     status, error = _trouble(names, results)
     return ComparisonReport(
         status=status,
         error=error,
+        by=rule.by,
         baseline=names[0],
         margin=rule.margin,
         sets=len(ratios[0]) if ratios else None,
@@ -71,7 +83,7 @@ def judge(
     )
 
 
-def _compare(
+def _compare_times(
     name: str, first: Result, later: Result, rule: Rule, ratios: Sequence[float] | None
 ) -> tuple[Comparison, list[Notice]]:
     comparison, doubts = Comparison(candidate=name), []
@@ -98,6 +110,24 @@ def _compare(
     return comparison, doubts
 
 
+def _compare_counts(name: str, first: Result, later: Result, rule: Rule) -> tuple[Comparison, list[Notice]]:
+    comparison, doubts = Comparison(candidate=name), []
+    if first.counters and later.counters:
+        comparison.ratio = ratio = later.counters.instructions / first.counters.instructions
+        if first.status == later.status == "ok":
+            comparison.verdict = statistics.verdict((ratio, ratio), rule.margin)
+        if unlike := unlike_counts(first, later):
+            message = f"'{name}' and the baseline differ in {unlike}, so fewer instructions need not mean less time."
+            doubts.append(Notice("unlike-counts", message, "Time both on a real board."))
+    return comparison, doubts
+
+
+def unlike_counts(first: Result, later: Result) -> str:
+    """How two counts differ in the code that ran or in what ran it. It is empty if they do not."""
+    pairs = ((label, read(first), read(later)) for label, read in _COUNTED_ON.items())
+    return ", ".join(f"{label} ({after} against {before})" for label, before, after in pairs if before != after)
+
+
 def _trouble(names: Sequence[str], results: Sequence[Result]) -> tuple[Status, str | None]:
     """When one candidate fails, the others are left unfinished, and are not the ones to blame."""
     bad = [(name, result) for name, result in zip(names, results, strict=True) if result.status != "ok"]
@@ -108,7 +138,11 @@ def _trouble(names: Sequence[str], results: Sequence[Result]) -> tuple[Status, s
 
 
 def _worst_gate(comparisons: Sequence[Comparison], rule: Rule) -> Gate:
-    gates = {rule.gate(comparison.ci95 if comparison.verdict else None) for comparison in comparisons}
+    def interval(comparison: Comparison) -> Interval | None:
+        ratio = comparison.ratio
+        return (ratio, ratio) if ratio and rule.by == "instructions" else comparison.ci95
+
+    gates = {rule.gate(interval(comparison) if comparison.verdict else None) for comparison in comparisons}
     if "failed" in gates:
         return "failed"
     return "inconclusive" if "inconclusive" in gates else "passed"

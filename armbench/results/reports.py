@@ -9,10 +9,14 @@ from armbench.results.record import Accuracy, Config, Interval, Notice, Record, 
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
 Gate = Literal["passed", "failed", "inconclusive"]
+Basis = Literal["time", "instructions"]
 
 
 class Comparison(Record, kw_only=True):
-    """A later candidate's time over the first one's. There is no `verdict` where the two cannot be compared."""
+    """A later candidate's time or count over the first one's. There is no `verdict` where they cannot be compared.
+
+    Counts repeat, so their ratio has no interval.
+    """
 
     candidate: str
     ratio: float | None = None
@@ -25,6 +29,7 @@ class ComparisonReport(Record, kw_only=True):
 
     status: Status
     error: str | None
+    by: Basis = "time"
     baseline: str
     margin: float
     sets: int | None

@@ -11,7 +11,7 @@ from armbench.machines.machine import Machine
 from armbench.machines.worker import Phase, Worker
 from armbench.runtimes.runtime import Runtime
 from armbench.support import log, progress
-from armbench.worker import inference
+from armbench.worker import counters, inference
 from armbench.worker.messages import Block, Event, Facts, Imported, Memory, Settings
 
 
@@ -29,14 +29,16 @@ class Instance:
 
     def __init__(self, machine: Machine, runtime: Runtime, cpus: list[int]) -> None:
         self.worker = worker = machine.start_worker()
-        worker.call("start", inference.pin, cpus)
+        if not machine.is_virtual:  # its cores are not this machine's
+            worker.call("start", inference.pin, cpus)
         self.numpy_version = worker.call("import numpy", inference.import_numpy)
         imported = import_runtime(worker, runtime)
         self.import_s, self.version = imported.seconds, imported.version
 
     def load(self, artifact: Artifact, path: str, settings: Settings, inputs: Arrays, build_s: float = 0) -> Instance:
         """`path` is the artifact's place on the machine. An engine may take `build_s` here or at the first run."""
-        self._artifact, self._build_s = artifact, build_s
+        self._artifact, self._path, self._build_s = artifact, path, build_s
+        self._threads = settings.threads
         self._feeds = artifact.to_file_layout(inputs)
         self._settings = replace(
             settings,
@@ -60,6 +62,25 @@ class Instance:
         settings = replace(self._settings, shapes=_shapes(feeds), signature=None)
         self.worker.call("setup", inference.set_up, path, settings)
         self.worker.call("first", inference.run_once, feeds)
+
+    def reload_on_one_thread(self) -> None:
+        """And run it once. Idle threads spin, which a count would include."""
+        self._settings = replace(self._settings, threads=1)
+        self.worker.call("count", counters.unload)
+        self.worker.call(Phase("count", self.setup_s), inference.set_up, self._path, self._settings)
+        self.worker.call(self._counting(), inference.run_once, self._feeds)
+
+    def count_on_emulator(self) -> int:
+        return self.worker.call(self._counting(), counters.on_emulator)
+
+    def count_on_core(self, cpu: int) -> counters.Counts | None:
+        return self.worker.call(self._counting(), counters.on_core, cpu)
+
+    def profile_on_emulator(self) -> list[Event] | None:
+        return self.worker.call(Phase("profile", self.setup_s + 2 * self.first_s), counters.profile_on_emulator)
+
+    def _counting(self) -> Phase:
+        return Phase("count", self.first_s * self._threads)
 
     def __enter__(self) -> Instance:
         return self

@@ -8,6 +8,7 @@ const GREY = "#8793a0";
 const SEVERITY = {
   wrong: "bad", failed: "bad", invalid: "bad",
   emulated: "doubtful", throttled: "doubtful", "under-voltage": "doubtful", fallback: "doubtful", cold: "doubtful",
+  shared: "doubtful",
 };
 const MARK_COLOURS = { bad: "#b34700", doubtful: "#8a5d00" };
 const SETTINGS = {
@@ -19,6 +20,7 @@ const TIE_BREAKERS = { cpus: (value) => `cpus ${value}`, inputs: (value) => valu
 
 const figure = (value) => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
 const megabytes = (bytes) => `${(bytes / 1e6).toFixed(0)} MB`;
+const whole = (count) => count.toLocaleString("en");
 const percent = (share) => `${(share * 100).toFixed(2)}%`;
 const column = (rows, field) => rows.map((row) => row[field]);
 const distinct = (values) => [...new Set(values)];
@@ -243,13 +245,14 @@ function timelineChart(row) {
 }
 
 function layersChart(row) {
-  const { layers, profile_method: method } = row.detail;
+  const { layers, profile_method: method, counted } = row.detail;
+  const cost = counted ? whole : duration;
   const data = [{
     type: "bar", orientation: "h", x: column(layers, 3), y: layers.map((_, y) => y),
     marker: { color: layers.map(([, op]) => (op ? PALETTE[0] : GREY)) },
-    text: layers.map((layer) => duration(layer[2])), textposition: "outside", cliponaxis: false,
-    hovertext: layers.map(([name, op, time]) => hover(row, `${name} ${op}: ${duration(time)}`)),
+    text: layers.map((layer) => cost(layer[2])), textposition: "outside", cliponaxis: false,
+    hovertext: layers.map(([name, op, amount]) => hover(row, `${name} ${op}: ${cost(amount)}`)),
   }];
-  const xaxis = { tickformat: ".0%", title: { text: `share of the time (${plain(shorten(method))})` } };
-  return { data, layout: { ...listLayout(layers.map(([name]) => plain(shorten(name))), xaxis, 20), margin: { r: 60 } } };
+  const xaxis = { tickformat: ".0%", title: { text: `share of the ${counted ? "instructions" : "time"} (${plain(shorten(method))})` } };
+  return { data, layout: { ...listLayout(layers.map(([name]) => plain(shorten(name))), xaxis, 20), margin: { r: counted ? 90 : 60 } } };
 }

@@ -7,8 +7,9 @@ const MAX_CHOICES = 200;
 const PAGE_ROWS = 25;
 const FILTERS = ["model", "machine", "runtime", "type"];
 const COLUMNS = [
-  ["Date", "date", day], ["Model", "model"], ["Marks", "marks"], ["Kind", "kind"], ["Machine", "machine"],
-  ["Runtime", "runtime"], ["Target", "target"], ["Type", "type"], ["Batch", "batch"], ["Threads", "threads"],
+  ["Date", "date", day], ["Model", "model"], ["Marks", "marks"], ["Kind", "kind"], ["Scenario", "scenario"],
+  ["Machine", "machine"], ["Runtime", "runtime"], ["Target", "target"], ["Type", "type"], ["Batch", "batch"],
+  ["Threads", "threads"], ["Instructions", "instructions", whole],
   ["Setup", "setup_s", duration], ["First", "first_s", duration], ["Test", "test_s", duration],
   ["p99", "p99_s", duration], ["Memory", "peak_rss_bytes", megabytes], ["Top-1", "top1", percent],
 ];
@@ -159,6 +160,7 @@ function list(id, lines) {
 
 const used = new Set(results.flatMap((row) => row.marks));
 list("marks", Object.entries(report.marks).filter(([mark]) => used.has(mark)).map(([mark, meaning]) => [badge(mark), meaning]));
+find("#counts").textContent = results.some((row) => row.instructions) ? report.not_a_time : "";
 list("skipped", report.skipped.map((message) => [message]));
 find("#overview").textContent = overview();
 find("#filters").append(...FILTERS.map(filterBy));

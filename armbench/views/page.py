@@ -8,7 +8,7 @@ from string import Template
 import msgspec
 
 from armbench.support.errors import require
-from armbench.views.rows import MARKS, Row
+from armbench.views.rows import MARKS, NOT_A_TIME, Row
 from armbench.views.summary import Summary
 
 
@@ -27,6 +27,7 @@ def as_html(summary: Summary) -> str:
         "rows": rows,
         "notices": list(notices),
         "marks": MARKS,
+        "not_a_time": NOT_A_TIME,
         "skipped": summary.skipped,
     }
     return Template(_asset("page.html")).substitute(

@@ -13,9 +13,10 @@ MARKS = {
     "wrong": "the answer did not match the reference",
     "failed": "the run did not finish",
     "invalid": "LoadGen did not call the run valid",
-    "emulated": "timed under emulation, which says nothing of a real board",
+    "emulated": "run under emulation, whose times say nothing of a real board",
     "throttled": "the CPU was slowed during the run",
     "under-voltage": "the power supply sagged during the run",
+    "shared": "another run of armbench was timing on the machine",
     "fallback": "it did not run on the target that was asked for",
     "cold": "one first run with no warm-up, not to be compared with warm timings",
     "unchecked": "the answer was not independently checked",
@@ -25,6 +26,10 @@ MARKS = {
     "imported": "from another tool's file, which does not record a check or the board's state",
     "unverified": "result not verified by MLCommons Association",
 }
+NOT_A_TIME = (
+    "A count is not a time: it knows nothing of caches, memory, or how many instructions a core runs at once. "
+    "Across runtimes or cores, fewer instructions need not mean less time."
+)
 
 
 class Row(msgspec.Struct, kw_only=True):
@@ -69,6 +74,9 @@ class Row(msgspec.Struct, kw_only=True):
     command: str | None
     file: str
     metrics: dict[str, float] = {}
+    instructions: int | None = None
+    cycles: int | None = None
+    scenario: str | None = None
 
     def set_accuracy(self, accuracy: Accuracy) -> None:
         self.metrics, self.dataset, self.dataset_count = accuracy.metrics, accuracy.dataset, accuracy.count
@@ -88,6 +96,7 @@ def marks(result: Result) -> list[str]:
         "emulated": result.system.emulated,
         "throttled": sensors.throttled,
         "under-voltage": sensors.under_voltage,
+        "shared": sensors.other_timings,
         "fallback": result.config.fallback,
         "cold": result.procedure == "once" and result.kind == "run",
         "unchecked": has_answer_to_check and (result.check or Check()).passed is None,
@@ -137,6 +146,9 @@ def to_row(result: Result, identity: Identity, path: Path) -> Row:
         warnings=result.warnings,
         command=result.command,
         file=str(path).encode(errors="replace").decode(),
+        instructions=result.counters.instructions if result.counters else None,
+        cycles=result.counters.cycles if result.counters else None,
+        scenario=result.mlperf.scenario if result.mlperf else None,
     )
 
 

@@ -9,9 +9,21 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from armbench.results.record import Accuracy, Check, Interval, Moment, Notice, Result, Sensors, Timing
+from armbench.results.record import (
+    Accuracy,
+    Check,
+    Counters,
+    Interval,
+    LayerTime,
+    Moment,
+    Notice,
+    Result,
+    Sensors,
+    Timing,
+)
 from armbench.support.units import duration, size, told_apart
 from armbench.tasks.registry import metric_named
+from armbench.views.rows import NOT_A_TIME
 
 Cell = str | Text
 _SOURCES = {None: "weights from file", "original": "the file as it is", "converted": "converted by armbench"}
@@ -48,19 +60,12 @@ def show(result: Result) -> None:
     out.print(table(("", ""), [(Text(key, "dim"), value) for key, value in _heading(result)], (0, 1)))
     if result.test_s:
         out.print("", _timings(result))
+    elif counters := result.counters:
+        count = (f"{counters.instructions:,} instructions", "bold")
+        out.print("", Text.assemble(count, f" in one warm inference on one thread of a {counters.core}"), sep="\n")
+        out.print(NOT_A_TIME, style="dim")
     if result.profile:
-        rows = [
-            (
-                x.name,
-                x.op,
-                duration(x.time_s),
-                f"{x.share:.1%}",
-                f"{x.macs:,}" if x.macs else "",
-                f"{x.gflops:.1f}" if x.gflops else "",
-            )
-            for x in result.profile.layers
-        ]
-        out.print("", table(("layer", "op", "time", "share", "MACs", "GFLOP/s"), rows, (0, 1)))
+        out.print("", _layers(result.profile.layers))
     if len(result.processes) == 1 and len(result.timeline) > 1:
         out.print("", _timeline(result.timeline))
     if facts := [(Text(key, "dim"), value) for key, value in _facts(result) if value]:
@@ -111,6 +116,21 @@ def _timings(result: Result) -> Table:
     return table(("", "median", "95% interval", "min", "p90", "p99"), rows)
 
 
+def _layers(layers: list[LayerTime]) -> Table:
+    counted = any(layer.instructions for layer in layers)
+    rows = []
+    for layer in layers:
+        if counted:
+            cost = f"{layer.instructions:,}"
+            rate = layer.macs / layer.instructions if layer.macs and layer.instructions else None
+        else:
+            cost, rate = duration(layer.time_s), layer.gflops
+        work = f"{layer.macs:,}" if layer.macs else ""
+        rows.append((layer.name, layer.op, cost, f"{layer.share:.1%}", work, f"{rate:.1f}" if rate else ""))
+    cost_title, rate_title = ("instructions", "MACs each") if counted else ("time", "GFLOP/s")
+    return table(("layer", "op", cost_title, "share", "MACs", rate_title), rows, (0, 1))
+
+
 def _timeline(moments: list[Moment]) -> Table:
     slowest = max(moment.latency_s for moment in moments)
     rows = [
@@ -143,6 +163,8 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
         busy = test.cpu and f"{duration(test.cpu)} of CPU time each"
         runs = f"{test.count:,} runs in {processes}" if result.procedure == "warm" else ""
         yield "cost", _joined(runs, busy, f"peak memory {size(result.peak_rss_bytes)}")
+    if result.counters and result.counters.source == "pmu":
+        yield "counters", _counts(result.counters)
     if pacing := result.pacing:
         missed = Text(f"{pacing.missed} of {pacing.count} deadlines missed", "red" if pacing.missed else "green")
         yield "paced", Text.assemble(f"every {duration(pacing.period_s)}: ", missed)
@@ -150,6 +172,15 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
         yield "board", _sensors(result.sensors)
     if result.error:
         yield "status", Text.assemble(("FAILED ", "bold red"), result.error)
+
+
+def _counts(counters: Counters) -> str:
+    own = {"instructions": counters.instructions, "cycles": counters.cycles or 0}
+    lines = [
+        f"{_joined(*(f'{count:,} {name}' for name, count in counts.items() if count))} on one thread of {core}"
+        for core, counts in (counters.by_core or {str(counters.core): own}).items()
+    ]
+    return "\n".join(lines)
 
 
 def _check(check: Check) -> Text:

@@ -40,12 +40,13 @@ class Filters:
 
 
 class Detail(msgspec.Struct):
-    """What the page draws of one result, beyond its row."""
+    """What the page draws of one result, beyond its row. Its layers are in seconds, or if `counted`, instructions."""
 
     percentiles: list[float]
     timeline: list[tuple[float, float, float | None]]
     layers: list[tuple[str, str, float, float]]
     profile_method: str | None
+    counted: bool
 
 
 @dataclass
@@ -101,7 +102,7 @@ def summarise(results: Iterable[tuple[Path, Result]], filters: Filters | None = 
 def _group(row: Row, identity: Identity, subset: Sequence[str]) -> Hashable:
     """`options` adds what only the runtime could say, such as TF32. Another tool's file says too little to group."""
     own_file = row.file if "imported" in row.marks else None
-    return identity.key(subset), row.kind, row.procedure, row.model, row.options, own_file
+    return identity.key(subset), row.kind, row.scenario, row.procedure, row.model, row.options, own_file
 
 
 class _Accuracies:
@@ -147,13 +148,15 @@ def _detail(result: Result) -> Detail:
     step = math.ceil(len(result.timeline) / MAX_MOMENTS) or 1
     stretches = (result.timeline[start : start + step] for start in range(0, len(result.timeline), step))
     slowest = (max(stretch, key=lambda block: block.latency_s) for stretch in stretches)
-    layers = sorted(result.profile.layers, key=lambda layer: -(layer.time_s or 0)) if result.profile else []
-    drawn = [(layer.name, layer.op, layer.time_s or 0, layer.share) for layer in layers[:MAX_LAYERS]]
-    if rest := layers[MAX_LAYERS:]:
-        drawn.append((f"{len(rest)} more", "", sum(one.time_s or 0 for one in rest), sum(one.share for one in rest)))
+    layers = sorted(result.profile.layers, key=lambda layer: -layer.share) if result.profile else []
+    costs = [(layer.name, layer.op, layer.instructions or layer.time_s or 0, layer.share) for layer in layers]
+    drawn = costs[:MAX_LAYERS]
+    if rest := costs[MAX_LAYERS:]:
+        drawn.append((f"{len(rest)} more", "", sum(one[2] for one in rest), sum(one[3] for one in rest)))
     return Detail(
         percentiles=np.percentile(samples, PERCENTILES).tolist() if len(samples) > 1 else [],
         timeline=[(block.time_s, block.latency_s, block.celsius) for block in slowest],
         layers=drawn,
         profile_method=result.profile.method if result.profile else None,
+        counted=any(layer.instructions for layer in layers),
     )

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from armbench.support.units import UNKNOWN, duration, size
 from armbench.tasks.registry import headline_metrics, metric_named
-from armbench.views.rows import MARKS, Row
+from armbench.views.rows import MARKS, NOT_A_TIME, Row
 from armbench.views.summary import UNDATED, Summary, moment
 
 NOTED_WARNINGS = ("unverified", "timers-disagree")
@@ -35,6 +35,7 @@ SETTINGS: dict[str, Callable[[Row], object]] = {
     "date": _date,
     "model": lambda row: row.model,
     "kind": lambda row: row.kind,
+    "scenario": lambda row: row.scenario,
     "machine": lambda row: row.machine,
     "runtime": lambda row: row.runtime,
     "target": lambda row: row.target,
@@ -45,6 +46,7 @@ SETTINGS: dict[str, Callable[[Row], object]] = {
     "options": lambda row: row.options,
 }
 FIGURES: dict[str, Callable[[Row], object]] = {
+    "instructions": lambda row: row.instructions and f"{row.instructions:,}",
     "setup": lambda row: duration(row.setup_s),
     "first": lambda row: duration(row.first_s),
     "test": lambda row: duration(row.test_s),
@@ -133,6 +135,8 @@ def _aligned(columns: dict[str, list[str]]) -> list[list[str]]:
 def _notes(rows: Sequence[Row]) -> list[str]:
     used = {mark for row in rows for mark in row.marks}
     notes = [f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used]
+    if any(row.instructions for row in rows):
+        notes.append(f"instructions: of one warm inference on one thread. {NOT_A_TIME}")
     for row in rows:
         messages = [row.error, *(warning.message for warning in row.warnings if warning.code in NOTED_WARNINGS)]
         notes += [printable(f"{row.model}: {message}") for message in messages if message]

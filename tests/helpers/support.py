@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from armbench.machines.virtual import boards
 from armbench.measure.job import open_job
 from armbench.measure.recording import Recording
 from armbench.measure.subject import load_subject
@@ -30,6 +31,27 @@ def prepared_python(name):
     if not (PYTHONS / name).exists():
         missing(f"the Python {name}, which tools/test-pythons builds")
     return str(PYTHONS / name)
+
+
+def share_virtual_boards():
+    """Those that tools/test-pythons built, with whichever cache is in use."""
+    prepared = PYTHONS / boards.home().name
+    if prepared.exists() and not boards.home().exists():
+        boards.home().parent.mkdir(parents=True, exist_ok=True)
+        boards.home().symlink_to(prepared)
+
+
+def virtual(name):
+    """The --host of a virtual board that is ready."""
+    share_virtual_boards()
+    if not boards.board_named(f"virtual:{name}").is_set_up:
+        missing(f"the board virtual:{name}, which tools/test-pythons builds")
+    return f"virtual:{name}"
+
+
+def virtual_python(name):
+    """Its launcher, which as --python is an Arm machine like any other, and is timed."""
+    return str(boards.board_named(virtual(name)).launcher.resolve())
 
 
 def cli(*arguments, status=0, env=None):

@@ -38,6 +38,7 @@ def test_table_hoists_what_all_rows_share():
         ("wrong", {"status": "wrong"}),
         ("failed", {"status": "failed", "test_s": None, "check": None}),
         ("emulated", {"system": {"emulated": True}}),
+        ("shared", {"sensors": {"other_timings": 1}}),
         ("throttled", {"sensors": {"throttled": True}}),
         ("under-voltage", {"sensors": {"under_voltage": True}}),
         ("fallback", {"config": {"fallback": True}}),
@@ -166,3 +167,14 @@ def test_raw_samples_are_not_kept():
 def test_only_the_newest_of_a_configuration_keeps_its_detail():
     store([result(minute=1), result(minute=2), result(minute=3, status="failed", test_s=None)])
     assert [bool(entry.detail) for entry in summarise_files(["results"], details=True).entries] == [False, True, False]
+
+
+def test_mlperf_scenarios_are_told_apart_and_are_the_last_column():
+    def test(minute, scenario):
+        facts = {"scenario": scenario, "mode": "performance", "loadgen": "6", "metric": "", "official_settings": True}
+        return result(minute=minute, kind="mlperf", mlperf=facts)
+
+    store([test(0, "Offline"), test(1, "SingleStream")])
+    lines = run("--format", "csv").stdout.splitlines()
+    assert [line.rpartition(",")[2] for line in lines] == ["scenario", "Offline", "SingleStream"]
+    assert "SingleStream" in run().stdout

@@ -106,3 +106,15 @@ def test_results_that_lack_nearly_everything(show, data):
 def test_an_empty_store(show):
     page = show([])
     assert (drawn(page), page.inner_text("#pager span")) == ([], "No results match.")
+
+
+def test_counts_are_listed_and_drawn_as_counts_and_never_as_times(show):
+    counted = {"test_s": None, "setup_s": None, "first_s": None, "system": {"emulated": True}}
+    counted["counters"] = {"instructions": 1_283_000, "source": "emulator"}
+    layers = [{"name": "conv", "op": "Conv", "share": 1, "instructions": 658_000}]
+    page = show(
+        [result(**counted), result(minute=1, kind="profile", profile={"method": "", "layers": layers}, **counted)]
+    )
+    listing = page.locator("#results").text_content()
+    assert "1,283,000" in listing and "A count is not a time" in listing and "Test" not in listing
+    assert traces(page, "layers")[0]["text"] == ["658,000"] and page.locator("#latency").is_hidden()

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from support import cli, cli_json, codes, job_for, missing, prepared_python, recording_for, write_model
+from support import cli, cli_json, codes, job_for, missing, recording_for, virtual_python, write_model
 
 import armbench
 from armbench.support.errors import UnsupportedError
 
-PYTHONS = {"20.08": "arm-bookworm/python", "23.08": "arm-trixie/python"}
+BOARDS = {"20.08": "pi4", "23.08": "pi4-trixie"}
 # LeNet's TFLite operators: convolution, pool, convolution, pool, reshape, dense, dense, softmax.
 LENET_STEPS = {
     "Convolution2d #0",
@@ -25,14 +25,14 @@ LENET_STEPS = {
 
 
 def on(version, **options):
-    return {"runtime": "armnn", "target": "neon", "python": prepared_python(PYTHONS[version]), **options}
+    return {"runtime": "armnn", "target": "neon", "python": virtual_python(BOARDS[version]), **options}
 
 
 def thread_count(instance):
     return psutil.Process(instance.worker._process.pid).num_threads()
 
 
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", BOARDS)
 def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lenet_data):
     with recording_for("lenet", **on(version, data=lenet_data, threads=5, strict=True)) as recording:
         recording.prepare()
@@ -54,14 +54,14 @@ def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lene
         assert many - thread_count(job.start()) == 4
 
 
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", BOARDS)
 def test_a_quantised_file_takes_and_gives_real_values(version, data):
     result = armbench.run(data / "tflite" / "kws_ref_model.tflite", **on(version, once=True))
     assert (result.check.passed, result.check.reference, result.config.precision) == (True, "litert-reference", "int8")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", PYTHONS)
+@pytest.mark.parametrize("version", BOARDS)
 def test_int8_lenet_reads_a_seven(version, lenet_data, seven, data):
     options = on(version, data=lenet_data, input=seven, calibration=data / "mnist", once=True, save_output="y.npy")
     result = armbench.run("lenet", type="int8", **options)
@@ -105,7 +105,7 @@ def test_the_reference_backend_is_not_passed_off_as_neon():
 
 def test_a_refused_operator_is_named(data):
     case = data / "acl-cases" / "lrn_cross_map"
-    python = prepared_python(PYTHONS["20.08"])
+    python = virtual_python(BOARDS["20.08"])
     result = cli_json("run", case / "model.py", "--data", case, "--runtime=armnn", "--python", python, status=1)
     assert result["status"] == "failed" and "LOCAL_RESPONSE_NORMALIZATION" in result["error"]
 

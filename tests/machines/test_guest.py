@@ -1,0 +1,63 @@
+"""A whole emulated Arm system behind SSH. With qemu's -icount, its kernel has counters as a real board's does."""
+
+import os
+import shutil
+import subprocess
+
+import known_loop
+import pytest
+from support import PYTHONS, ROOT, cli, cli_json, missing, virtual
+
+import armbench
+from armbench.machines.machine import Machine
+from armbench.options import MachineOptions
+from armbench.worker import counters
+
+pytestmark = pytest.mark.slow
+
+TOOL, GUEST, HOST = ROOT.parent / "shared" / "tools" / "arm-guest", PYTHONS / "guest", "pi@board"
+# The disk is left as it was built, so each start is of a bare system.
+SETTINGS = {"PORT": "22871", "SMP": "1", "CPU": "cortex-a72", "QEMU_ARGS": "-icount shift=0 -snapshot"}
+
+
+@pytest.fixture
+def guest(monkeypatch):
+    def tool(action):
+        subprocess.run([TOOL, action, GUEST], env=os.environ | SETTINGS, check=True)
+
+    if not TOOL.exists() or not shutil.which("qemu-system-aarch64"):
+        missing("../shared/tools/arm-guest, and Debian's qemu-system-arm, e2fsprogs, cpio and kmod")
+    if not (GUEST / "bin" / "ssh").exists():
+        if os.geteuid():
+            missing("root, to build the guest once")
+        shutil.rmtree(GUEST, ignore_errors=True)
+        tool("build")
+    monkeypatch.setenv("PATH", f"{GUEST / 'bin'}:{os.environ['PATH']}")
+    try:
+        tool("start")
+        yield
+    finally:
+        tool("stop")
+
+
+def test_from_a_bare_system_to_a_checked_result_whose_count_is_the_emulators(guest):
+    emulated = armbench.run("lenet", host=virtual("pi4"), runtime="litert").counters
+    run = ("run", "lenet", "--host", HOST, "--runtime", "litert", "--timeout", "20min")
+
+    findings = cli_json("setup", "--host", HOST, "--timeout", "20min")["findings"]
+    assert any("perf_event_paranoid=2" in (finding["remedy"] or "") for finding in findings)
+    barred = cli_json(*run, "--once")
+    assert barred["check"]["passed"] and barred["counters"] is None
+    refused = cli("compare", "lenet", "lenet", "--by", "instructions", "--host", HOST, status=2)
+    assert "perf_event_paranoid=2" in refused.stderr
+
+    subprocess.run(["ssh", "root@board", "sysctl kernel.perf_event_paranoid=2"], check=True)
+    with Machine(MachineOptions(host=HOST)) as machine:
+        for on_another_thread in (False, True):
+            machine.monitor.call("setup", known_loop.load, 10_000_000, on_another_thread)
+            assert machine.monitor.call("count", counters.on_core, 0)["instructions"] == pytest.approx(2e7, rel=0.01)
+    result = cli_json(*run, "--processes", 1, "--threads", 2, "--runs", 3)
+    own = result["counters"]
+    print(own, emulated)
+    assert result["check"]["passed"] and (own["source"], own["core"]) == ("pmu", "Cortex-A72") and own["cycles"]
+    assert own["instructions"] == pytest.approx(emulated.instructions, rel=0.01)
