@@ -13,9 +13,9 @@ from armbench.graph.reference import Arrays
 MOVED_SHARE = 0.1  # of a quantised tensor's values
 
 
-def nudged(model: Model, inputs: Arrays, size: float) -> Arrays | None:
+def nudged(model: Model, inputs: Arrays, size: float, draw: int) -> Arrays | None:
     """The inputs, moved just enough that every rounding in the model falls anew. Integers cannot be moved."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(draw)
     moved = {}
     for name, values in inputs.items():
         grid = model.inputs[name].grid

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
 
 from armbench.checking import conditioning, rounding
 from armbench.checking.distance import shows_little
@@ -20,6 +21,7 @@ from armbench.results.identity import Identity
 from armbench.results.record import Check, Config
 
 Opinion = tuple[Reference, Arrays]
+Draws = tuple[list[Arrays], Arrays]  # answers that differ only by rounding from the one beside them
 
 
 class Expectation:
@@ -126,25 +128,32 @@ class Expectation:
             yardstick.calibrate(*pair)
         return bool(pair)
 
-    def _rounded_and_not(self, arithmetic: Arithmetic, first: Opinion, lowered: bool) -> tuple[Arrays, Arrays] | None:
+    def _rounded_and_not(self, arithmetic: Arithmetic, first: Opinion, lowered: bool) -> Draws | None:
         if graph := self._model.graph:
             return self._rounded_graph(graph, arithmetic)
-        inputs = conditioning.nudged(self._model, self._inputs, arithmetic.nudge)
-        if lowered or inputs is None:  # the float model's conditioning says little of a cruder one's
+        if lowered:  # the float model's conditioning says little of a cruder one's
             return None
         reference, clean = self._quickest() or first
-        noisy = reference.answer(inputs)
-        return (conditioning.with_approximate_sigmoids(noisy, self._softmax), clean) if noisy else None
+        draws = []
+        for draw in range(rounding.draws_for(values.size for values in clean.values())):
+            inputs = conditioning.nudged(self._model, self._inputs, arithmetic.nudge, draw)
+            if inputs and (noisy := reference.answer(inputs)):
+                draws.append(conditioning.with_approximate_sigmoids(noisy, self._softmax))
+        return draws, clean
 
-    def _rounded_graph(
-        self, graph: Graph, arithmetic: Arithmetic, calibrated: bool = False
-    ) -> tuple[Arrays, Arrays] | None:
-        samples = self._calibration if calibrated else ()
-        evaluate = functools.partial(rounding.rounded, graph, arithmetic=arithmetic, calibration=samples)
+    def _rounded_graph(self, graph: Graph, arithmetic: Arithmetic, calibrated: bool = False) -> Draws | None:
+        def stacked(inputs: Arrays) -> Arrays:
+            draws = rounding.rounded(graph, inputs, arithmetic, self._calibration if calibrated else ())
+            return {name: np.stack([draw[name] for draw in draws]) for name in graph.outputs}
+
         identity = self._identity.adding(code={"ranges": self._identity.calibration_sha256 if calibrated else None})
-        noisy = Reference(f"rounding in {arithmetic.name}", evaluate, identity).answer(self._inputs)
+        stacks = Reference(f"rounding in {arithmetic.name}", stacked, identity).answer(self._inputs)
         clean = next(self._answer_of(one) for one in self._references if one.name == GRAPH_REFERENCE)
-        return (noisy, clean) if noisy and clean else None
+        if not (stacks and clean):
+            return None
+        return [
+            dict(zip(stacks, map(np.asarray, draw), strict=True)) for draw in zip(*stacks.values(), strict=True)
+        ], clean
 
 
 def softmax_outputs(model: Model) -> frozenset[str]:

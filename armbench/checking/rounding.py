@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from armbench.results.record import Config
 
 F32_STEP, F16_STEP = 2.0**-23, 2.0**-10  # between one number and the next, relative to their size
 F16_LARGEST = 65504
+ENOUGH_VALUES, MOST_DRAWS = 10, 8
 HUGE_OPERAND = 1 << 24  # values. Doubling such a weight could exhaust a small machine, and would gain little
 # Runtimes get these right only to one step of the number 1.
 _APPROXIMATED = ("logistic", "tanh", "gelu", "gelu_tanh", "erf", "elu", "softplus")
@@ -26,8 +28,13 @@ _APPROXIMATED = ("logistic", "tanh", "gelu", "gelu_tanh", "erf", "elu", "softplu
 class _Run:
     """What one rounded run shares. `ranges` are the lowest and highest that calibration saw of each node."""
 
+    draw: int
     random: np.random.Generator
     ranges: dict[Node, tuple[float, float]]
+
+    def landing(self, exact: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+        """The first draw rounds to the nearest. Later ones make errors of the same size, in either direction."""
+        return np.where(_noise(exact, self) < 0, 2 * exact - nearest, nearest) if self.draw else nearest
 
 
 Rounding = Callable[[Node, list[np.ndarray], _Run], np.ndarray]
@@ -46,19 +53,26 @@ def exact(graph: Graph, inputs: Arrays) -> Arrays:
     return reference.evaluate(graph, inputs, np.float64, step)
 
 
-def rounded(graph: Graph, inputs: Arrays, arithmetic: Arithmetic, calibration: Iterable[Arrays] = ()) -> Arrays:
-    """On the graph as runtimes get it, whose merged layers are rounded once.
+def rounded(graph: Graph, inputs: Arrays, arithmetic: Arithmetic, calibration: Iterable[Arrays] = ()) -> list[Arrays]:
+    """One or more draws, on the graph as runtimes get it, whose merged layers are rounded once.
 
     int8 takes its ranges from `calibration`, or else from this input's own values, which is quicker and kinder.
     """
     graph = optimise(graph)
-    run = _Run(np.random.default_rng(0), _ranges(graph, calibration))
+    ranges = _ranges(graph, calibration)
 
-    def step(node: Node, *operands: np.ndarray, real: type) -> np.ndarray:
+    def step(run: _Run, node: Node, *operands: np.ndarray, real: type) -> np.ndarray:
         with np.errstate(all="ignore"):
             return arithmetic.rounding(node, list(operands), run) if node.inputs else reference.compute(node)
 
-    return reference.evaluate(graph, inputs, np.float32, step)
+    draws = range(draws_for(node.size for node in graph.outputs.values()))
+    runs = [_Run(draw, np.random.default_rng(draw), ranges) for draw in draws]
+    return [reference.evaluate(graph, inputs, np.float32, functools.partial(step, run)) for run in runs]
+
+
+def draws_for(sizes: Iterable[int]) -> int:
+    """In one draw, the error of an output with few values can be tiny by chance."""
+    return min(math.ceil(ENOUGH_VALUES / max(min(sizes), 1)), MOST_DRAWS)
 
 
 def _ranges(graph: Graph, calibration: Iterable[Arrays]) -> dict[Node, tuple[float, float]]:
@@ -89,12 +103,12 @@ def _with_short_products(node: Node, operands: list[np.ndarray], run: _Run) -> n
 
 
 def _with_half_weights(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:
-    stored = [_half(x) if _is_weight(source) else x for source, x in zip(node.inputs, operands, strict=True)]
+    stored = [_half(x, run) if _is_weight(source) else x for source, x in zip(node.inputs, operands, strict=True)]
     return _in_f32(node, stored, run)
 
 
 def _with_half_values(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:
-    return _half(reference.compute(node, *map(_half, operands)))
+    return _half(reference.compute(node, *(_half(x, run) for x in operands)), run)
 
 
 def _in_f16(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:
@@ -108,12 +122,14 @@ def _in_f16(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:
 
 
 def _with_int8_products(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:
-    return reference.compute(node, *(_int8_operands(node, operands, run) if node.macs else operands))
+    return reference.compute(
+        node, *(_int8_operands(node, operands, run, every_product=True) if node.macs else operands)
+    )
 
 
 def _in_int8(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:
     value = reference.compute(node, *_int8_operands(node, operands, run))
-    return value if ends_in_softmax(node) else _int8(value, run.ranges.get(node))
+    return value if ends_in_softmax(node) else _int8(value, node, run)
 
 
 def _on_own_steps(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:
@@ -124,36 +140,40 @@ def _on_own_steps(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarr
     return reference.compute(node, *operands)
 
 
-def _int8_operands(node: Node, operands: list[np.ndarray], run: _Run) -> list[np.ndarray]:
-    """A softmax stays in floats until something multiplies by it."""
+def _int8_operands(node: Node, operands: list[np.ndarray], run: _Run, every_product: bool = False) -> list[np.ndarray]:
+    """In static int8, a value was rounded as it was made, unless it is an input or a softmax's."""
     quantised = []
     for source, x in zip(node.inputs, operands, strict=True):
         if _is_weight(source):
-            x = _int8_weights(x)
-        elif node.macs or not ends_in_softmax(source):
-            x = _int8(x, run.ranges.get(source))
+            x = _int8_weights(x, run)
+        elif isinstance(source.op, ops.Input) or (node.macs and (every_product or ends_in_softmax(source))):
+            x = _int8(x, source, run)
         quantised.append(x)
     return quantised
 
 
-def _int8(x: np.ndarray, limits: tuple[float, float] | None) -> np.ndarray:
+def _int8(x: np.ndarray, node: Node, run: _Run) -> np.ndarray:
     if not _is_real(x):
         return x
-    low, high = limits or (x.min(initial=0), x.max(initial=0))
+    low, high = run.ranges.get(node) or (x.min(initial=0), x.max(initial=0))
     step = (high - low) / 255 or 1
-    return np.round(x.clip(low, high) / step) * step
+    x = x.clip(low, high)
+    return run.landing(x, np.round(x / step) * step)
 
 
-def _int8_weights(x: np.ndarray) -> np.ndarray:
+def _int8_weights(x: np.ndarray, run: _Run) -> np.ndarray:
     """Each output channel has a scale of its own."""
     if not _is_real(x):
         return x
     step = np.abs(x).max(tuple(range(1, x.ndim)), keepdims=True) / 127 + 1e-30
-    return np.round(x / step) * step
+    return run.landing(x, np.round(x / step) * step)
 
 
-def _half(x: np.ndarray) -> np.ndarray:
-    return x.clip(-F16_LARGEST, F16_LARGEST).astype(np.float16).astype(np.float32) if _is_real(x) else x
+def _half(x: np.ndarray, run: _Run) -> np.ndarray:
+    if not _is_real(x):
+        return x
+    x = x.astype(np.float32, copy=False).clip(-F16_LARGEST, F16_LARGEST)
+    return run.landing(x, x.astype(np.float16).astype(np.float32))
 
 
 def _noise(like: np.ndarray, run: _Run) -> np.ndarray:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from armbench.checking.conditioning import with_last_steps
 from armbench.checking.distance import MIN_CHANNEL_SIZE, Distance, Measure, Scales, distances
@@ -51,14 +54,18 @@ class Yardstick:
     lowered: bool = False
     selects: bool = False
     fixed: float | None = None
-    _noise: dict[Measure, Distance] | None = field(default=None, init=False)
+    _noise: dict[Measure, float] = field(default_factory=dict, init=False)
     _strays: float = field(default=0, init=False)
 
-    def calibrate(self, noisy: Arrays, clean: Arrays) -> None:
-        """From two answers that differ only by rounding."""
-        if self.arithmetic == OWN_INT8:
-            noisy = with_last_steps(noisy)
-        self._noise, self._strays = self._measure(noisy, clean)
+    def calibrate(self, draws: Sequence[Arrays], clean: Arrays) -> None:
+        """From answers that differ from `clean` only by rounding."""
+        squares = defaultdict(list)
+        for noisy in draws:
+            found, strays = self._measure(with_last_steps(noisy) if self.arithmetic == OWN_INT8 else noisy, clean)
+            self._strays = max(self._strays, strays)
+            for measure, distance in found.items():
+                squares[measure].append(distance.error**2)
+        self._noise = {measure: math.sqrt(fmean(each)) for measure, each in squares.items()}
 
     def compare(self, actual: Arrays, expected: Arrays) -> Outcome:
         found, strays = self._measure(actual, expected)
@@ -68,8 +75,6 @@ class Yardstick:
             telling.append(self._of_strays(strays))
         if telling:
             return max(telling, key=lambda outcome: outcome.badness)
-        if found:
-            return Outcome(0, LOST, "", "rounding alone moves the answer too far on this input for a fault to show")
         return Outcome(0, LOST, "", "the answer holds no finite value")
 
     def _measure(self, actual: Arrays, expected: Arrays) -> tuple[dict[Measure, Distance], float]:
@@ -80,12 +85,14 @@ class Yardstick:
         return distances(actual, expected, scales), strays
 
     def _outcome(self, measure: Measure, distance: Distance, expected: Arrays) -> Outcome | None:
-        """None for a measure that rounding alone swamps."""
+        """None for a part of an output that rounding alone swamps."""
         tolerance = self.fixed or float(f"{self._tolerance(measure):.2g}")
         if tolerance > LOST and not self.fixed:
-            if not self.lowered or measure.kind == "peak":
-                return None
             tolerance = LOST
+            if distance.error > LOST and (measure.kind == "peak" or (measure.kind == "channel" and not self.lowered)):
+                return None
+            if distance.error > LOST and not self.lowered:
+                return Outcome(0, LOST, distance.place, f"on this input, rounding alone swamps {distance.place}")
         few_labels = measure.kind == "labels" and expected[measure.output].size < MIN_CHANNEL_SIZE
         if few_labels and distance.error > tolerance and self.arithmetic != F32:
             doubt = f"'{measure.output}' holds only a few labels, and {self.arithmetic.name} may rightly change one"
@@ -94,8 +101,9 @@ class Yardstick:
 
     def _tolerance(self, measure: Measure) -> float:
         arithmetic = self.arithmetic
-        noise = self._noise and self._noise.get(measure)
-        tolerance = max(arithmetic.allowance * noise.error, arithmetic.least) if noise else arithmetic.usual
+        tolerance = arithmetic.usual
+        if measure in self._noise:
+            tolerance = max(arithmetic.allowance * self._noise[measure], arithmetic.least)
         if measure.kind == "labels":
             return max(tolerance, STRAY_LABELS)
         return PEAK_ALLOWANCE * tolerance if measure.kind == "peak" else tolerance

@@ -62,7 +62,7 @@ def trace(model: Source, **options: Any) -> TraceReport:
             lowered=subject.type not in (stored_type, "f32"),
             fixed=subject.options.tolerance,
         )
-        yardstick.calibrate({name: rounded[name].reshape(wanted.shape)}, {name: wanted})
+        yardstick.calibrate([{name: draw[name].reshape(wanted.shape)} for draw in rounded], {name: wanted})
         got = outputs[name].reshape(wanted.shape)
         outcome = yardstick.compare({name: got}, {name: wanted})
         layers.append(_layer(probes[layer], got, outcome))

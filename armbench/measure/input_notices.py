@@ -18,6 +18,9 @@ _VALUE_OPTIONS = ("scale", "mean", "mean_file", "std")
 def input_notices(subject: Subject) -> list[Notice]:
     calibration = subject.calibration
     notices = list(_of_made_up_integers(subject))
+    if calibration and subject.options.calibration is None:
+        message = "int8's ranges were set on generated inputs: the speed is right, but accuracy on real data is not."
+        notices.append(Notice("uncalibrated", message, "Give real data with --calibration PATH."))
     if subject.options.image is not None or (calibration and calibration.holds_pictures):
         notices += of_pictures(subject)
     for name in subject.given:

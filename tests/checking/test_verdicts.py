@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+from direct import finished, started
 from planted import lost_biases, spoiled
 from support import cli, cli_json, recording_for
 
 import armbench
-from armbench.checking.rounding import F32, OWN_INT8
+from armbench.checking.rounding import F16, F32, INT8, OWN_INT8, exact, rounded
 from armbench.checking.yardstick import Yardstick
 from armbench.formats.onnx import Onnx
+from armbench.frontend import DummyAccessor, FullyConnectedLayer
 from armbench.support.units import told_apart
 
 RUNTIMES = ("litert", "onnxruntime")
@@ -165,3 +167,15 @@ def test_a_tolerance_by_hand_and_no_check_are_recorded_and_marked(plant):
 )
 def test_enough_digits_are_shown(error, tolerance, shown):
     assert told_apart(error, tolerance) == shown
+
+
+@pytest.mark.parametrize("arithmetic", [F32, F16, INT8], ids=lambda arithmetic: arithmetic.name)
+def test_a_single_score_is_not_failed_by_one_lucky_draw(arithmetic):
+    """The runtime is stood in for by a draw of the same rounding that the yardstick has not seen."""
+    layers = [FullyConnectedLayer(count, DummyAccessor(), None) for count in (30, 1)]
+    graph = finished(started(30) << layers[0] << layers[1])
+    for x in np.random.default_rng(0).random((40, 1, 30), np.float32):
+        clean, (unseen, *draws) = exact(graph, {"input": x}), rounded(graph, {"input": x}, arithmetic)
+        yardstick = Yardstick(arithmetic)
+        yardstick.calibrate(draws, clean)
+        assert len(draws) == 7 and not yardstick.compare(unseen, clean).differs
