@@ -2,12 +2,14 @@
 
 import os
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import wait_for
+from support import ARMBENCH, codes, wait_for
 
+import armbench
 from armbench.machines import conditions
 from armbench.machines.machine import Machine
 from armbench.options import MachineOptions
@@ -20,11 +22,15 @@ def runs_of(pid, runs=None):
 
 
 @pytest.fixture(autouse=True)
-def ignore_other_tests(monkeypatch):
-    read = Machine.readings
-    monkeypatch.setattr(
-        Machine, "readings", lambda self: [r | {"timings": runs_of(os.getpid(), r["timings"])} for r in read(self)]
-    )
+def watched(monkeypatch):
+    """The processes whose runs the readings show."""
+    pids, read = [os.getpid()], Machine.readings
+
+    def only_watched(reading):
+        return reading | {"timings": [run for pid in pids for run in runs_of(pid, reading["timings"])]}
+
+    monkeypatch.setattr(Machine, "readings", lambda machine: [only_watched(reading) for reading in read(machine)])
+    return pids
 
 
 def others_seen_by(machine):
@@ -54,3 +60,23 @@ def test_several_monitors_of_one_run_are_one_run():
         conditions.announce_timing(first)
         conditions.announce_timing(second)
         assert (others_seen_by(first), in_another_thread(others_seen_by, first)) == (0, 1)
+
+
+def test_a_run_beside_another_says_so_and_one_after_it_does_not(watched):
+    command = [*ARMBENCH, "run", "logreg", "--sustain", "2min", "--period", "50ms"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as other:
+        try:
+            wait_for(lambda: runs_of(other.pid))
+            watched.append(other.pid)
+            beside = armbench.run("logreg", once=True)
+        finally:
+            other.kill()
+    wait_for(lambda: not runs_of(other.pid))
+    after = armbench.run("logreg", once=True)
+    assert (beside.sensors.other_timings, "other-timing" in codes(beside)) == (1, True)
+    assert (after.sensors.other_timings, "other-timing" in codes(after)) == (0, False)
+
+
+def test_the_candidates_of_a_comparison_are_one_run():
+    report = armbench.compare("logreg", "logreg", processes=1, runs=5)
+    assert [result.sensors.other_timings for result in report.results] == [0, 0]

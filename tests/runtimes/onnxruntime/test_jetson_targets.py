@@ -5,10 +5,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from support import ROOT, codes, missing
+from support import ROOT, codes, job_for, missing
 
 import armbench
 from armbench.support.errors import UnsupportedError
@@ -56,10 +57,11 @@ def test_a_listed_provider_that_does_not_start_is_an_error(gpu, monkeypatch):
         armbench.run("logreg", target="cuda", once=True)
 
 
-@pytest.mark.parametrize(("options", "tf32", "tolerance"), [({}, True, 1e-2), ({"use_tf32": "0"}, False, 1e-4)])
-def test_tf32_is_recorded_and_allowed_for(gpu, options, tf32, tolerance):
+@pytest.mark.parametrize(("options", "tf32"), [({}, True), ({"use_tf32": "0"}, False)])
+def test_tf32_is_recorded_and_allowed_for(gpu, options, tf32):
     result = armbench.run("logreg", target="cuda", once=True, runtime_option=options)
-    assert (result.status, result.config.tf32, result.check.tolerance) == ("ok", tf32, tolerance)
+    assert (result.status, result.config.tf32) == ("ok", tf32)
+    assert result.check.tolerance >= 1e-3 if tf32 else result.check.tolerance < 1e-4
     assert json.loads(Path("providers.json").read_text())["CUDAExecutionProvider"] == options
 
 
@@ -67,7 +69,8 @@ def test_a_xavier_has_no_tf32_to_allow_for(gpu, monkeypatch):
     monkeypatch.setenv("PRETEND_GPU_NAME", "Xavier")
     monkeypatch.setenv("PRETEND_GPU_GENERATION", "7")
     result = armbench.run("logreg", target="tensorrt", once=True)
-    assert (result.config.device, result.config.tf32, result.check.tolerance) == ("Xavier", False, 1e-4)
+    assert (result.config.device, result.config.tf32) == ("Xavier", False)
+    assert result.check.tolerance < 1e-4
 
 
 def test_an_engine_is_cached_for_all_that_it_depends_on(gpu, monkeypatch):
@@ -104,3 +107,26 @@ def test_a_cuda_profile_waits_for_its_kernels(gpu):
     times = {layer.name: layer.time_s for layer in result.profile.layers}
     assert times["conv2"] > 3 * times["prob"]
     assert result.config.kernels == "cuDNN, one kernel at a time"
+
+
+def quantisation_of(target):
+    """The zero points of LeNet's int8 file, and its biases, which are None where they are dequantised."""
+    with job_for("lenet", target=target, type="int8", runtime="onnxruntime") as job:
+        graph = onnx.load(job.artifact.path).graph
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    nodes = [node for node in graph.node if node.op_type in ("QuantizeLinear", "DequantizeLinear")]
+    biases = [node.input[2] for node in graph.node if node.op_type in ("Conv", "Gemm")]
+    return [constants[node.input[2]] for node in nodes], [constants.get(name) for name in biases]
+
+
+def test_tensorrts_int8_has_no_zero_points_and_float_biases():
+    zero_points, biases = quantisation_of("tensorrt")
+    assert zero_points and all(values.dtype == np.int8 and not values.any() for values in zero_points)
+    assert [bias.dtype for bias in biases] == [np.float32] * 4
+    zero_points, biases = quantisation_of("cpu")
+    assert any(values.any() for values in zero_points) and biases == [None] * 4
+
+
+def test_tensorrts_int8_passes_the_check(gpu, lenet_data, seven):
+    result = armbench.run("lenet", data=lenet_data, input=seven, target="tensorrt", type="int8", once=True)
+    assert (result.status, result.check.passed) == ("ok", True)
