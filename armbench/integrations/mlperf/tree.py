@@ -186,7 +186,7 @@ def _system_description(result: Result, submitter: str) -> dict[str, object]:
         "host_processors_per_node": 1 if system.board else "",
         "host_processor_core_count": sum(len(kind.cpus) for kind in system.cores) or "",
         "host_memory_capacity": f"{system.memory_bytes / 2**30:.1f} GiB" if system.memory_bytes else "",
-        "accelerators_per_node": str(int(accelerated)),
+        "accelerators_per_node": "" if config.target == "delegate" else str(int(accelerated)),  # it may use either
         "accelerator_model_name": (config.device or "") if accelerated else "N/A",
         **dict.fromkeys(_ACCELERATOR_FIELDS, "" if accelerated else "N/A"),
         "framework": f"{config.runtime} {config.runtime_version}" + (f" ({config.kernels})" if config.kernels else ""),
