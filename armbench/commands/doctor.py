@@ -10,6 +10,7 @@ from armbench import __version__
 from armbench.commands.opencl_findings import broken, examine_opencl
 from armbench.integrations.mlperf import LOADGEN_INSTALL, LOADGEN_MODULE
 from armbench.machines import conditions
+from armbench.machines.counters import counter_finding
 from armbench.machines.machine import Machine
 from armbench.measure.recording import Recording
 from armbench.measure.subject import load_subject
@@ -34,11 +35,13 @@ def diagnose(options: MachineOptions) -> Diagnosis:
         names = [package for runtime in registry.runtimes() for package in runtime.packages]
         packages = machine.monitor.call("start", environment.versions, ["numpy", *names])
         system.numpy = packages.get("numpy")
-        opencl, devices = examine_opencl(machine)
+        opencl, devices = ([], []) if machine.is_virtual else examine_opencl(machine)
         machine.readings()
         runs = [_try(runtime, target, machine, options) for runtime, target in _trials(machine, bool(devices))]
         readings = machine.readings()
-        findings = [*runs, *opencl, *_firmware(system, readings[-1]), _loadgen(machine)]
+        findings = [*runs, *opencl, counter_finding(machine)]
+        if not machine.is_virtual:
+            findings += [*_firmware(system, readings[-1]), _loadgen(machine)]
     works = any(run.status == "ok" for run in runs) and all(finding.status != "broken" for finding in findings)
     sensors = conditions.summarise(readings, [], machine.allowed_cpus, 0, on_gpu=bool(devices or system.jetson_release))
     sensors.other_load = None  # most of it was these trials
@@ -51,7 +54,7 @@ def diagnose(options: MachineOptions) -> Diagnosis:
         sensors=sensors,
         opencl_devices=list(devices),
         findings=findings,
-        warnings=[*conditions.notices(sensors), *_notices(system)],
+        warnings=[*conditions.notices(sensors), *_notices(machine)],
     )
 
 
@@ -105,9 +108,12 @@ def _loadgen(machine: Machine) -> Finding:
     return Finding("MLPerf LoadGen", "missing", "only `armbench mlperf` needs it", LOADGEN_INSTALL)
 
 
-def _notices(system: System) -> Iterator[Notice]:
-    if system.bits == 32:
+def _notices(machine: Machine) -> Iterator[Notice]:
+    if machine.system.bits == 32:
         message = "This Python is 32-bit, for which tflite-runtime is the only runtime with NEON kernels."
         yield Notice("32-bit", message, "Install a 64-bit OS to get LiteRT, onnxruntime and Arm NN.")
-    if system.emulated:
+    if machine.is_virtual:
+        message = "This board is virtual: answers and counts of instructions are real, and nothing is timed."
+        yield Notice("emulated", message, "For times, use a real board.")
+    elif machine.system.emulated:
         yield Notice("emulated", "This machine is emulated: answers are real, and times mean nothing.", "Use a board.")

@@ -210,7 +210,8 @@ class _Chooser:
 
 def how_to_install(runtime: Runtime, machine: Machine) -> str:
     can_fetch = machine.host and runtime.wheels and runtime.suits(machine)
-    return f"armbench setup --host {machine.host}" if can_fetch else runtime.install
+    is_built_in = machine.is_virtual and runtime.debian_packages
+    return f"armbench setup --host {machine.host}" if can_fetch or is_built_in else runtime.install
 
 
 def _runs_on_cpu(runtime: Runtime) -> bool:

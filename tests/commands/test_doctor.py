@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from boards import board_tree, write
-from support import cli, cli_json, missing
+from support import cli, cli_json, missing, virtual
 
 import armbench
 from armbench.commands import doctor
@@ -56,8 +56,16 @@ def test_a_working_machine_runs_each_runtime_and_lists_its_devices(opencl_loader
     found = findings(diagnosis)
     assert "XNNPACK" in found["litert on cpu"]["detail"] and "MLAS" in found["onnxruntime on cpu"]["detail"]
     assert {found[name]["status"] for name in ("opencl on cl", "OpenCL driver", "OpenCL loader")} == {"ok"}
+    assert found["instruction counter"]["status"] in ("ok", "missing")
     assert "cpu" in [device["type"] for device in diagnosis["opencl_devices"]]
     assert str(Path.home()) + "/" not in json.dumps(diagnosis)
+
+
+@pytest.mark.slow
+def test_a_virtual_board_gets_no_remedy_that_would_go_to_the_host():
+    found = findings(cli_json("doctor", "--host", virtual("pi5")))
+    assert (found["litert on neon"]["status"], found["instruction counter"]["status"]) == ("ok", "ok")
+    assert not [name for name, finding in found.items() if "apt install" in (finding["remedy"] or "")]
 
 
 def test_each_fault_gets_its_own_remedy(tmp_path, monkeypatch, no_opencl):

@@ -48,6 +48,9 @@ class Scenario:
         recording, result = self.recording, self.recording.result
         job = recording.prepare(self._identity())
         machine = job.backend.machine
+        if machine.is_virtual:
+            problem = f"{machine.host} is emulated, and LoadGen's seconds there would be no board's"
+            raise UnsupportedError(problem, "`armbench eval` gives its accuracy")
         if not machine.has(LOADGEN_MODULE):
             where = shlex.join(machine.python) + (f" on {machine.host}" if machine.host else "")
             raise UnsupportedError(f"mlperf needs LoadGen in {where}. Install it there with: {LOADGEN_INSTALL}")

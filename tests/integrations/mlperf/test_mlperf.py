@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from planted import lost_biases
-from support import cli, codes, missing, prepared_python, stored, write_model
+from support import cli, codes, missing, prepared_python, stored, virtual, write_model
 
 from armbench import UsageError, mlperf
 from armbench.integrations.mlperf import LOADGEN_INSTALL
@@ -181,6 +181,12 @@ def test_queries_that_would_not_fit_in_memory_are_refused(lenet, monkeypatch):
     monkeypatch.setattr(Machine, "available_bytes", lambda self: 50_000_000)
     with pytest.raises(UsageError, match="shorter --duration"):
         lenet(duration="100h")
+
+
+def test_a_virtual_board_is_refused(lenet):
+    with pytest.raises(UsageError, match="would be no board's"):
+        lenet(host=virtual("pi5"))
+    assert not Path("out").exists()
 
 
 def test_a_worker_without_loadgen_gets_the_install_command(lenet):
