@@ -151,9 +151,8 @@ class Expectation:
         clean = next(self._answer_of(one) for one in self._references if one.name == GRAPH_REFERENCE)
         if not (stacks and clean):
             return None
-        return [
-            dict(zip(stacks, map(np.asarray, draw), strict=True)) for draw in zip(*stacks.values(), strict=True)
-        ], clean
+        count = len(next(iter(stacks.values())))
+        return [{name: stack[draw, ...] for name, stack in stacks.items()} for draw in range(count)], clean
 
 
 def softmax_outputs(model: Model) -> frozenset[str]:

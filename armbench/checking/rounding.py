@@ -122,9 +122,9 @@ def _in_f16(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:
 
 
 def _with_int8_products(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:
-    return reference.compute(
-        node, *(_int8_operands(node, operands, run, every_product=True) if node.macs else operands)
-    )
+    if node.macs:
+        operands = _int8_operands(node, operands, run, every_product=True)
+    return reference.compute(node, *operands)
 
 
 def _in_int8(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:

@@ -88,7 +88,8 @@ class Recording:
         self.job = job = prepare(subject, backend)
         result.export_s, result.model.artifact_sha256 = job.export_s, job.artifact.hash
         if file := subject.model.file:
-            result.model.artifact = "original" if job.artifact.path == file.paths[0] else "converted"
+            untouched = job.artifact.path == file.paths[0] and not subject.model.framework
+            result.model.artifact = "original" if untouched else "converted"
         result.identity = job.identity.adding(dataset=dataset or {})
         self.warn(*job.notices, *input_notices(subject))
         self._expectation = Expectation(

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from armbench.results.identity import Identity
+from armbench.results.showing import HasOutputs, Shown
 
 SCHEMA = 1
 
@@ -19,7 +20,7 @@ Status = Literal["ok", "wrong", "failed"]
 _Value = TypeVar("_Value")
 
 
-class Record(msgspec.Struct):
+class Record(Shown, msgspec.Struct):
     def to_dict(self) -> dict[str, Any]:
         return msgspec.json.decode(msgspec.json.encode(self))
 
@@ -275,7 +276,7 @@ class Prediction(Record, kw_only=True):
     label: str | None = None
 
 
-class Result(Record, kw_only=True):
+class Result(Record, HasOutputs, kw_only=True, dict=True):
     """One measurement: a timed `run`, an `eval`, a `profile` or an `mlperf` test."""
 
     schema: int

@@ -31,7 +31,7 @@ def onnx_file(graph, opset=17, **weights):
     return "model.onnx"
 
 
-def unimportable(body="y = Asinh(x)", **weights):
+def unimportable(body="y = Atan(x)", **weights):
     return onnx_file(f"g (float[1, 40] x) => (float[1, 40] y) {{ {body} }}", **weights)
 
 
@@ -91,7 +91,7 @@ def test_a_sigmoid_near_zero_is_allowed_its_own_error(faults, runtime):
     assert armbench.run(faults / "quiet_sigmoid.onnx", runtime=runtime, once=True).check.passed is not False
 
 
-@pytest.mark.parametrize("last", ["Identity", "Asinh"], ids=["imported", "not imported"])
+@pytest.mark.parametrize("last", ["Identity", "Atan"], ids=["imported", "not imported"])
 def test_the_tolerance_follows_the_models_conditioning(last):
     """A small difference of large sums loses five digits, and a plain sum none."""
     w = np.random.default_rng(0).standard_normal((40, 40))
@@ -157,7 +157,7 @@ def test_a_tolerance_by_hand_and_no_check_are_recorded_and_marked(plant):
     plant(lost_biases)
     result = armbench.run("lenet", batch=2, once=True, no_check=True)
     assert (result.status, result.check.passed, result.check.by_hand) == ("ok", None, "no-check")
-    marks = sorted(row["marks"] for row in cli_json("report")["results"])
+    marks = sorted([mark for mark in row["marks"] if mark != "shared"] for row in cli_json("report")["results"])
     assert marks == [["cold", "own-tolerance"], ["cold", "unchecked"], ["wrong", "cold", "own-tolerance"]]
 
 

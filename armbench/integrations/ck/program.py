@@ -97,6 +97,8 @@ def ck_postprocess(i: dict[str, Any]) -> dict[str, Any]:
         result = json.loads(Path(RESULT).read_bytes())
         if result["status"] != "ok":
             return {"return": 1, "error": result.get("error") or "the answer was wrong"}
+        if not result["test_s"]:
+            return {"return": 1, "error": "CK records times, and a virtual board has none. Use `armbench run` there"}
         timers = json.loads(Path(RAW_TIMERS).read_bytes())
     except (OSError, ValueError):
         return {"return": 1, "error": "armbench did not finish"}
