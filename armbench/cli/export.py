@@ -1,13 +1,13 @@
 from __future__ import annotations
 
 import json
+from pathlib import Path
 from typing import Any
 
 import click
 
-import armbench
 from armbench.cli.common import command
-from armbench.options import ModelOptions, PictureOptions, TypeOptions
+from armbench.options import ModelOptions, Options, PictureOptions, TypeOptions
 from armbench.options.flags import given
 from armbench.support.units import size
 
@@ -19,9 +19,14 @@ from armbench.support.units import size
 )
 def export(model: str, output: str, as_json: bool, **flags: Any) -> None:
     """Write a model as ONNX, as TFLite, or as ACL's tree of .npy files."""
-    paths = armbench.export(model, output, **given(flags))
+    from armbench.commands.export import export_with_notices
+
+    paths, notices = export_with_notices(model, Path(output), Options(**given(flags)))
+    for notice in notices:
+        click.echo(f"warning: {notice.message} {notice.remedy}", err=True)
     if as_json:
-        print(json.dumps({"status": "ok", "files": list(map(str, paths))}, indent=2))
+        document = {"status": "ok", "files": list(map(str, paths)), "warnings": [n.to_dict() for n in notices]}
+        print(json.dumps(document, indent=2))
     else:
         what = " and ".join(map(str, paths)) if len(paths) <= 2 else f"{len(paths)} files in {output}"
         print(f"Wrote {what} ({size(sum(path.stat().st_size for path in paths))})")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import shutil
+import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from armbench.commands.named_files import note_named_files
 from armbench.formats import npy
@@ -14,8 +15,10 @@ from armbench.formats.registry import WRITTEN
 from armbench.graph.graph import Graph
 from armbench.graph.model import Model
 from armbench.loading.models import Source, load_model
+from armbench.measure.input_notices import input_notices
 from armbench.measure.subject import Subject, load_subject, model_type
 from armbench.options import Options
+from armbench.results.record import Notice
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import PathLike, atomic_write
@@ -25,22 +28,38 @@ from armbench.support.overwriting import no_more_inputs, note_inputs, refuse_if_
 _NOT_FOLDERS = (".npy", ".npz", ".pb", ".caffemodel", ".json")
 
 
+class Exported(NamedTuple):
+    paths: list[Path]
+    notices: list[Notice]
+
+
 @takes_verbose
-@sparing_inputs()
 def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
-    """Do what `armbench export` does, and return the files written. The keywords are its options."""
-    settings, path = Options(**options), Path(output)
-    loaded = load_model(model, settings)
-    note_named_files(model, settings)
+    """Do what `armbench export` does, and return the files written. The keywords are its options.
+
+    A reason to doubt an int8 file's ranges is given through `warnings.warn`.
+    """
+    paths, notices = export_with_notices(model, Path(output), Options(**options))
+    for notice in notices:
+        warnings.warn(f"{notice.message} {notice.remedy}", stacklevel=3)  # past the decorator, to the caller
+    return paths
+
+
+@sparing_inputs()
+def export_with_notices(model: Source, path: Path, options: Options) -> Exported:
+    loaded = load_model(model, options)
+    note_named_files(model, options)
     note_inputs(loaded.file.paths if loaded.file else ())
     refuse_if_input(path)
     format = next((format for format in WRITTEN if format.recognises(path)), None)
     with progress.task(f"Exporting {loaded.name}"):
         if not format:
-            return _write_weights(loaded, path, settings)
-        if model_type(loaded, settings) == "f32" and not (settings.calibration or settings.keep_float):
-            return format.write(_graph_of(loaded), path)
-        return _convert(load_subject(loaded, settings), format, path)
+            return Exported(_write_weights(loaded, path, options), [])
+        if model_type(loaded, options) == "f32" and not (options.calibration or options.keep_float):
+            return Exported(format.write(_graph_of(loaded), path), [])
+        subject = load_subject(loaded, options)
+        notices = input_notices(subject) if subject.calibration else []  # only calibration feeds the model
+        return Exported(_convert(subject, format, path), notices)
 
 
 def _write_weights(model: Model, folder: Path, options: Options) -> list[Path]:
