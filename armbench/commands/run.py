@@ -89,6 +89,7 @@ def _check_file_can_hold(path: str, outputs: Collection[str]) -> None:
 
 
 def _use_outputs(subject: Subject, outputs: Arrays, result: Result) -> None:
+    result.outputs = outputs
     if _labels(subject) or subject.options.image:
         result.predictions = subject.task.decode(outputs, _labels(subject))
     if path := subject.options.save_output:
