@@ -46,7 +46,9 @@ class HasOutputs:
     """`outputs` is a fresh run's answer, by name. It is no field, so it is neither stored nor compared."""
 
     __slots__ = ()
-    outputs: dict[str, np.ndarray] | None = None
+    if TYPE_CHECKING:  # msgspec evaluates a base's annotations, and NumPy is not imported
+        outputs: dict[str, np.ndarray] | None
+    outputs = None
 
 
 def _brief(value: object) -> str:
