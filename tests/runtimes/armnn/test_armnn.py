@@ -57,7 +57,7 @@ def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lene
 @pytest.mark.parametrize("version", BOARDS)
 def test_a_quantised_file_takes_and_gives_real_values(version, data):
     result = armbench.run(data / "tflite" / "kws_ref_model.tflite", **on(version, once=True))
-    assert (result.check.passed, result.check.reference, result.config.precision) == (True, "litert-reference", "int8")
+    assert (result.check.passed, result.check.reference, result.config.precision) == (True, "numpy", "int8")
 
 
 @pytest.mark.slow

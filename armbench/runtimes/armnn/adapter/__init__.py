@@ -15,6 +15,7 @@ import pyarmnn as ann
 
 from armbench.worker import opencl_driver
 from armbench.worker.adapter import Adapter, Event, Facts, Settings, Unavailable
+from armbench.worker.scratch import temporary_folder
 from armbench.worker.tensors import quantised, real
 
 from . import steps
@@ -95,9 +96,11 @@ class Model(Adapter):
 
     def _layers(self) -> dict[str, steps.Layer]:
         """Loading uses up an optimised network, and looking at it first would count as setup, so this makes another."""
-        with tempfile.NamedTemporaryFile("r", encoding="utf-8", errors="replace") as file:
-            self._optimised()[1].SerializeToDot(file.name)
-            return steps.layers_in(file.read())
+        with temporary_folder() as folder:
+            path = os.path.join(folder, "layers.dot")
+            self._optimised()[1].SerializeToDot(path)
+            with open(path, encoding="utf-8", errors="replace") as file:
+                return steps.layers_in(file.read())
 
     def _steps(self, count: int, layers: dict[str, steps.Layer]) -> list[steps.Step]:
         profiler = self._runtime.GetProfiler(self._id)
