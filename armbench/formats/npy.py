@@ -15,6 +15,7 @@ from armbench.graph import ops
 from armbench.graph.graph import Graph
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write, file_hash, reading
+from armbench.support.overwriting import refuse_if_input
 
 
 def open_array(path: PathLike) -> np.ndarray:
@@ -55,16 +56,18 @@ def weight(folder: PathLike, file: str, shape: ops.Shape, layer: str) -> ops.Con
 
 def write_tree(graph: Graph, folder: PathLike) -> list[Path]:
     """Save each weight as it is, unfolded, under the name that its model gave it."""
-    paths: list[Path] = []
+    paths: dict[Path, ops.Constant] = {}
     for number, stored in enumerate(graph.weights.values()):
         parts = [part for part in PurePosixPath(stored.file or f"weight{number}.npy").parts if part.strip("/.")]
         path = Path(folder, *parts)
         while path in paths:
             path = path.with_stem(f"{path.stem}_{number}")
+        paths[path] = stored
+    refuse_if_input(*paths)
+    for path, stored in paths.items():
         with atomic_write(path) as file:
             np.save(file, np.ascontiguousarray(stored.load()))
-        paths.append(path)
-    return paths
+    return list(paths)
 
 
 def is_archive(path: PathLike) -> bool:
@@ -108,7 +111,7 @@ def write_arrays(arrays: Mapping[str, np.ndarray], path: PathLike) -> None:
     with atomic_write(path) as file:
         if not is_archive(path):
             (array,) = arrays.values()
-            np.save(file, np.ascontiguousarray(array))
+            np.save(file, np.asarray(array, order="C"))
             return
         # np.savez takes the names as keywords, so it cannot save a tensor called "file".
         with zipfile.ZipFile(file, "w") as archive:
