@@ -7,6 +7,7 @@ from functools import cached_property
 
 from armbench.datasets.dataset import Dataset
 from armbench.datasets.opening import open_dataset
+from armbench.measure.input_notices import of_clipping, of_pictures
 from armbench.measure.recording import Recording
 from armbench.measure.subject import Subject
 from armbench.options import parsed, values
@@ -61,10 +62,14 @@ def score(recording: Recording, samples: Samples) -> None:
         message = "The weights are synthetic, so accuracy is chance."
         recording.warn(Notice("synthetic-weights", message, "Give real ones with --data."))
     name, spec = subject.model.first_input
+    if samples.dataset.holds_pictures:
+        recording.warn(*of_pictures(subject))
     scorer = subject.task.scorer(samples.label_offset)
     with progress.task(f"Scoring {subject.model.name}", len(samples)) as update:
         instance, done = recording.start(), 0
         for group in samples.dataset.groups(spec, samples.limit, ahead=bool(subject.options.host)):
+            if not done:
+                recording.warn(*of_clipping(subject, name, group[0][0]))
             answers = instance.run_each([{**subject.inputs, name: batch} for batch, _ in group])
             for outputs, (_, truths) in zip(answers, group, strict=True):
                 assert truths is not None
