@@ -22,13 +22,19 @@ _one_at_a_time = threading.Lock()  # the tools print, and silencing them is proc
 
 @contextlib.contextmanager
 def converting(format: str, type: str) -> Iterator[None]:
-    with _one_at_a_time, progress.task(f"Converting to {type}"), _silence():
+    with progress.task(f"Converting to {type}"), quietly():
         try:
             yield
         except (ArmbenchError, OSError):
             raise
         except Exception as error:  # the tools raise whatever they meet
             raise UnsupportedError(f"the {format} model cannot be made {type}: {str(error)[:500]}") from None
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    with _one_at_a_time, _silence():
+        yield
 
 
 @contextlib.contextmanager

@@ -8,11 +8,12 @@ from armbench.formats.caffe import CAFFE
 from armbench.formats.format import Format
 from armbench.formats.onnx import ONNX, ORT
 from armbench.formats.tflite import TFLITE
+from armbench.formats.torch import TORCH
 from armbench.formats.trained import TRAINED
 from armbench.support.errors import UsageError
 
 WRITTEN = (ONNX, TFLITE)
-READ = (*WRITTEN, ORT, CAFFE, TRAINED)
+READ = (*WRITTEN, ORT, TORCH, CAFFE, TRAINED)
 
 
 def format_of(path: Path) -> Format:

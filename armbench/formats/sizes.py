@@ -25,13 +25,17 @@ class FixedBatchError(UsageError):
 
 @dataclass(frozen=True)
 class Sizes:
-    """What --batch, --shape and --dim say, and the files of --input and --calibration, whose arrays say the rest."""
+    """What --batch, --shape and --dim say, and the files of --input and --calibration, whose arrays say the rest.
+
+    The arrays of an `example`, which the model itself was made with, settle what is still free.
+    """
 
     batch: int | None = None
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     dims: Mapping[str, int] = field(default_factory=dict)
     input: str | None = None
     calibration: str | None = None
+    example: str | None = None
 
     @classmethod
     def of(cls, options: ModelOptions) -> Sizes:
@@ -41,8 +45,8 @@ class Sizes:
     def settle(self, declared: Declared, source: object) -> dict[str, Shape]:
         """Each input's shape. A free batch is 1 unless it is given; every other free dimension must be given."""
         self._check_names(declared, source)
-        examples, samples = (_shapes_in(path, declared) for path in (self.input, self.calibration))
-        ranks = {**samples, **examples, **self.shapes}
+        fed, samples, examples = (_shapes_in(path, declared) for path in (self.input, self.calibration, self.example))
+        ranks = {**samples, **fed, **self.shapes}
         inputs = {name: _with_rank(name, dims, ranks, source) for name, dims in declared.items()}
         # Dimensions of one name are one unknown; a nameless one is an unknown of its own.
         free = {
@@ -60,7 +64,7 @@ class Sizes:
                 which = f"'{unknown}'" if isinstance(unknown, str) else "the batch"
                 raise UsageError(f"{known[unknown][1]} and {flag} disagree about {which} in {source}")
         lengths = {unknown: length for unknown, (length, _) in known.items()}
-        for name, shape in (*examples.items(), *((name, shape[1:]) for name, shape in samples.items())):
+        for name, shape in (*fed.items(), *((name, shape[1:]) for name, shape in samples.items()), *examples.items()):
             for axis, length in _lined_up(shape, inputs[name]):
                 if length or free[name, axis] not in batches:
                     lengths.setdefault(free[name, axis], length)

@@ -72,7 +72,7 @@ class ModelFile:
 
 @dataclass(frozen=True)
 class Hints:
-    """What the model itself asks for. Options override each."""
+    """What the model itself asks for. Options override each. `classes` are names, and `labels` a file of them."""
 
     target: str | None = None
     type: str | None = None
@@ -80,6 +80,7 @@ class Hints:
     convolution_method: str | None = None
     fast_math: bool = False
     labels: str | None = None
+    classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -116,4 +117,4 @@ class Model:
 
     @property
     def batch(self) -> int:
-        return next((spec.shape[0] for spec in self.inputs.values() if len(spec.shape) > 1), 1)
+        return next((spec.shape[0] for spec in self.inputs.values() if len(spec.shape) > 1), 1) or 1

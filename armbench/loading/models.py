@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import inspect
 import os
+import reprlib
 import runpy
 from collections.abc import Callable
 from dataclasses import fields, replace
 from importlib import resources
 from pathlib import Path
 
+from armbench.formats import torch
 from armbench.formats.registry import format_of
 from armbench.frontend.stream import Stream
 from armbench.graph.model import Grid, Model
@@ -23,6 +26,8 @@ from armbench.support.images import Preprocessing
 
 Source = PathLike | Stream | Model
 
+_STREAM_OPTIONS = ("data", "batch")
+
 
 def load_model(source: Source, options: ModelOptions) -> Model:
     if isinstance(source, Model):
@@ -34,13 +39,15 @@ def load_model(source: Source, options: ModelOptions) -> Model:
     if isinstance(found, str):
         module, function = BUILT_IN[found]
         build = getattr(importlib.import_module(f"armbench.models.{module}"), function)
-        return _from_stream(found, build, options, _bundled_weights(found))
+        options.allow_only(_STREAM_OPTIONS, f"the stream '{found}'")
+        weights = _bundled_weights(found) if options.data is None else options.weights
+        return _with_batch_checked(replace(build(weights, options.batch or 1)._model(), name=found), options)
     if found.suffix.lower() == ".py":
         with running_user_code(found):
             build = runpy.run_path(str(found)).get("build")
             if not callable(build):
                 raise UsageError("it has no function build(data_path, batch_size)")
-            return _from_stream(found.stem, build, options)
+            return _from_file(found, build, options)
     format = format_of(found)
     options.allow_only(format.model_options, found)
     return format.open(found, options)
@@ -48,6 +55,9 @@ def load_model(source: Source, options: ModelOptions) -> Model:
 
 def locate(source: PathLike) -> str | Path:
     """A built-in model's own name, or a file that exists."""
+    if not isinstance(source, str | os.PathLike):
+        kinds = "a name, a path, a Stream, an onnx.ModelProto or a PyTorch module"
+        raise UsageError(f"a model is {kinds}, not {type(source).__name__}")
     name = str(source).strip().lower()
     if (name := ALIASES.get(name, name)) in BUILT_IN:
         return name
@@ -82,12 +92,24 @@ def _bytes_as_they_are(grid: Grid) -> Preprocessing | None:
     return Preprocessing(scale=grid.scale, mean=(-low,)) if grid.dtype in ("int8", "uint8") else None
 
 
-def _from_stream(name: str, build: Callable[[str, int], Stream], options: ModelOptions, bundled: str = "") -> Model:
-    options.allow_only(("data", "batch"), f"the stream '{name}'")
-    stream = build(bundled if options.data is None else options.weights, options.batch or 1)
-    if not isinstance(stream, Stream):
-        raise UsageError(f"build() must return its Stream, not {stream!r}")
-    model = replace(stream._model(), name=name)
+def _from_file(path: Path, build: Callable[..., object], options: ModelOptions) -> Model:
+    if inspect.signature(build).parameters:
+        built = build(options.weights, options.batch or 1)
+    elif options.data:
+        raise UsageError("--data needs a function build(data_path, batch_size)")
+    else:
+        built = build()
+    if isinstance(built, Stream):
+        options.allow_only(_STREAM_OPTIONS, f"the stream '{path.stem}'")
+        return _with_batch_checked(replace(built._model(), name=path.stem), options)
+    if not torch.is_module_with_examples(built):
+        wanted = "its Stream, or a PyTorch module and its example inputs"
+        raise UsageError(f"build() must return {wanted}, not {reprlib.repr(built)}")
+    options.allow_only((*_STREAM_OPTIONS, "outputs"), path)
+    return torch.open_module(path.stem, *built, options)
+
+
+def _with_batch_checked(model: Model, options: ModelOptions) -> Model:
     if options.batch not in (None, model.batch):
         raise UsageError(f"--batch is {options.batch}, but build() made a batch of {model.batch}")
     return model

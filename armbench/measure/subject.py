@@ -59,7 +59,7 @@ class Subject:
     def with_graph(self, graph: Graph) -> Subject:
         """The same, with another graph in the model's place."""
         identity = self.identity.adding(network={"graph": graph.structure_hash, "weights": graph.weights_hash})
-        return replace(self, model=replace(self.model, graph=graph, file=None), identity=identity)
+        return replace(self, model=replace(self.model, graph=graph, file=None, framework=None), identity=identity)
 
 
 def load_subject(source: Source, options: Options) -> Subject:

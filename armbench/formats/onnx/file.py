@@ -70,10 +70,7 @@ class OnnxFile:
         declared = self.inputs[name].type.tensor_type
         if not declared.HasField("shape"):
             return None
-        return [
-            dim.dim_value if dim.dim_value > 0 else None if dim.dim_param in _NO_NAMES else dim.dim_param
-            for dim in declared.shape.dim
-        ]
+        return [_dimension(dim) for dim in declared.shape.dim]
 
     def values(self, tensor: TensorProto) -> np.ndarray:
         if tensor.data_location != TensorProto.EXTERNAL:
@@ -170,6 +167,12 @@ class OnnxFile:
             if path.stat().st_size < offset + max(size, length) or min(tensor.dims, default=0) < 0:
                 raise UsageError(f"{path} is truncated: it ends before '{tensor.name}' of {self.path} does")
         return path
+
+
+def _dimension(dim: onnx.TensorShapeProto.Dimension) -> Dimension:
+    if dim.HasField("dim_value") and dim.dim_value >= 0:
+        return dim.dim_value
+    return None if dim.dim_param in _NO_NAMES else dim.dim_param
 
 
 def _parse(path: Path) -> onnx.ModelProto:

@@ -8,12 +8,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from armbench.formats.batching import with_any_batch
 from armbench.formats.onnx.file import OnnxFile
 from armbench.formats.onnx.importer import Importer
 from armbench.formats.onnx.ort import OrtFile
-from armbench.formats.sizes import FixedBatchError, Sizes
+from armbench.formats.sizes import Sizes
+from armbench.formats.ultralytics import with_ultralytics_metadata
 from armbench.graph.model import InputSpec, Model
-from armbench.graph.rebatch import with_batch
 from armbench.support.errors import UnsupportedError, UsageError
 
 _PICTURE_CHANNELS = (1, 3)
@@ -23,21 +24,8 @@ def open_onnx(path: Path, sizes: Sizes, outputs: Sequence[str] = ()) -> Model:
     """The model has no `file` where the file itself is not what is to run: cut at `outputs`, or given a batch."""
     source = OnnxFile(path)
     opened = partial(_cut, source, outputs) if outputs else partial(_whole, source)
-    try:
-        return opened(sizes)
-    except FixedBatchError as refusal:
-        assert sizes.batch is not None
-        single = opened(replace(sizes, batch=None))
-        if single.batch != 1 or sizes.batch < 1:
-            raise
-        try:
-            if single.graph is None:
-                raise UnsupportedError(single.import_problem)
-            graph = with_batch(single.graph, sizes.batch)
-        except UnsupportedError as error:
-            raise UsageError(f"{refusal}: {error}") from None
-        shapes = Sizes().settle({name: node.shape for name, node in graph.inputs.items()}, path)
-        return Model(single.name, {name: replace(single.inputs[name], shape=shapes[name]) for name in shapes}, graph)
+    metadata = {entry.key: entry.value for entry in source.model.metadata_props}
+    return with_ultralytics_metadata(with_any_batch(opened, sizes, path), metadata, is_whole=not outputs)
 
 
 def open_ort(path: Path, sizes: Sizes) -> Model:

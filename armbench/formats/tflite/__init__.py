@@ -5,9 +5,11 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from armbench.formats.artifact import cannot_be_made, to_file_layout
+from armbench.formats.batching import with_any_batch
 from armbench.formats.converting import converting, kept_float
 from armbench.formats.format import Format, Operators, Precision, Step
 from armbench.formats.sizes import Sizes
@@ -34,7 +36,8 @@ class Tflite(Format):
     def open(self, path: Path, options: ModelOptions) -> Model:
         from armbench.formats.tflite.opening import open_tflite
 
-        return open_tflite(path, Sizes.of(options), options.signature, options.outputs or ())
+        opened = partial(open_tflite, path, signature=options.signature, outputs=options.outputs or ())
+        return with_any_batch(opened, Sizes.of(options), path)
 
     def write(self, graph: Graph, path: Path, half: bool = False) -> list[Path]:
         from armbench.formats.tflite.export import write_tflite
