@@ -13,11 +13,14 @@ from armbench.worker import telemetry as _telemetry
 
 if TYPE_CHECKING:
     from armbench.commands.compare import compare
+    from armbench.commands.diagnosing import doctor
     from armbench.commands.evaluate import evaluate
     from armbench.commands.export import export
     from armbench.commands.mlperf import mlperf
     from armbench.commands.profile import profile
+    from armbench.commands.report import report
     from armbench.commands.run import run
+    from armbench.commands.stored import load_results
     from armbench.commands.sweep import sweep
     from armbench.commands.trace import trace
     from armbench.results.record import Result
@@ -29,10 +32,13 @@ __all__ = [
     "Result",
     "UsageError",
     "compare",
+    "doctor",
     "evaluate",
     "export",
+    "load_results",
     "mlperf",
     "profile",
+    "report",
     "run",
     "sweep",
     "trace",
@@ -44,6 +50,8 @@ _HOMES = {
     "ArmbenchError": "support.errors",
     "UsageError": "support.errors",
     "Result": "results.record",
+    "doctor": "commands.diagnosing",
+    "load_results": "commands.stored",
 }
 
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import difflib
 import functools
 import inspect
-from collections.abc import Callable, Collection
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import fields
 from typing import Any
 
+import armbench.views.notebook  # noqa: F401 (it gives records their tables)
+from armbench.loading.in_memory import InMemory
 from armbench.options import Options, parsed, values
 from armbench.support.errors import UsageError
 
@@ -18,8 +21,7 @@ class UnknownKeyword(UsageError, TypeError):
 
 
 def for_programs(command: Callable[..., Any]) -> Callable[..., Any]:
-    parameters = inspect.signature(command).parameters
-    known = _keywords_of(command)
+    parameters, known = inspect.signature(command).parameters, _keywords_of(command)
     switches = {"verbose", *(name for name, parameter in parameters.items() if isinstance(parameter.default, bool))}
 
     @functools.wraps(command)
@@ -29,10 +31,22 @@ def for_programs(command: Callable[..., Any]) -> Callable[..., Any]:
                 raise _unknown(command.__name__, name, known)
             if name in switches:
                 keywords[name] = bool(parsed(name, values.switch, value))
-        return command(*arguments, **keywords)
+        files, example = InMemory(), keywords.get("input")
+        roles = itertools.chain(_positional(parameters.values()), itertools.repeat(""))
+        arguments = tuple(files.path_for(role, value, example) for role, value in zip(roles, arguments, strict=False))
+        return command(*arguments, **{name: files.path_for(name, value, example) for name, value in keywords.items()})
 
     call.__module__ = "armbench"  # where pickle finds it
     return call
+
+
+def _positional(parameters: Iterable[inspect.Parameter]) -> Iterator[str]:
+    """The name of the parameter that takes each positional argument."""
+    for parameter in parameters:
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            yield from itertools.repeat(parameter.name)
+        elif parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+            yield parameter.name
 
 
 def _keywords_of(command: Callable[..., Any]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -10,15 +11,36 @@ import msgspec
 
 from armbench.integrations.ck.timers import from_ck_timer
 from armbench.integrations.mlperf.summary import from_loadgen_summary
+from armbench.options import DEFAULT_FOLDER
 from armbench.results.record import SCHEMA, Result
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, read_text, reading
+from armbench.support.log import takes_verbose
+from armbench.views.summary import moment
 
 MAX_FILE_BYTES = 64_000_000
 
 
 class _Version(msgspec.Struct):
     schema: int | None = None
+
+
+@takes_verbose
+def load_results(*paths: PathLike) -> list[Result]:
+    """The results in these files and folders, or in the store, oldest first. A damaged file only gives a warning."""
+    skipped: list[str] = []
+    results = [result for _, result in read_results(sources_of(paths), skipped.append)]
+    for message in skipped:
+        warnings.warn(message, stacklevel=4)  # past this function's two wrappers
+    return sorted(results, key=lambda result: moment(result.date))
+
+
+def sources_of(paths: Iterable[PathLike], store: PathLike | None = None) -> list[Path]:
+    """The paths that were named, else the store."""
+    named = [Path(path) for path in paths]
+    if not named and not os.path.exists(store or DEFAULT_FOLDER):
+        raise UsageError(f"there are no results in {store or DEFAULT_FOLDER} yet: `armbench run MODEL` makes one")
+    return [*named, Path(store)] if store else named or [Path(DEFAULT_FOLDER)]
 
 
 def read_result(path: PathLike) -> Result:
