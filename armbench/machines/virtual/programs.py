@@ -39,7 +39,7 @@ def find(architecture: Architecture) -> Programs:
         remedy = f"Install with: sudo apt install {' '.join(lacking.values())}"
         raise UnsupportedError(f"a virtual board needs {' and '.join(lacking)}", remedy)
     cause = f"{installed[0]} takes no plugins, as no static build does, so it cannot count instructions"
-    raise UnsupportedError(cause, f"Put one that does on PATH, such as conda-forge's {conda_forges}")
+    raise UnsupportedError(cause, f"Put one that does on PATH: Debian 12's qemu-user, or conda-forge's {conda_forges}")
 
 
 def run(description: str, command: Sequence[PathLike]) -> None:

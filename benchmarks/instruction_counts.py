@@ -1,0 +1,56 @@
+"""Instructions on virtual boards. Counts do not depend on the machine or its load, so these are figures, not ratios.
+
+It needs `armbench setup --host virtual:pi3`, and the same for pi4 and pi5. Emulated arithmetic is slow: allow an hour.
+"""
+
+import itertools
+import tempfile
+
+from common import report
+
+import armbench
+from armbench.frontend import *
+
+BOARDS = ("pi3", "pi4", "pi5")
+RUNTIMES = ("litert", "onnxruntime", "armnn")
+TYPES = ("f32", "int8", "f16")
+STEP_LIMIT = "3min"
+
+
+def convolutions(count):
+    graph = Stream(0, f"convolutions_{count}")
+    graph << InputLayer(TensorDescriptor(TensorShape(16, 16, 16, 1)), get_input_accessor(""))
+    for seed in range(count):
+        weights, biases = (get_random_accessor(-0.14, 0.14, 2 * seed + part) for part in (0, 1))
+        graph << ConvolutionLayer(3, 3, 16, weights, biases, PadStrideInfo(1, 1, 1, 1))
+    return graph << OutputLayer(get_output_accessor(""))
+
+
+def resolution(results):
+    def count(layers):
+        return armbench.run(convolutions(layers), host="virtual:pi5", results=results).counters.instructions
+
+    hundreds, more = [count(100) for _ in range(5)], count(101)
+    spread, ratio = max(hundreds) / min(hundreds) - 1, more / hundreds[0]
+    report("The spread of five processes' counts", f"{spread:.4%}", spread <= 0.001, "<= 0.1%")
+    figure = f"{ratio:.4f} ({more:,} / {hundreds[0]:,})"
+    report("101 convolutions against 100", figure, abs(ratio - 1.01) <= 0.001, "1.010 ± 0.001")
+
+
+def mobilenet(results, board, runtime, type):
+    options = {"host": f"virtual:{board}", "runtime": runtime, "type": type, "timeout": STEP_LIMIT}
+    try:
+        result = armbench.run("mobilenet_v2", results=results, **options)
+    except armbench.UsageError as error:
+        return f"refused: {error}"
+    if not result.counters:
+        return f"did not finish: {result.error}"
+    config = result.config
+    return f"{result.counters.instructions:>15,}  {config.runtime_version}, {config.precision}, {result.status}"
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        resolution(folder)
+        for type, runtime, board in itertools.product(TYPES, RUNTIMES, BOARDS):
+            print(f"MobileNetV2 {type:<5}{runtime:<12}{board}  {mobilenet(folder, board, runtime, type)}", flush=True)
