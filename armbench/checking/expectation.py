@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from armbench.checking import conditioning, rounding
 from armbench.checking.distance import shows_little
+from armbench.checking.expected_file import REFERENCE_NAME, ExpectedFile
 from armbench.checking.references import GRAPH_REFERENCE, Reference, references_for
 from armbench.checking.rounding import Arithmetic
 from armbench.checking.yardstick import Outcome, Yardstick
@@ -21,6 +23,7 @@ from armbench.results.identity import Identity
 from armbench.results.record import Check, Config
 
 Opinion = tuple[Reference, Arrays]
+Evaluate = Callable[[Arrays], Arrays | None]
 Draws = tuple[list[Arrays], Arrays]  # answers that differ only by rounding from the one beside them
 
 
@@ -34,6 +37,9 @@ class Expectation:
         self._type, self._calibration = precision.type, precision.calibration
         self._softmax = softmax_outputs(model)
         self._excuse = _excuse(model, options)
+        self._expected = ExpectedFile(options.expect) if options.expect else None
+        if self._expected and model.graph:  # so that a misfit is refused before the work
+            self._expected.fitted_to({name: node.shape for name, node in model.graph.outputs.items()})
         self._references = [] if self._excuse else references_for(model, identity)
         self._answers: dict[str, Arrays | None] = {}
         self._first = next(self._opinions(), None)
@@ -42,10 +48,14 @@ class Expectation:
     def is_weak(self) -> bool:
         return self._first is not None and shows_little(self._first[1], self._softmax)
 
-    def judge(self, answers: Sequence[Arrays], config: Config, arithmetic: Arithmetic, converted: bool) -> Check:
-        """`converted` says that the runtime got armbench's conversion of the user's file."""
-        if self._first:
-            yardstick = self._yardstick(arithmetic, self._first)
+    def judge(
+        self, answers: Sequence[Arrays], config: Config, arithmetic: Arithmetic, converted: bool, rerun: Evaluate
+    ) -> Check:
+        """`converted` says that the runtime got a conversion of the user's file. `rerun` gives it other inputs."""
+        if self._expected and not self._excuse:
+            verdict = self._against_file(self._expected, answers, arithmetic, rerun)
+        elif self._first:
+            yardstick = self._yardstick(arithmetic)
             verdict = self._weigh(answers, config, yardstick, converted)
             if verdict.passed is False and self._widen(yardstick):
                 verdict = self._weigh(answers, config, yardstick, converted)
@@ -56,12 +66,25 @@ class Expectation:
             verdict.by_hand = "no-check" if self._options.no_check else "tolerance"
         return verdict
 
+    def _against_file(
+        self, file: ExpectedFile, answers: Sequence[Arrays], arithmetic: Arithmetic, rerun: Evaluate
+    ) -> Check:
+        """The file alone judges. The references, or else the runtime, only show how far rounding moves the model."""
+        expected = file.fitted_to({name: values.shape for name, values in answers[0].items()})
+        yardstick = self._yardstick(arithmetic)
+        if _worst(yardstick, answers, expected).differs and not yardstick.fixed:
+            if self._first:
+                self._widen(yardstick)
+            else:
+                yardstick.calibrate(*self._nudged(rerun, answers[0], arithmetic))
+        outcome = _worst(yardstick, answers, expected)
+        if outcome.agrees or outcome.differs:
+            return _verdict(outcome.agrees, REFERENCE_NAME, outcome)
+        return Check(reference=REFERENCE_NAME, detail=outcome.doubt)
+
     def _weigh(self, answers: Sequence[Arrays], config: Config, yardstick: Yardstick, converted: bool) -> Check:
         """One independent reference can pass an answer. To fail it takes two that agree, or a trusted one alone."""
-
-        def against(expected: Arrays) -> Outcome:
-            return max((yardstick.compare(answer, expected) for answer in answers), key=lambda one: one.badness)
-
+        against = functools.partial(_worst, yardstick, answers)
         agreeing: list[Reference] = []
         differing: list[tuple[Reference, Arrays, Outcome]] = []
         for reference, expected in self._opinions():
@@ -70,14 +93,14 @@ class Expectation:
                 # A conversion was made from the same import as the graph's answer, so the file has to bear that out.
                 borne_out = not (converted and reference.name == GRAPH_REFERENCE) or self._file_bears_out(against)
                 if borne_out and _is_independent(reference, config):
-                    return _verdict(True, reference, outcome)
+                    return _verdict(True, reference.name, outcome)
                 agreeing.append(reference)
             elif not outcome.differs:
                 return Check(reference=reference.name, detail=outcome.doubt)
             else:
                 for earlier, earlier_answer, earlier_outcome in differing:
                     if not yardstick.compare(expected, earlier_answer).differs:
-                        return _verdict(False, earlier, earlier_outcome)
+                        return _verdict(False, earlier.name, earlier_outcome)
                 differing.append((reference, expected, outcome))
         return _unsettled(agreeing, [(reference, outcome) for reference, _, outcome in differing], config)
 
@@ -104,7 +127,7 @@ class Expectation:
         own = self._quickest()
         return own is None or not against(own[1]).differs
 
-    def _yardstick(self, arithmetic: Arithmetic, first: Opinion) -> Yardstick:
+    def _yardstick(self, arithmetic: Arithmetic) -> Yardstick:
         file = self._model.file
         stored_type = file.type if file else "f32"
         yardstick = Yardstick(
@@ -114,7 +137,7 @@ class Expectation:
             selects=bool(file and file.selects),
             fixed=self._options.tolerance,
         )
-        if not yardstick.fixed and (pair := self._rounded_and_not(arithmetic, first, yardstick.lowered)):
+        if not yardstick.fixed and (pair := self._rounded_and_not(arithmetic, yardstick.lowered)):
             yardstick.calibrate(*pair)
         return yardstick
 
@@ -128,16 +151,19 @@ class Expectation:
             yardstick.calibrate(*pair)
         return bool(pair)
 
-    def _rounded_and_not(self, arithmetic: Arithmetic, first: Opinion, lowered: bool) -> Draws | None:
+    def _rounded_and_not(self, arithmetic: Arithmetic, lowered: bool) -> Draws | None:
         if graph := self._model.graph:
             return self._rounded_graph(graph, arithmetic)
-        if lowered:  # the float model's conditioning says little of a cruder one's
+        if lowered or not self._first:  # the float model's conditioning says little of a cruder one's
             return None
-        reference, clean = self._quickest() or first
+        reference, clean = self._quickest() or self._first
+        return self._nudged(reference.answer, clean, arithmetic)
+
+    def _nudged(self, evaluate: Evaluate, clean: Arrays, arithmetic: Arithmetic) -> Draws:
         draws = []
         for draw in range(rounding.draws_for(values.size for values in clean.values())):
             inputs = conditioning.nudged(self._model, self._inputs, arithmetic.nudge, draw)
-            if inputs and (noisy := reference.answer(inputs)):
+            if inputs and (noisy := evaluate(inputs)):
                 draws.append(conditioning.with_approximate_sigmoids(noisy, self._softmax))
         return draws, clean
 
@@ -173,10 +199,14 @@ def _is_independent(reference: Reference, config: Config) -> bool:
     return reference.runtime != config.runtime or (reference.apart and bool(config.delegated_share))
 
 
-def _verdict(passed: bool, reference: Reference, outcome: Outcome) -> Check:
+def _worst(yardstick: Yardstick, answers: Sequence[Arrays], expected: Arrays) -> Outcome:
+    return max((yardstick.compare(answer, expected) for answer in answers), key=lambda one: one.badness)
+
+
+def _verdict(passed: bool, reference: str, outcome: Outcome) -> Check:
     return Check(
         passed=passed,
-        reference=reference.name,
+        reference=reference,
         max_error=outcome.error if math.isfinite(outcome.error) else None,
         tolerance=outcome.tolerance,
         detail=outcome.place,
@@ -191,9 +221,9 @@ def _unsettled(agreeing: list[Reference], differing: list[tuple[Reference, Outco
         )
     reference, outcome = differing[0]
     if reference.trusted and not agreeing and len(differing) == 1:
-        return _verdict(False, reference, outcome)
+        return _verdict(False, reference.name, outcome)
     reason = f"{agreeing[0].name} agrees with the runtime" if agreeing else "no other reference bears that out"
-    verdict = _verdict(False, reference, outcome)
+    verdict = _verdict(False, reference.name, outcome)
     verdict.passed = None
     verdict.detail = f"{reference.name} gives another answer at {outcome.place}, but {reason}"
     return verdict

@@ -149,7 +149,12 @@ class Recording:
         arithmetic = arithmetic_of(
             self.subject.model, self.subject.type, config, self._backend.runtime.keeps_half_values
         )
-        return self._expectation.judge(answers, config, arithmetic, self.result.model.artifact == "converted")
+        converted = self.result.model.artifact == "converted"
+        return self._expectation.judge(answers, config, arithmetic, converted, self._answer_to)
+
+    def _answer_to(self, inputs: Arrays) -> Arrays:
+        with self.job.start() as instance:
+            return instance.run(inputs)
 
     def judge(self, answers: Sequence[Arrays] = ()) -> None:
         """These first answers, and those that were kept."""
@@ -162,6 +167,8 @@ class Recording:
         return self.result.check is not None and self.result.check.passed is False
 
     def _remedy_for_wrong(self) -> str:
+        if self.options.expect:
+            return f"See that {self.options.expect} is this input's answer, then try another --runtime."
         if not self.subject.model.graph:
             return "Try another --runtime, or another version of this one."
         remedy = f"Find the first wrong layer with: {self.options.untimed().command('trace', self.subject.name)}"

@@ -200,7 +200,7 @@ class InputOptions(_Parsed):
         "FILE", text, "A .npy, or a .npz by name, in the model's layout. Default: generated.", reads=True
     )
     image: str | None = _option("FILE", text, "A picture to classify.", reads=True)
-    labels: str | None = _option("FILE", text, "The classes' names, one a line.", part=NO_PART)
+    labels: str | None = _option("FILE", text, "The classes' names: one a line, or a .csv.", part=NO_PART)
     save_output: str | None = _option("FILE", text, "Save the output as .npy, or all outputs as .npz.", part=NO_PART)
 
 
@@ -209,7 +209,12 @@ class CheckOptions(_Parsed):
     """The check"""
 
     part = "check"
-
+    expect: str | None = _option(
+        "FILE",
+        text,
+        "The right outputs for --input, as a .npy or a .npz by name. Nothing else is asked.",
+        reads=True,
+    )
     tolerance: float | None = _option(
         "X", values.tolerance, "The relative error to allow. Default: worked out from the model and its input."
     )
@@ -272,10 +277,13 @@ class Options(
     def __post_init__(self) -> None:
         super().__post_init__()
         clashes = [("input", "image"), ("tolerance", "no_check"), ("sustain", "processes"), ("sustain", "runs")]
+        clashes += [("expect", "no_check")]
         clashes += [("once", name) for name in ("processes", "warmup", "runs", "sustain", "period")]
         for pair in clashes:
             if all(getattr(self, name) for name in pair):
                 raise UsageError(f"{flag(pair[0])} and {flag(pair[1])} do not go together")
+        if self.expect and not (self.input or self.image):
+            raise UsageError("--expect holds the outputs for one input: give that with --input or --image")
 
     def untimed(self) -> Options:
         """Without the options that only say how to time."""

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
+from armbench.formats.format import Format
 from armbench.options import Options, flag
 from armbench.runtimes.runtime import Runtime
 from armbench.support.errors import UsageError
@@ -24,6 +25,11 @@ def runtimes() -> Iterator[Runtime]:
 
 def built_in() -> list[Runtime]:
     return [importlib.import_module(f"armbench.runtimes.{name}").RUNTIME for name in BUILT_IN]
+
+
+def own_formats() -> Iterator[Format]:
+    """Those that a MODEL may have, besides the ones in formats/."""
+    return (runtime.own_format for runtime in runtimes() if runtime.own_format)
 
 
 def find(name: str) -> Runtime | None:

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
+from armbench.formats.converter import Converter
 from armbench.formats.format import Format, Precision
+from armbench.formats.from_onnx import FromOnnx
 from armbench.graph.model import Model
 from armbench.machines.machine import Machine
 from armbench.options import Options
@@ -57,12 +59,20 @@ class Runtime:
     aliases: tuple[str, ...] = ()
     targets: tuple[str, ...] = CPU_TARGETS
     types: tuple[str, ...] = ("f32",)
+    own_format: Format | None = None
+    """That of the files which only it runs. A MODEL may be one, and so may an export, if the format can `make` it."""
+    converters: tuple[Converter, ...] = ()
+    """What this machine needs to make its files, wherever it runs. `setup` installs them."""
+    part_of_all: bool = True
+    """Whether `setup` fetches it without being given its name."""
     options: tuple[str, ...] = ()
     """The fields of Options that it honours and other runtimes do not."""
     packages: tuple[str, ...] = ()
     """The distributions whose versions `doctor` lists."""
     wheels: tuple[tuple[str, ...], ...] = ()
     """Sets of pip's requirements for `setup` to try, the best first."""
+    wheels_with_dependencies: bool = True
+    """False if they declare more than running needs. `wheels` then lists all that it does need, besides NumPy."""
     wheels_32_bit: tuple[str, ...] | None = None
     """Its wheels for 32-bit Arm, which are fetched without their dependencies. None if it does not run there."""
     debian_packages: Mapping[str, tuple[str, ...]] = MappingProxyType({})
@@ -79,6 +89,16 @@ class Runtime:
     """Whether an f16 model's values are FP16 between layers, even where its arithmetic is not."""
     warning_pattern: str | None = None
     """A regular expression for a warning in its log. Its one group is the text to show."""
+
+    def reads(self, format: str) -> bool:
+        """Whether it runs a file of this format untouched."""
+        return format in (self.format.name, self.own_format and self.own_format.name)
+
+    def takes(self, model: Model) -> bool:
+        """Whether a file for it can be had: from the graph, as it is, or through a converter."""
+        if model.graph or not model.file or self.reads(model.file.format):
+            return True
+        return isinstance(self.format, FromOnnx) and model.file.format == self.format.made_from
 
     def targets_on(self, machine: Machine) -> list[str]:
         """Those that this kind of machine may have, with its CPU under one name."""
@@ -106,7 +126,9 @@ class Runtime:
         return precision
 
     def format_for(self, model: Model, backend: Backend, options: Options) -> Format:
-        """Its format, for a runtime whose files depend on the device."""
+        """That of the file which it is given. A runtime's files may also depend on the device."""
+        if self.own_format and model.file and model.file.format == self.own_format.name:
+            return self.own_format
         return self.format
 
     def reported_target(self, target: str, options: Options) -> str:

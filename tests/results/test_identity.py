@@ -64,6 +64,7 @@ CHANGES = {
     "input": ("lenet", {}, "x.npy"),
     "image": ("lenet", {}, "picture.png"),
     "clean": ("free.onnx", {"dim": {"n": 2}}, True),
+    "expect": ("lenet", {"input": "x.npy"}, "x.npy"),
     "tolerance": ("logreg", {}, 0.1),
     "no_check": ("logreg", {}, True),
     "once": ("logreg", {}, True),
