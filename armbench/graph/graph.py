@@ -32,6 +32,7 @@ class Node:
     dtype: str = field(init=False)
 
     def __post_init__(self) -> None:
+        ops.expect(all(x.size for x in self.inputs), "reads an empty tensor")
         shape = self.op.output_shape(*(x.shape for x in self.inputs))
         shortest = 0 if isinstance(self.op, ops.Input) else 1
         ops.expect(min(shape, default=1) >= shortest, f"gives an empty tensor, {shape}")
