@@ -19,6 +19,7 @@ from armbench.support.files import atomic_write
 
 _FUSED = {None: "NONE", ops.RELU: "RELU", ops.RELU6: "RELU6"}
 _NAMES = {"max": "MAXIMUM", "min": "MINIMUM", "mod": "FLOOR_MOD", "and": "LOGICAL_AND", "or": "LOGICAL_OR"}
+_MOST_COPIES = 8
 _REDUCE = {"sum": "SUM", "mean": "MEAN", "prod": "REDUCE_PROD", "max": "REDUCE_MAX", "min": "REDUCE_MIN"}
 
 
@@ -46,13 +47,16 @@ def write_tflite(graph: Graph, path: Path, half: bool = False) -> list[Path]:
 
 class _Writer(Storage):
     def natural_order(self, node: Node) -> Shape:
-        """The order of the largest input that is already computed, which the op can keep."""
+        """The order of the largest input that is already computed, which the op can keep. Of equals, the usual one."""
         computed = [x for x in node.inputs if x in self.values and not stored_values(x)]
-        if not computed:
-            return Layout.plain(node.shape).order
-        layout = self.values[max(computed, key=lambda x: x.size)][1]
-        usual = Layout(layout.shape, TO_NHWC) if len(layout.shape) == 4 else layout
-        return usual.order if usual.long_axes == layout.long_axes else layout.order
+        size = max((x.size for x in computed), default=0)
+        layouts = [self.values[x][1] for x in computed if x.size == size]
+        plain = Layout.plain(node.shape).order
+        if not layouts:
+            return plain
+        usual = TO_NHWC if len(node.shape) == 4 else plain
+        fits = any(Layout(layout.shape, usual).long_axes == layout.long_axes for layout in layouts)
+        return usual if fits else layouts[0].order
 
     def emit(self, node: Node) -> Value:
         match node.op:
@@ -73,6 +77,10 @@ class _Writer(Storage):
             case ops.Conv() | ops.Deconv() | ops.Pool() | ops.LocalResponseNorm() | ops.Resize():
                 layout = Layout(node.shape, TO_NHWC)
                 return self.spatial(node, layout.stored_shape), layout
+            case ops.Reduce("mean", (2,)) if len(node.shape) == 3 and node.inputs[0] in self.values:
+                # A sequence that is normalised goes on to dense layers, so it moves once and for all of its readers.
+                (x,) = node.inputs
+                self.values[x] = self.stored(x), Layout.plain(x.shape)
         order = self.natural_order(node)
         if isinstance(node.op, ops.Softmax | ops.TopK):
             order = (*(axis for axis in order if axis != node.op.axis), node.op.axis)
@@ -162,7 +170,7 @@ class _Writer(Storage):
                 options = {"alignCorners": grid == "align_corners", "halfPixelCenters": grid == "half_pixel"}
                 return self.add("RESIZE_BILINEAR", shape, [image, self.integers(size)], "ResizeBilinear", **options)
             case ops.Resize(size) as resize if resize.repeats_pixels(x.shape):
-                return self.add("RESIZE_NEAREST_NEIGHBOR", shape, [image, self.integers(size)], "ResizeNearestNeighbor")
+                return self.upsampled(image, size)
             case ops.Resize() as resize:
                 for axis in (1, 2):
                     indices = self.integers(resize.nearest(image.shape[axis], shape[axis]))
@@ -170,6 +178,19 @@ class _Writer(Storage):
                     image = self.add("GATHER", gathered, [image, indices], "Gather", axis=axis)
                 return image
         raise NotImplementedError(node.op)
+
+    def upsampled(self, image: Tensor, size: ops.Pair) -> Tensor:
+        """XNNPACK has no nearest resize, but takes copies of each pixel side by side, and then of each row."""
+        n, height, width, channels = image.shape
+        down, across = size[0] // height, size[1] // width
+        if max(down, across) > _MOST_COPIES:
+            inputs = [image, self.integers(size)]
+            return self.add("RESIZE_NEAREST_NEIGHBOR", (n, *size, channels), inputs, "ResizeNearestNeighbor")
+        for axis, count in ((3, across), (2, down)):
+            shape = (*image.shape[:axis], image.shape[axis] * count, *image.shape[axis + 1 :])
+            if count > 1:
+                image = self.add("CONCATENATION", shape, [image] * count, "Concatenation", axis=axis)
+        return image
 
     def in_any_order(self, node: Node, layout: Layout) -> Tensor:
         order, shape = layout.order, layout.stored_shape

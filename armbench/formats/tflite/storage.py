@@ -90,6 +90,9 @@ class Storage:
 
     def reshaped(self, value: Value, shape: Shape) -> Value:
         before, after = value[1].reshaped(shape)
+        if before.long_axes != value[1].long_axes and len(shape) < 4:
+            # The data must move anyway, so it goes to the order that a sequence's or a matrix's readers want.
+            before, after = Layout.plain(value[1].shape), Layout.plain(shape)
         return self.moved(value, before), after
 
     def value(self, node: Node, layout: Layout | None = None) -> Value:
