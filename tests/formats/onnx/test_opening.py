@@ -112,7 +112,7 @@ def test_a_transformer_asks_for_its_length_and_then_runs():
         open_onnx(transformer(), Sizes())
     model = open_onnx(transformer(), Sizes(2, dims={"sequence": 9}))
     assert {(spec.shape, spec.dtype) for spec in model.inputs.values()} == {((2, 9), "int64")}
-    assert model.graph is None and "int64 input 'input_ids'" in model.import_problem
+    assert model.graph
     assert original("transformer.onnx", default_inputs(model.inputs))["logits"].shape == (2, 3)
 
 
@@ -140,7 +140,7 @@ def test_local_functions_are_inlined():
         node("Concat", ["x", "x"], ["y"], axis=0),
         node("Concat", ["x", "row"], ["y"], axis=1),
         node("Flatten", ["x"], ["y"], axis=3),
-        node("Sin", ["x"], ["y"]),
+        node("Sinh", ["x"], ["y"]),
     ],
     ids=lambda n: n.op_type,
 )
@@ -156,13 +156,13 @@ def with_tail(**tail):
 
 
 def test_outputs_cut_off_a_tail_and_the_inputs_that_only_it_reads():
-    path = with_tail(op_type="TopK")
-    problem = "armbench's graph has no TopK (--outputs can cut the model at 'scores')"
+    path = with_tail(op_type="Compress")
+    problem = "armbench's graph has no Compress (--outputs can cut the model at 'scores')"
     assert open_onnx(path, Sizes()).import_problem == problem
     model = open_onnx(path, Sizes(), ["scores"])
     assert (model.file, list(model.inputs)) == (None, ["x"])
     assert evaluate(model.graph, {"x": np.zeros((1, 4))})["scores"].tolist() == [[0.5] * 4]
-    with pytest.raises(UnsupportedError, match=r"cannot import own\.onnx as far as y: .* no TopK"):
+    with pytest.raises(UnsupportedError, match=r"cannot import own\.onnx as far as y: .* no Compress"):
         open_onnx(path, Sizes(), ["y"])
     with pytest.raises(UsageError, match=r"no tensor 'squash'; the nearest: scores$"):
         open_onnx(path, Sizes(), ["squash"])
