@@ -59,6 +59,8 @@ class Format:
     suffixes: tuple[str, ...] = ()
     model_options: tuple[str, ...] = ()
     """The fields of ModelOptions that `open` honours."""
+    made_from: str | None = None
+    """The format whose files a converter turns into this one, even those that have no graph."""
 
     def recognises(self, path: Path) -> bool:
         return path.suffix.lower() in self.suffixes

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterable
 from pathlib import Path
 
 from armbench.formats.caffe import CAFFE
@@ -16,10 +18,13 @@ WRITTEN = (ONNX, TFLITE)
 READ = (*WRITTEN, ORT, TORCH, CAFFE, TRAINED)
 
 
-def format_of(path: Path) -> Format:
-    for format in READ:
+def format_of(path: Path, more: Iterable[Format] = ()) -> Format:
+    """`more` are the runtimes' own. They are read only if they are needed."""
+    known = []
+    for format in itertools.chain(READ, more):
         if format.recognises(path):
             return format
-    *suffixes, last = [".py", *(format.suffixes[0] for format in READ if format.suffixes)]
+        known.append(format)
+    *suffixes, last = [".py", *(format.suffixes[0] for format in known if format.suffixes)]
     kinds = f"a {', '.join(suffixes)} or {last} file, or a model that `train` saved"
     raise UsageError(f"{path} is not a model: give {kinds}. Weights go in --data")

@@ -8,12 +8,13 @@ import inspect
 import os
 import reprlib
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from importlib import resources
 from pathlib import Path
 
 from armbench.formats import torch
+from armbench.formats.format import Format
 from armbench.formats.registry import format_of
 from armbench.frontend.stream import Stream
 from armbench.graph.model import Grid, Model
@@ -29,7 +30,7 @@ Source = PathLike | Stream | Model
 _STREAM_OPTIONS = ("data", "batch")
 
 
-def load_model(source: Source, options: ModelOptions) -> Model:
+def load_model(source: Source, options: ModelOptions, more_formats: Iterable[Format] = ()) -> Model:
     if isinstance(source, Model):
         return source
     if isinstance(source, Stream):
@@ -48,7 +49,7 @@ def load_model(source: Source, options: ModelOptions) -> Model:
             if not callable(build):
                 raise UsageError("it has no function build(data_path, batch_size)")
             return _from_file(found, build, options)
-    format = format_of(found)
+    format = format_of(found, more_formats)
     options.allow_only(format.model_options, found)
     return format.open(found, options)
 

@@ -65,7 +65,7 @@ class Subject:
 def load_subject(source: Source, options: Options) -> Subject:
     start = time.perf_counter()
     options, task = registry.checked(options), DEFAULT_TASK
-    model = with_preprocessing(load_model(source, options), options, task.preprocessing)
+    model = with_preprocessing(load_model(source, options, registry.own_formats()), options, task.preprocessing)
     if options.clean:
         model = _cleaned(model)
     type = model_type(model, options)
