@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, parser
 from support import cli, cli_json
 
 import armbench
@@ -76,13 +76,19 @@ def test_an_operator_that_only_onnxruntime_knows_runs_unchecked():
         armbench.run("m.onnx", runtime="litert")
 
 
+def test_a_file_that_cannot_be_imported_is_checked_by_onnxs_own_evaluator():
+    text = '<ir_version: 8, opset_import: ["" : 17]> g (float[1, 4] x) => (float[1, 4] y) { y = Sinh(x) }'
+    check = armbench.run(parser.parse_model(text), once=True).check
+    assert (check.passed, check.reference) == (True, "onnx-reference")
+
+
 def test_a_transformer_runs_once_its_free_dimension_is_given():
     from own_models import transformer
 
     path = transformer()
     assert "--dim sequence=" in cli("run", path, status=2).stderr
     result = cli_json("run", path, "--dim", "sequence=12", "--batch", 2, "--once")
-    assert (result["check"]["passed"], result["check"]["reference"]) == (True, "onnx-reference")
+    assert (result["check"]["passed"], result["check"]["reference"]) == (True, "numpy")
     assert list(result["model"]["inputs"].values()) == [[2, 12]] * 3
 
 
