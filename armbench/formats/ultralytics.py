@@ -1,4 +1,4 @@
-"""What Ultralytics' exporter records in a model's metadata: its classes' names, and by that its preprocessing."""
+"""What Ultralytics' exporter records in a model's metadata: its task, its classes' names, and so its preprocessing."""
 
 from __future__ import annotations
 
@@ -13,18 +13,21 @@ from armbench.support.files import text_hash
 from armbench.support.images import Preprocessing
 
 PREPROCESSING = Preprocessing(scale=1 / 255)  # RGB from 0 to 1, for every task
+TASKS = {"detect": "detect:yolo", "classify": "classify"}  # the rest, such as pose, have no decoder here
 MAX_NAMES_LENGTH = 2_000_000
 
 
 def with_ultralytics_metadata(model: Model, metadata: Mapping[str, str], is_whole: bool) -> Model:
-    """Any other model comes back as it is. The classes say nothing of one that was cut short."""
+    """Any other model comes back as it is. The task and the classes say nothing of one that was cut short."""
     name, spec = model.first_input
     if metadata.get("author") != "Ultralytics" or len(spec.shape) != 4 or not spec.dtype.startswith("float"):
         return model
-    classes = _classes(metadata.get("names", "")) if is_whole else ()
-    labels = _labels_file(classes) if classes and metadata.get("task") == "classify" else None
-    inputs = {**model.inputs, name: replace(spec, preprocessing=PREPROCESSING)}
-    return replace(model, inputs=inputs, hints=replace(model.hints, classes=classes, labels=labels))
+    model = replace(model, inputs={**model.inputs, name: replace(spec, preprocessing=PREPROCESSING)})
+    if not is_whole:
+        return model
+    task, classes = TASKS.get(metadata.get("task", ""), "fidelity"), _classes(metadata.get("names", ""))
+    labels = _labels_file(classes) if classes and task == "classify" else None
+    return replace(model, hints=replace(model.hints, task=task, classes=classes, labels=labels))
 
 
 def _classes(text: str) -> tuple[str, ...]:

@@ -81,6 +81,7 @@ class Hints:
     fast_math: bool = False
     labels: str | None = None
     classes: tuple[str, ...] = ()
+    task: str | None = None
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from armbench.graph.inputs import arrays_hash, with_defaults
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.loading.inputs import given_inputs
-from armbench.loading.models import Source, load_model, with_preprocessing
+from armbench.loading.models import Source, load_model
 from armbench.options import NO_PART, OUTCOME, Options, part_of
 from armbench.results.identity import Identity
 from armbench.results.record import ModelInfo
@@ -25,7 +25,7 @@ from armbench.support import cache
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import file_hash
 from armbench.support.privacy import anonymous
-from armbench.tasks.registry import DEFAULT_TASK
+from armbench.tasks.choosing import with_task
 from armbench.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -64,8 +64,8 @@ class Subject:
 
 def load_subject(source: Source, options: Options) -> Subject:
     start = time.perf_counter()
-    options, task = registry.checked(options), DEFAULT_TASK
-    model = with_preprocessing(load_model(source, options, registry.own_formats()), options, task.preprocessing)
+    options = registry.checked(options)
+    model, task = with_task(load_model(source, options, registry.own_formats()), options)
     if options.clean:
         model = _cleaned(model)
     type = model_type(model, options)
