@@ -30,12 +30,15 @@ class Distance(NamedTuple):
 
 @dataclass(frozen=True)
 class Scales:
-    """Probabilities below `probability_floor` are lost to rounding. A channel's scale counts as at least
-    `channel_floor` of the whole tensor's. `softmax` names the outputs that are probabilities."""
+    """Probabilities below `probability_floor` are lost to rounding, and those below `flushed` may be given as 0.
+
+    A channel's scale counts as at least `channel_floor` of the whole tensor's. `softmax` names the probabilities.
+    """
 
     softmax: Collection[str] = ()
     probability_floor: float = 1e-30
     channel_floor: float = 1e-2
+    flushed: float = 0
 
 
 def distances(actual: Arrays, expected: Arrays, scales: Scales) -> dict[Measure, Distance]:
@@ -75,7 +78,7 @@ def _of_one_output(name: str, got: np.ndarray, wanted: np.ndarray, scales: Scale
     finite = np.isfinite(wanted)
     got, wanted = np.where(finite, got, 0).astype(float), np.where(finite, wanted, 0).astype(float)
     if name in scales.softmax:
-        return _of_probabilities(name, got, wanted, scales.probability_floor)
+        return _of_probabilities(name, got, wanted, scales)
     if wanted.any() and _is_whole(got) and _is_whole(wanted):  # class 7 is no nearer to class 8 than to class 80
         return {Measure(name, "labels"): Distance(float(np.mean(got != wanted)), f"'{name}', as labels")}
     errors = got - wanted
@@ -88,9 +91,9 @@ def _of_one_output(name: str, got: np.ndarray, wanted: np.ndarray, scales: Scale
     return found
 
 
-def _of_probabilities(name: str, got: np.ndarray, wanted: np.ndarray, floor: float) -> dict[Measure, Distance]:
+def _of_probabilities(name: str, got: np.ndarray, wanted: np.ndarray, scales: Scales) -> dict[Measure, Distance]:
     """A softmax hides faults: a logit can move by 1 while no probability moves by 1e-4."""
-    got, wanted = (np.log(np.abs(p) + floor) - (p < 0) for p in (got, wanted))
+    got, wanted = (np.log(np.abs(p).clip(scales.flushed) + scales.probability_floor) - (p < 0) for p in (got, wanted))
     errors, centred = got - wanted, wanted - wanted.mean()
     whole = _rms(errors) / max(_rms(centred), 0.1)
     peak = _peak(name, errors, max(np.abs(centred).max(), 0.1))

@@ -17,7 +17,7 @@ from armbench.graph.rewrite import optimise
 from armbench.results.record import Config
 
 F32_STEP, F16_STEP = 2.0**-23, 2.0**-10  # between one number and the next, relative to their size
-F16_LARGEST = 65504
+F16_LARGEST, F16_LEAST_NORMAL = 65504, 2.0**-14
 ENOUGH_VALUES, MOST_DRAWS = 10, 8
 HUGE_OPERAND = 1 << 24  # values. Doubling such a weight could exhaust a small machine, and would gain little
 # Runtimes get these right only to one step of the number 1.
@@ -194,7 +194,7 @@ class Arithmetic:
     """A tolerance is `allowance` times the error that `rounding` gives the model, and at least `least`.
 
     Without a graph to round, inputs are moved by `nudge` instead; where that cannot be done, the tolerance is `usual`.
-    The two floors are those of Scales.
+    The last three are those of Scales.
     """
 
     name: str
@@ -205,13 +205,14 @@ class Arithmetic:
     nudge: float
     probability_floor: float = 1e-30
     channel_floor: float = 1e-2
+    flushed: float = 0
 
 
 F32 = Arithmetic("f32", _in_f32, 16, 1e-5, 1e-4, 4 * F32_STEP)
 SHORT_PRODUCTS = Arithmetic("TF32 or fast maths", _with_short_products, 8, 1e-3, 1e-2, F16_STEP)
 HALF_WEIGHTS = Arithmetic("f16 weights", _with_half_weights, 4, 2e-5, 1e-2, 4 * F32_STEP)
-HALF_VALUES = Arithmetic("f16 values", _with_half_values, 5, 1e-3, 5e-2, F16_STEP, 1e-4, 1e-5)
-F16 = Arithmetic("f16", _in_f16, 5, 2e-3, 5e-2, 4 * F16_STEP, 1e-4, 1e-5)
+HALF_VALUES = Arithmetic("f16 values", _with_half_values, 5, 1e-3, 5e-2, F16_STEP, 1e-4, 1e-5, F16_LEAST_NORMAL)
+F16 = Arithmetic("f16", _in_f16, 5, 2e-3, 5e-2, 4 * F16_STEP, 1e-4, 1e-5, F16_LEAST_NORMAL)
 INT8_PRODUCTS = Arithmetic("dynamic int8", _with_int8_products, 5, 2e-3, 0.25, 1 / 256)
 INT8 = Arithmetic("int8", _in_int8, 5, 2e-3, 0.25, 1 / 256, channel_floor=1e-6)
 OWN_INT8 = Arithmetic("the file's own int8", _on_own_steps, 4, 2e-2, 0.25, 1 / 256, 8 / 256, 1e-2)

@@ -81,7 +81,8 @@ class Yardstick:
         strays = 0.0
         if self.selects:
             actual, strays = lined_up(actual, expected, reach=min(10 * self.arithmetic.usual, 0.1))
-        scales = Scales(self.softmax, self.arithmetic.probability_floor, self.arithmetic.channel_floor)
+        arithmetic = self.arithmetic
+        scales = Scales(self.softmax, arithmetic.probability_floor, arithmetic.channel_floor, arithmetic.flushed)
         return distances(actual, expected, scales), strays
 
     def _outcome(self, measure: Measure, distance: Distance, expected: Arrays) -> Outcome | None:

@@ -179,3 +179,15 @@ def test_a_single_score_is_not_failed_by_one_lucky_draw(arithmetic):
         yardstick = Yardstick(arithmetic)
         yardstick.calibrate(draws, clean)
         assert len(draws) == 7 and not yardstick.compare(unseen, clean).differs
+
+
+def test_a_half_precision_softmax_may_flush_tiny_probabilities_to_zero():
+    """XNNPACK's answer for LeNet on a Cortex-A76."""
+    exact = np.array(
+        [6.792457e-04, 2e-11, 4.475948e-03, 1.48e-5, 1.9e-7, 2.96e-5, 1.55e-5, 4.6e-10, 0.9947732, 1.15e-5]
+    )
+    flushed = np.array([6.785393e-04, 0, 4.436493e-03, 0, 0, 0, 0, 0, 0.9951172, 0])
+    yardstick = Yardstick(F16, ["y"], fixed=0.016)
+    assert yardstick.compare({"y": flushed}, {"y": exact}).agrees
+    flushed[0] = 0
+    assert yardstick.compare({"y": flushed}, {"y": exact}).differs
