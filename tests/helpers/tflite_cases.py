@@ -189,6 +189,8 @@ for name, begin, end, strides, masks in (
 ):
     one(name, "STRIDED_SLICE", MAP, begin, end, strides, table="StridedSlice", **masks)
 one("", "REVERSE_V2", MAP, [2])
+one("long", "REVERSE_V2", (2, 40), [1])
+one("long", "MIRROR_PAD", (2, 40), [[0, 0], [30, 9]], table="MirrorPad")
 one("", "PAD", MAP, [[0, 0], [1, 2], [0, 3], [0, 4]])
 one("", "PADV2", ROWS, [[0, 1], [1, 2], [3, 0]], [-2.5])
 for mode in (0, 1):

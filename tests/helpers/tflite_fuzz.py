@@ -15,7 +15,9 @@ import numpy as np
 from tflite_cases import CASES, built
 from tflite_files import saved
 
+from armbench.formats.onnx.export import write_onnx
 from armbench.formats.sizes import Sizes
+from armbench.formats.tflite.export import write_tflite
 from armbench.formats.tflite.opening import open_tflite
 from armbench.graph.inputs import default_inputs
 from armbench.graph.reference import evaluate
@@ -80,6 +82,8 @@ def outcome(path):
         if max(node.size for node in optimise(graph).nodes + graph.nodes) <= SMALL:
             outputs = evaluate(graph, default_inputs(model.inputs))
             assert all(outputs[name].shape == node.shape for name, node in graph.outputs.items())
+            write_onnx(graph, Path("again.onnx"))
+            write_tflite(graph, Path("again.tflite"))
     except UsageError:
         return "refused"
     return "imported"

@@ -13,10 +13,10 @@ from armbench.formats.tflite.file import schema
 from armbench.formats.tflite.importing.call import Call, Converter, before_transposes, from_start
 from armbench.formats.tflite.importing.source import listed
 from armbench.graph import ops
-from armbench.graph.building import LENGTH_LIMIT, PIECE_LIMIT, supported
+from armbench.graph.building import LENGTH_LIMIT, supported
 from armbench.graph.graph import Node, constant
 
-FEW_INDICES = 16  # so many stored indices become slices, which every runtime has
+FEW_SLICES = 16  # every runtime has slices, but more than this are slower than one Gather
 
 
 def _reshape(c: Call) -> Node:
@@ -81,8 +81,15 @@ def _unpack(c: Call) -> list[Node]:
     return [c.reshape(y, (*shape[:axis], *shape[axis + 1 :])) for y in _pieces(c, c.x, axis, [1] * len(c.outputs))]
 
 
+def _mirrored(c: Call, x: Node, indices: np.ndarray, axis: int) -> Node:
+    """The entries at indices that run backward, in whole or in part."""
+    if np.count_nonzero(np.diff(indices) != 1) < FEW_SLICES:
+        return c.take(x, indices, axis)
+    return c.op(ops.Gather(axis), x, constant(indices, "int32"))
+
+
 def _picked(c: Call, x: Node, ranges: Sequence[range]) -> Node:
-    """One range for each of the file's axes. A backward one is taken afterwards, entry by entry."""
+    """One range for each of the file's axes. A backward one is taken forward, and then turned round."""
     order = c.order(x)
     x, ranges = order.into(x), order.arranged(ranges)
     ops.expect(all(ranges), "gives an empty tensor")
@@ -92,7 +99,8 @@ def _picked(c: Call, x: Node, ranges: Sequence[range]) -> Node:
         x = c.op(ops.Slice(tuple(forward)), x)
     for axis, picked in enumerate(ranges):
         if picked.step < 0:
-            x = c.take(x, range(len(picked))[::-1], axis)
+            supported(len(picked) <= LENGTH_LIMIT, f"reversing {len(picked)} entries")
+            x = _mirrored(c, x, np.arange(len(picked))[::-1], axis)
     return order.back(x)
 
 
@@ -156,9 +164,9 @@ def _mirror_pad(c: Call) -> Node:
     x = order.into(c.x)
     for axis, pad in enumerate(order.arranged(_amounts(c))):
         if any(pad):
-            fits = 0 <= min(pad) <= max(pad) <= min(x.shape[axis] - reflect, PIECE_LIMIT)
+            fits = 0 <= min(pad) <= max(pad) <= x.shape[axis] - reflect
             supported(fits and x.shape[axis] <= LENGTH_LIMIT, f"mirroring {pad} of {x.shape[axis]} entries")
-            x = c.take(x, np.pad(np.arange(x.shape[axis]), pad, "reflect" if reflect else "symmetric"), axis)
+            x = _mirrored(c, x, np.pad(np.arange(x.shape[axis]), pad, "reflect" if reflect else "symmetric"), axis)
     return order.back(x)
 
 
@@ -185,7 +193,7 @@ def _gather(c: Call) -> Node:
     if len(indices.shape) > 1:
         return c.reshape(c.op(ops.Gather(axis), x, indices), shape)
     order = c.order(x)
-    if indices not in c.computed and indices.size <= FEW_INDICES:
+    if indices not in c.computed and indices.size <= FEW_SLICES:
         y = c.take(order.into(x), c.setting(1), order.axis(axis))
     else:
         y = c.op(ops.Gather(order.axis(axis)), order.into(x), c.reshape(indices, (indices.size,)))
