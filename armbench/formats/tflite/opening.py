@@ -17,19 +17,20 @@ from armbench.formats.sizes import Dimension, Sizes
 from armbench.formats.tflite.importing.importer import Importer
 from armbench.formats.tflite.importing.source import EntryPoint, TfliteFile, dtype_of, is_quantised, listed, name_of
 from armbench.formats.tflite.importing.stored import NUMBERS
-from armbench.graph.model import INPUT_SEED, Grid, InputSpec, Model, ModelFile
+from armbench.graph.model import INPUT_SEED, Grid, Hints, InputSpec, Model, ModelFile
 from armbench.graph.ops import Shape
 from armbench.support.errors import UnsupportedError, UsageError
 
+_SSD_DECODER = "TFLite_Detection_PostProcess"
 # The last three exist only in LiteRT's XNNPACK delegate.
 SHIPPED_CUSTOM_OPERATORS = {
-    *("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify"),
+    *(_SSD_DECODER, "AudioSpectrogram", "Mfcc", "NumericVerify"),
     *("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"),
 }
 
 _PRECISIONS = {"float32": "f32", "float16": "f16", "int8": "int8", "uint8": "int8", "int4": "int4"}
 _RANDOM = {"RANDOM_UNIFORM", "RANDOM_UNIFORM_INT", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
-_SELECTING = {"TFLite_Detection_PostProcess", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TOPK_V2"}
+_SELECTING = {_SSD_DECODER, "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TOPK_V2"}
 _WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL"}
 _KEEPS_VALUES = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE"}
 
@@ -50,11 +51,12 @@ def open_tflite(path: Path, sizes: Sizes, signature: str | None = None, outputs:
 def _whole(source: TfliteFile, entry: EntryPoint, sizes: Sizes) -> Model:
     _refuse_custom_operators(source, entry)
     file, specs = _describe(source, entry), _specs(source, entry, sizes, entry.inputs)
+    hints = Hints(task="detect:ssd" if _SSD_DECODER in map(source.kind, source.operators) else None)
     try:
         graph = Importer(source, entry, entry.outputs).graph({name: spec.shape for name, spec in specs.items()})
     except UnsupportedError as error:
-        return Model(source.path.stem, specs, file=file, import_problem=str(error))
-    return Model(source.path.stem, specs, graph, replace(file, parameters=graph.parameters))
+        return Model(source.path.stem, specs, file=file, import_problem=str(error), hints=hints)
+    return Model(source.path.stem, specs, graph, replace(file, parameters=graph.parameters), hints=hints)
 
 
 def _cut(source: TfliteFile, entry: EntryPoint, outputs: Sequence[str], sizes: Sizes) -> Model:
