@@ -200,7 +200,9 @@ class _Writer:
             case ops.Concat(axis):
                 return add("Concat", x, *rest, axis=axis)
             case ops.Slice(ranges):
-                columns = zip(*((r.start, r.stop, axis, r.step) for axis, r in enumerate(ranges)), strict=True)
+                # Only the axes that are cut: a converter may take any that is listed for one.
+                cut = [(axis, r) for axis, r in enumerate(ranges) if len(r) < shape[axis]] or [(0, ranges[0])]
+                columns = zip(*((r.start, r.stop, axis, r.step) for axis, r in cut), strict=True)
                 return add("Slice", x, *map(self.integers, columns))
             case ops.Pad(pads, value):
                 return add("Pad", x, self.integers(_flat(pads)), self.constant(value, dtype=node.dtype))
@@ -245,7 +247,8 @@ class _Writer:
             return self.add("Resize", x, "", "", size, mode="linear", coordinate_transformation_mode=op.grid)
         if op.repeats_pixels(shape):
             scales = self.constant([1, 1, *(new // old for old, new in sizes)])
-            return self.add("Resize", x, "", scales, coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+            rounding = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+            return self.add("Resize", x, "", scales, mode="nearest", **rounding)
         for axis, (old, new) in enumerate(sizes, 2):
             x = self.add("Gather", x, self.integers(op.nearest(old, new)), axis=axis)
         return x
