@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -21,11 +22,24 @@ Operand = Node | float  # a number takes the dtype of the node beside it
 VALUE_LIMIT = 2**31 - 1  # in one tensor
 PIECE_LIMIT = 512
 LENGTH_LIMIT = 1 << 20  # of an axis whose indices are worked out one by one
+MOST_CUTS = 6  # more tensors than this are no help in a message
+DEPTH_TO_SPACE, SPACE_TO_DEPTH = (0, 3, 4, 1, 5, 2), (0, 3, 5, 1, 2, 4)  # as transposes
 
 
 def supported(condition: object, what: str) -> None:
     if not condition:
         raise UnsupportedError(f"{what} is not supported")
+
+
+def cut_hint(tensors: Sequence[str]) -> str:
+    """The end of a refusal, given the tensors with which the part that can be imported ends."""
+    helpful = 0 < len(tensors) <= MOST_CUTS and all(tensors)
+    return f" (--outputs can cut the model at {', '.join(map(repr, tensors))})" if helpful else ""
+
+
+def from_start(axis: int, rank: int) -> int:
+    ops.expect(-rank <= axis < rank, f"axis {axis} is outside {rank} dimensions")
+    return axis % rank
 
 
 def file_weight(model_name: str, name: str, shape: Shape, load: Callable[[], np.ndarray]) -> Node:
@@ -50,7 +64,21 @@ class Builder:
         return node
 
     def reshape(self, x: Node, shape: Sequence[int]) -> Node:
+        """One length may be -1, for whatever is left."""
+        if list(shape).count(-1) == 1:
+            shape = [x.size // max(-math.prod(shape), 1) if length == -1 else length for length in shape]
         return x if x.shape == tuple(shape) else self.op(ops.Reshape(tuple(shape)), x)
+
+    def with_axis(self, x: Node, axis: int) -> Node:
+        axis = from_start(axis, len(x.shape) + 1)
+        return self.reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
+
+    def without_axes(self, x: Node, axes: Iterable[int]) -> Node:
+        dropped = {from_start(axis, len(x.shape)) for axis in axes}
+        return self.reshape(x, [length for axis, length in enumerate(x.shape) if axis not in dropped])
+
+    def squeeze(self, x: Node, axes: Sequence[int] | None) -> Node:
+        return self.without_axes(x, axes or [axis for axis, length in enumerate(x.shape) if length == 1])
 
     def with_rank(self, x: Node, rank: int) -> Node:
         return self.reshape(x, (1,) * (rank - len(x.shape)) + x.shape)
@@ -69,6 +97,15 @@ class Builder:
         a, b, *kernel = weights.shape
         grouped = self.transpose(self.reshape(weights, (groups, a // groups, b, *kernel)), (0, 2, 1, 3, 4))
         return self.reshape(grouped, (groups * b, a // groups, *kernel))
+
+    def deconv(self, x: Node, weights: Node, bias: Sequence[Node], op: ops.Deconv) -> Node:
+        """A crop at the end of an axis may be negative. Past the kernel's reach, there is only the bias."""
+        beyond = tuple((0, max(-after, 0)) for _, after in op.crops)
+        if beyond == ops.NO_PADS:
+            return self.op(op, x, weights, *bias)
+        within = replace(op, crops=tuple((before, max(after, 0)) for before, after in op.crops))
+        y = self.op(ops.Pad((*ops.NO_PADS, *beyond)), self.op(within, x, weights))
+        return self.binary("add", y, self.reshape(bias[0], (1, y.shape[1], 1, 1))) if bias else y
 
     def cast(self, x: Node, dtype: str) -> Node:
         return x if x.dtype == dtype else self.op(ops.Cast(dtype), x)
@@ -98,6 +135,14 @@ class Builder:
 
     def logical_not(self, x: Node) -> Node:
         return self.compare("equal", x, False)
+
+    def abs(self, x: Node) -> Node:
+        return self.unary("abs", x) if x.dtype == ops.FLOAT else self.binary("mul", x, self.sign(x))
+
+    def reduce(self, kind: Any, x: Node, axes: Shape) -> Node:
+        """Booleans count as 0 and 1."""
+        numbers = self.cast(x, "int32") if x.dtype == ops.BOOL else x
+        return self.cast(self.op(ops.Reduce(kind, axes), numbers), x.dtype)
 
     def ceil(self, x: Node) -> Node:
         return self.scaled(self.unary("floor", self.scaled(x, -1)), -1)
@@ -180,14 +225,14 @@ class Builder:
         if depth_first:
             blocks = self.transpose(self.reshape(x, (n, depth, block, block, height, width)), (0, 1, 4, 2, 5, 3))
         else:
-            blocks = self.transpose(self.reshape(x, (n, block, block, depth, height, width)), (0, 3, 4, 1, 5, 2))
+            blocks = self.transpose(self.reshape(x, (n, block, block, depth, height, width)), DEPTH_TO_SPACE)
         return self.reshape(blocks, (n, depth, height * block, width * block))
 
     def space_to_depth(self, x: Node, block: int) -> Node:
         n, depth, height, width = x.shape
         blocks = self.reshape(x, (n, depth, height // block, block, width // block, block))
         shape = (n, depth * block**2, height // block, width // block)
-        return self.reshape(self.transpose(blocks, (0, 3, 5, 1, 2, 4)), shape)
+        return self.reshape(self.transpose(blocks, SPACE_TO_DEPTH), shape)
 
 
 def _runs(indices: Sequence[int] | np.ndarray) -> list[range]:

@@ -83,11 +83,7 @@ def _mod(c: Call) -> Node:
     a, b = c.inputs
     if not c.attribute("fmod", 0):
         return c.binary("mod", a, b)
-    return c.binary("mul", c.sign(a), c.binary("mod", _abs(c, a), _abs(c, b)))
-
-
-def _abs(c: Call, x: Node) -> Node:
-    return c.unary("abs", x) if x.dtype == ops.FLOAT else c.binary("mul", x, c.sign(x))
+    return c.binary("mul", c.sign(a), c.binary("mod", c.abs(a), c.abs(b)))
 
 
 def _relu(c: Call) -> Node:
@@ -124,7 +120,7 @@ CONVERTERS: dict[str, Converter] = {
     **{name: _plain(name.lower()) for name in ("Cos", "Erf", "Exp", "Floor", "Log", "Round", "Sin")},
     **{name: _plain(name.lower()) for name in ("Softplus", "Sqrt", "Tanh")},
     **{name: partial(_variadic, name.lower()) for name in ("Sub", "Div", "Max", "Min", "PRelu")},
-    "Abs": lambda c: _abs(c, c.x),
+    "Abs": lambda c: c.abs(c.x),
     "Add": _add,
     "Ceil": lambda c: c.ceil(c.x),
     "Clip": _clip,

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from armbench.graph import ops
-from armbench.graph.building import Builder, file_weight, supported
+from armbench.graph.building import Builder, file_weight, from_start, supported
 from armbench.graph.graph import Graph, Node, constant
 from armbench.graph.ops import Shape
 from armbench.graph.reference import evaluate
@@ -124,6 +124,4 @@ class Call(Builder):
         return [self.input(index) for index in range(len(self.proto.input))]
 
     def axis(self, axis: int, rank: int | None = None) -> int:
-        rank = len(self.x.shape) if rank is None else rank
-        ops.expect(-rank <= axis < rank, f"axis {axis} is outside {rank} dimensions")
-        return axis % rank
+        return from_start(axis, len(self.x.shape) if rank is None else rank)

@@ -24,7 +24,7 @@ from armbench.formats.onnx.folding import FOLDED, fold
 from armbench.formats.onnx.nodes import EXPANDED, MISFITS, definition, inlined, needed, reads, with_branches
 from armbench.formats.onnx.private import check_node
 from armbench.graph import ops
-from armbench.graph.building import Builder, supported
+from armbench.graph.building import Builder, cut_hint, supported
 from armbench.graph.graph import Graph, Node
 from armbench.graph.ops import Shape
 from armbench.support.errors import UnsupportedError, UsageError
@@ -97,8 +97,7 @@ class Importer:
             raise UnsupportedError(f"armbench's graph has no {', '.join(dict.fromkeys(unknown))}{self._cut_at(ends)}")
 
     def _cut_at(self, tensors: list[str]) -> str:
-        ends = [name for name in dict.fromkeys(tensors) if name not in self._source.inputs]
-        return f" (--outputs can cut the model at {', '.join(map(repr, ends))})" if 0 < len(ends) <= 6 else ""
+        return cut_hint([name for name in dict.fromkeys(tensors) if name not in self._source.inputs])
 
     def _layer(self, node: onnx.NodeProto) -> str:
         """A name that no other node has."""

@@ -78,7 +78,7 @@ def _arg(largest: bool, c: Call) -> Node:
         index = c.binary("sub", last, _best(c, c.take(c.x, range(last, -1, -1), axis), 1, axis, largest))
     else:
         index = _best(c, c.x, 1, axis, largest)
-    return index if c.attribute("keepdims", 1) else c.reshape(index, index.shape[:axis] + index.shape[axis + 1 :])
+    return index if c.attribute("keepdims", 1) else c.without_axes(index, [axis])
 
 
 def _positions(length: int, axis: int, rank: int) -> Node:
@@ -96,7 +96,7 @@ def _hardmax(c: Call) -> Node:
 def _one_hot(c: Call) -> Node:
     rank, (depth,) = len(c.x.shape) + 1, map(int, c.setting("depth", 1, []))
     axis = c.axis(c.attribute("axis", -1), rank)
-    index = c.reshape(c.cast(c.x, ops.INDEX), (*c.x.shape[:axis], 1, *c.x.shape[axis:]))
+    index = c.with_axis(c.cast(c.x, ops.INDEX), axis)
     if c.opset >= 11:
         index = c.where(c.compare("less", index, 0), c.binary("add", index, depth), index)
     off, on = (c.take(c.input(2), [side], 0) for side in (0, 1))

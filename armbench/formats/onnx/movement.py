@@ -40,8 +40,6 @@ def _shape(c: Call) -> np.ndarray:
 def _reshape(c: Call) -> Node:
     literal_zero = c.attribute("allowzero", 0)
     shape = [c.x.shape[i] if n == 0 and not literal_zero else n for i, n in enumerate(c.setting("shape", 1, []))]
-    if shape.count(-1) == 1:
-        shape[shape.index(-1)] = c.x.size // max(-math.prod(shape), 1)
     return c.reshape(c.x, shape)
 
 
@@ -54,8 +52,7 @@ def _flatten(c: Call) -> Node:
 def _squeeze(c: Call) -> Node:
     given = c.setting("axes", 1)
     supported(given or not c.has(1), "an empty list of axes")
-    axes = set(map(c.axis, given)) if given else {axis for axis, n in enumerate(c.x.shape) if n == 1}
-    return c.reshape(c.x, [n for axis, n in enumerate(c.x.shape) if axis not in axes])
+    return c.squeeze(c.x, given)
 
 
 def _unsqueeze(c: Call) -> Node:

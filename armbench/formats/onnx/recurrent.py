@@ -25,7 +25,7 @@ class _Direction:
     hidden: int
 
     def part(self, x: Node, axis: int = 0) -> Node:
-        return self.c.reshape(self.c.take(x, [self.number], axis), x.shape[:axis] + x.shape[axis + 1 :])
+        return self.c.without_axes(self.c.take(x, [self.number], axis), [axis])
 
     def gates(self, x: Node) -> list[Node]:
         starts = range(0, x.shape[-1], self.hidden)

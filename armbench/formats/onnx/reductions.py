@@ -63,7 +63,7 @@ def _lrn(c: Call) -> Node:
     size = c.attribute("size")
     supported(size > 0 and size % 2, f"size={size}")
     scale, beta, bias = c.attribute("alpha", 1e-4) / size, c.attribute("beta", 0.75), c.attribute("bias", 1.0)
-    return c.op(ops.LocalResponseNorm(size // 2, scale, beta, bias), c.x)
+    return c.op(ops.LocalResponseNorm(min(size // 2, c.x.shape[1]), scale, beta, bias), c.x)
 
 
 def _softmax_input(c: Call) -> tuple[Node, int]:
@@ -96,13 +96,11 @@ def _reduce(formula: Callable[[Call, Total], Node], c: Call) -> Node:
     given, rank = c.setting("axes", 1), len(c.x.shape)
     by_default = [] if c.attribute("noop_with_empty_axes", 0) else range(rank)
     axes = tuple(sorted(set(map(c.axis, given or by_default))))
-    y = formula(c, lambda kind, x: c.op(ops.Reduce(kind, axes), x) if axes else x)
-    return y if c.attribute("keepdims", 1) else c.reshape(y, [n for axis, n in enumerate(y.shape) if axis not in axes])
+    y = formula(c, lambda kind, x: c.reduce(kind, x, axes) if axes else x)
+    return y if c.attribute("keepdims", 1) else c.without_axes(y, axes)
 
 
 def _plain(kind: str, c: Call, total: Total) -> Node:
-    if c.x.dtype == ops.BOOL:
-        return c.cast(total(kind, c.cast(c.x, "int32")), ops.BOOL)
     return total(kind, c.x)
 
 

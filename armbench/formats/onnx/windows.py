@@ -13,7 +13,6 @@ from armbench.graph import ops
 from armbench.graph.building import LENGTH_LIMIT, supported
 from armbench.graph.graph import Node
 from armbench.graph.ops import Pads, Pair
-from armbench.graph.rewrite import along_channels
 
 _GRIDS = ("half_pixel", "asymmetric", "align_corners")
 
@@ -89,14 +88,9 @@ def _conv_transpose(c: Call) -> Node:
         totals = [totals[i] + x.shape[2 + i] * strides[i] - wanted[i] for i in (0, 1)]
         supported(min(totals) >= 0, "an output_shape beyond the kernel's reach")
         crops = _halved(totals, mode)
-    # output_padding first gives back what was cropped from the end; past that, there is only the bias.
-    kept = tuple((before, max(after - more, 0)) for (before, after), more in zip(crops, extra, strict=True))
-    beyond = tuple((0, max(more - after, 0)) for (_, after), more in zip(crops, extra, strict=True))
+    kept = tuple((before, after - more) for (before, after), more in zip(crops, extra, strict=True))
     bias = [c.weight(2)] if c.has(2) else []
-    if beyond == ops.NO_PADS:
-        return _restored(c, c.op(ops.Deconv(strides, kept, groups), x, weights, *bias))
-    y = c.op(ops.Pad((*ops.NO_PADS, *beyond)), c.op(ops.Deconv(strides, kept, groups), x, weights))
-    return _restored(c, c.binary("add", y, c.reshape(bias[0], along_channels(y))) if bias else y)
+    return _restored(c, c.deconv(x, weights, bias, ops.Deconv(strides, kept, groups)))
 
 
 def _pool(kind: Any, c: Call) -> Node:

@@ -9,6 +9,7 @@ from armbench.formats.tflite.file import Operator, Tensor, schema, write_flatbuf
 from armbench.formats.tflite.integers import with_integers
 from armbench.formats.tflite.layout import file_orders
 from armbench.formats.tflite.lowering import is_depthwise, lower, padding_mode
+from armbench.formats.tflite.rewriting import MoveBlocks
 from armbench.formats.tflite.storage import Storage, Value
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, stored_values
@@ -19,8 +20,8 @@ from armbench.support.files import atomic_write
 
 _FUSED = {None: "NONE", ops.RELU: "RELU", ops.RELU6: "RELU6"}
 _NAMES = {"max": "MAXIMUM", "min": "MINIMUM", "mod": "FLOOR_MOD", "and": "LOGICAL_AND", "or": "LOGICAL_OR"}
-_MOST_COPIES = 8
 _REDUCE = {"sum": "SUM", "mean": "MEAN", "prod": "REDUCE_PROD", "max": "REDUCE_MAX", "min": "REDUCE_MIN"}
+_MOST_COPIES = 8  # along each axis, in upsampling that is written as concatenation
 
 
 def write_tflite(graph: Graph, path: Path, half: bool = False) -> list[Path]:
@@ -74,7 +75,7 @@ class _Writer(Storage):
             case ops.Unary() | ops.Cast() | ops.Quantize():
                 tensor, layout = self.value(node.inputs[0])
                 return self.each_value(node, tensor), layout
-            case ops.Conv() | ops.Deconv() | ops.Pool() | ops.LocalResponseNorm() | ops.Resize():
+            case ops.Conv() | ops.Deconv() | ops.Pool() | ops.LocalResponseNorm() | ops.Resize() | MoveBlocks():
                 layout = Layout(node.shape, TO_NHWC)
                 return self.spatial(node, layout.stored_shape), layout
             case ops.Reduce("mean", (2,)) if len(node.shape) == 3 and node.inputs[0] in self.values:
@@ -166,6 +167,10 @@ class _Writer(Storage):
                 return self.add(
                     "LOCAL_RESPONSE_NORMALIZATION", shape, [image], "LocalResponseNormalization", **settings
                 )
+            case MoveBlocks() if shape[1] > image.shape[1]:
+                return self.add("DEPTH_TO_SPACE", shape, [image], "DepthToSpace", blockSize=shape[1] // image.shape[1])
+            case MoveBlocks():
+                return self.add("SPACE_TO_DEPTH", shape, [image], "SpaceToDepth", blockSize=image.shape[1] // shape[1])
             case ops.Resize(size, "linear", grid):
                 options = {"alignCorners": grid == "align_corners", "halfPixelCenters": grid == "half_pixel"}
                 return self.add("RESIZE_BILINEAR", shape, [image, self.integers(size)], "ResizeBilinear", **options)

@@ -19,8 +19,8 @@ from armbench.graph.portable import EIGHT_BITS
 
 # It makes no difference whether rounding comes before or after these.
 _SELECTING = {
-    *("CONCATENATION", "GATHER", "MAX_POOL_2D", "MAXIMUM", "MINIMUM", "PAD", "RELU", "RELU6", "RESHAPE"),
-    *("RESIZE_NEAREST_NEIGHBOR", "SLICE", "STRIDED_SLICE", "TRANSPOSE"),
+    *("CONCATENATION", "DEPTH_TO_SPACE", "GATHER", "MAX_POOL_2D", "MAXIMUM", "MINIMUM", "PAD", "RELU", "RELU6"),
+    *("RESHAPE", "RESIZE_NEAREST_NEIGHBOR", "SLICE", "SPACE_TO_DEPTH", "STRIDED_SLICE", "TRANSPOSE"),
 }
 _NEW_VALUES = {"MAXIMUM", "MINIMUM", "RELU6"}  # which may give a bound that is not on their input's grid
 _WEIGHTED = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0, "TRANSPOSE_CONV": 0}  # the outputs' axis

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from armbench.formats.tflite.rewriting import fewer_axes, fold_interleaving, missing_ops
+from armbench.formats.tflite.rewriting import fewer_axes, find_block_moves, fold_interleaving, missing_ops
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, constant, scalar
 from armbench.graph.portable import spell_out_rounding, widen_narrow_types
@@ -19,7 +19,7 @@ from armbench.graph.rewrite import Rewriter, along_channels, rewrite
 
 def lower(graph: Graph) -> Graph:
     rules = fold_interleaving, spell_out_rounding, missing_ops, widen_narrow_types, _lower, fewer_axes
-    return rewrite(graph, *rules)
+    return rewrite(graph, *rules, find_block_moves)
 
 
 def padding_mode(node: Node) -> str | None:

@@ -1,15 +1,17 @@
-"""Rules that write ops which TFLite lacks in those that it has, and one that makes a slow pattern quick."""
+"""Rules that write ops which TFLite lacks in those that it has, and that make slow patterns quick."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from armbench.graph import ops
+from armbench.graph.building import DEPTH_TO_SPACE, SPACE_TO_DEPTH
 from armbench.graph.graph import Node, constant
+from armbench.graph.ops import Shape
 from armbench.graph.rewrite import Rewriter
 from armbench.support.errors import UnsupportedError
 
@@ -49,7 +51,7 @@ def _as_convolution(r: Rewriter, op: ops.Deconv, node: Node) -> Node:
         reach, length = weights.shape[axis] - 1, x.shape[axis]
         weights = r.take(weights, range(reach, -1, -1), axis)
         if stride > 1:
-            apart = r.reshape(x, (*x.shape[: axis + 1], 1, *x.shape[axis + 1 :]))
+            apart = r.with_axis(x, axis + 1)
             gaps = tuple((0, stride - 1) if i == axis + 1 else (0, 0) for i in range(5))
             x = r.reshape(r.make(ops.Pad(gaps), apart), (*x.shape[:axis], length * stride, *x.shape[axis + 1 :]))
         before, after = reach - before, reach - after - (stride - 1)
@@ -71,6 +73,40 @@ def fewer_axes(r: Rewriter, node: Node) -> Node:
         raise UnsupportedError(f"'{node.name}' broadcasts {shapes}, which is over more axes than TFLite takes")
     inputs = [r.reshape(x, [math.prod(x.shape[axis] for axis in run) for run in runs]) for x in node.inputs]
     return r.reshape(r.make(node.op, *inputs), node.shape)
+
+
+@dataclass(frozen=True)
+class MoveBlocks(ops.Op):
+    """TFLite's DEPTH_TO_SPACE or SPACE_TO_DEPTH, whichever gives a feature map this `shape`."""
+
+    shape: Shape
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        return self.shape
+
+
+def find_block_moves(r: Rewriter, node: Node) -> Node:
+    """Importers spell both with a transpose of six axes, which is more than most delegates take."""
+    x = node.inputs[0]
+    if not isinstance(node.op, ops.Transpose) or len(x.shape) != 6 or x.dtype != ops.FLOAT:
+        return node
+    if node.op.axes == DEPTH_TO_SPACE and x.shape[1] == x.shape[2] > 1:
+        before, after = _stacked(x.shape), _spread(node.shape)
+    elif node.op.axes == SPACE_TO_DEPTH and x.shape[3] == x.shape[5] > 1:
+        before, after = _spread(x.shape), _stacked(node.shape)
+    else:
+        return node
+    return r.reshape(Node(MoveBlocks(after), (r.reshape(x, before),), node.layers), node.shape)
+
+
+def _stacked(shape: Shape) -> Shape:
+    n, down, across, depth, height, width = shape
+    return n, down * across * depth, height, width
+
+
+def _spread(shape: Shape) -> Shape:
+    n, depth, height, down, width, across = shape
+    return n, depth, height * down, width * across
 
 
 def fold_interleaving(r: Rewriter, node: Node) -> Node:

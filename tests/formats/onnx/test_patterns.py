@@ -207,3 +207,18 @@ def test_a_transformer_saved_for_one_sample_takes_a_batch():
     path = saved(nodes, {"ids": ids[:1]}, weights={"table": normal(5, 4), "k": np.int64([2])})
     one_by_one = [onnxruntime.InferenceSession(path).run(None, {"ids": row[None]})[0] for row in ids]
     assert_close(evaluate(open_onnx(path, Sizes(2)).graph, {"ids": ids})["y"], np.concatenate(one_by_one))
+
+
+@pytest.mark.parametrize(
+    ("step", "weights", "operators"),
+    [
+        (node("DepthToSpace", ["x"], ["y"], blocksize=2), {}, ["DEPTH_TO_SPACE"]),
+        (node("SpaceToDepth", ["x"], ["y"], blocksize=3), {}, ["SPACE_TO_DEPTH"]),
+        (node("Resize", ["x", "", "by"], ["y"]), {"by": np.float32([1, 1, 2, 3])}, ["CONCATENATION"] * 2),
+        (node("Resize", ["x", "", "by"], ["y"]), {"by": np.float32([1, 1, 9, 1])}, ["RESIZE_NEAREST_NEIGHBOR"]),
+    ],
+)
+def test_resampling_takes_the_forms_that_delegates_have(step, weights, operators):
+    feeds = {"x": normal(2, 8, 3, 6)}
+    agrees(saved([step], feeds, weights=weights), feeds)
+    assert [kind for kind in read_tflite()[1] if kind != "RESHAPE"] == operators

@@ -44,10 +44,6 @@ def _compare(kind: str, swapped: bool = False) -> Converter:
     return _pointwise(lambda c, a, b: c.compare(kind, b, a) if swapped else c.compare(kind, a, b))
 
 
-def _abs(c: Call, x: Node) -> Node:
-    return c.unary("abs", x) if x.dtype == ops.FLOAT else c.binary("max", x, c.scaled(x, -1))
-
-
 def _square(c: Call, x: Node) -> Node:
     return c.binary("mul", x, x)
 
@@ -90,24 +86,17 @@ def _l2_normalization(c: Call, x: Node, axis: int) -> Node:
     return c.binary("div", x, c.binary("max", length, _L2_FLOOR))
 
 
-def _without(c: Call, y: Node, axes: list[int]) -> Node:
-    dropped = {axis % len(y.shape) for axis in axes}
-    return c.reshape(y, [length for axis, length in enumerate(y.shape) if axis not in dropped])
-
-
 def _reduce(kind: Any, c: Call) -> Node:
     order, axes = c.order(c.x), c.setting(1)
     if not axes or not c.x.shape:
         return c.x
-    x, reduction = order.into(c.x), ops.Reduce(kind, tuple(sorted(set(map(order.axis, axes)))))
-    if x.dtype == ops.BOOL:
-        y = c.cast(c.op(reduction, c.cast(x, "int32")), ops.BOOL)
-    elif reduction == ops.Reduce("mean", (2, 3)) and is_feature_map(c.x) and not is_quantised(c.outputs[0]):
+    x, arranged = order.into(c.x), tuple(sorted(set(map(order.axis, axes))))
+    if (kind, arranged) == ("mean", (2, 3)) and is_feature_map(c.x) and not is_quantised(c.outputs[0]):
         # Runtimes keep a pool in their own layout. A quantised one could not change its scale, as MEAN does.
         y = c.op(ops.Pool("mean", (x.shape[2], x.shape[3])), x)
     else:
-        y = c.op(reduction, x)
-    return order.back(y) if c.option("keepDims") else _without(c, order.back(y), axes)
+        y = c.reduce(kind, x, arranged)
+    return order.back(y) if c.option("keepDims") else c.without_axes(order.back(y), axes)
 
 
 def _arg(sign: int, c: Call) -> Node:
@@ -115,7 +104,7 @@ def _arg(sign: int, c: Call) -> Node:
     x = order.into(c.x)
     x = c.cast(x, ops.FLOAT) if np.dtype(x.dtype).itemsize < 4 else x  # bytes cannot be negated
     index = c.op(ops.TopK(1, order.axis(axis)), c.scaled(x, sign))
-    return c.cast(_without(c, order.back(index), [axis]), c.dtype)
+    return c.cast(c.without_axes(order.back(index), [axis]), c.dtype)
 
 
 def _top_k(c: Call) -> list[Node]:
@@ -155,7 +144,7 @@ CONVERTERS: dict[str, Converter] = {
     **{name: _binary(name.lower()) for name in ("ADD", "SUB", "MUL", "DIV", "POW", "PRELU")},
     **{name: _compare(name.lower()) for name in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL")},
     **{f"REDUCE_{kind.upper()}": partial(_reduce, kind) for kind in ("max", "min", "prod")},
-    "ABS": _pointwise(_abs),
+    "ABS": _pointwise(Call.abs),
     "ADD_N": _pointwise(lambda c, *terms: reduce(partial(c.binary, "add"), terms)),
     "ARG_MAX": partial(_arg, 1),
     "ARG_MIN": partial(_arg, -1),

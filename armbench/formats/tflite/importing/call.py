@@ -15,7 +15,7 @@ import numpy as np
 from armbench.formats.tflite.importing.source import TfliteFile, dtype_of, is_quantised, listed, name_of
 from armbench.formats.tflite.importing.stored import grid_of, stored_node
 from armbench.graph import ops
-from armbench.graph.building import Builder, supported
+from armbench.graph.building import Builder, from_start, supported
 from armbench.graph.graph import Graph, Node, in_order
 from armbench.graph.ops import TO_NCHW, TO_NHWC, Shape
 from armbench.graph.reference import evaluate
@@ -95,11 +95,6 @@ class Order:
         return [per_axis[axis] for axis in self._axes]
 
 
-def from_start(axis: int, rank: int) -> int:
-    ops.expect(-rank <= axis < rank, f"axis {axis} is outside {rank} dimensions")
-    return axis % rank
-
-
 class Call(Builder):
     def __init__(self, operator: Any, layer: str, tensors: Tensors) -> None:
         super().__init__(layer, tensors.computed)
@@ -170,11 +165,8 @@ class Call(Builder):
 
     def reshape(self, x: Node, shape: Sequence[int]) -> Node:
         """A feature map that is one pixel, or one channel, has the same bytes in either layout."""
-        if (
-            x.shape != tuple(shape)
-            and is_feature_map(x)
-            and x.size // x.shape[0] in (x.shape[3], x.shape[1] * x.shape[2])
-        ):
+        same_bytes = is_feature_map(x) and x.size // x.shape[0] in (x.shape[3], x.shape[1] * x.shape[2])
+        if same_bytes and x.shape != tuple(shape):
             x = x.inputs[0]
         return super().reshape(x, shape)
 

@@ -13,14 +13,13 @@ from armbench.formats.tflite.importing.call import Call, Order, Tensors, graph_d
 from armbench.formats.tflite.importing.source import MISFITS, EntryPoint, TfliteFile, listed, name_of
 from armbench.formats.tflite.importing.stored import NUMBERS, grid_of
 from armbench.graph import ops
-from armbench.graph.building import Builder, supported
+from armbench.graph.building import Builder, cut_hint, supported
 from armbench.graph.graph import Graph, Node
 from armbench.graph.ops import TO_NCHW, TO_NHWC, Shape
 from armbench.support.errors import UnsupportedError, UsageError
 
 CONVERTERS = {**arithmetic.CONVERTERS, **movement.CONVERTERS, **windows.CONVERTERS}
 COMPOSITE = "STABLEHLO_COMPOSITE"  # a named part, such as attention, with a subgraph that spells it out
-MOST_CUTS = 6  # more tensors than this are no help in a message
 
 _FUSED = {getattr(schema.ActivationFunctionType, name, None): clip for name, clip in arithmetic.CLIPS.items()}
 
@@ -77,9 +76,7 @@ class Importer:
 
     def _cut_at(self, numbers: Iterable[int]) -> str:
         inner = [number for number in dict.fromkeys(numbers) if number not in self._entry.inputs.values()]
-        names = [name_of(self._tensors.declared[number]) for number in inner]
-        helpful = 0 < len(names) <= MOST_CUTS and all(names)
-        return f" (--outputs can cut the model at {', '.join(map(repr, names))})" if helpful else ""
+        return cut_hint([name_of(self._tensors.declared[number]) for number in inner])
 
     def _input(self, name: str, shape: Shape) -> Node:
         """The Transpose of an input of four axes, like that of such an output, declares it NHWC to the writers."""

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from armbench.formats.tflite.file import schema
-from armbench.formats.tflite.importing.call import Call, Converter, before_transposes, from_start
+from armbench.formats.tflite.importing.call import Call, Converter, before_transposes
 from armbench.formats.tflite.importing.source import listed
 from armbench.graph import ops
-from armbench.graph.building import LENGTH_LIMIT, supported
+from armbench.graph.building import LENGTH_LIMIT, from_start, supported
 from armbench.graph.graph import Node, constant
 
 FEW_SLICES = 16  # every runtime has slices, but more than this are slower than one Gather
@@ -26,20 +26,7 @@ def _reshape(c: Call) -> Node:
     else:
         shape = listed(getattr(c.operator.builtinOptions, "newShape", None))
         shape = [] if shape == [0] else shape
-    if shape.count(-1) == 1:
-        shape[shape.index(-1)] = c.x.size // max(-math.prod(shape), 1)
     return c.reshape(c.x, shape)
-
-
-def _squeeze(c: Call) -> Node:
-    shape, given = c.x.shape, listed(getattr(c.operator.builtinOptions, "squeezeDims", None))
-    axes = {from_start(axis, len(shape)) for axis in given} or {axis for axis, n in enumerate(shape) if n == 1}
-    return c.reshape(c.x, [n for axis, n in enumerate(shape) if axis not in axes])
-
-
-def _with_new_axis(c: Call, x: Node, axis: int) -> Node:
-    axis = from_start(axis, len(x.shape) + 1)
-    return c.reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
 
 
 def _transpose(c: Call) -> Node:
@@ -55,7 +42,7 @@ def _concatenation(c: Call) -> Node:
 
 def _pack(c: Call) -> Node:
     axis = from_start(c.option("axis"), len(c.x.shape) + 1)
-    return c.join([_with_new_axis(c, x, axis) for x in c.inputs], axis)
+    return c.join([c.with_axis(x, axis) for x in c.inputs], axis)
 
 
 def _pieces(c: Call, x: Node, axis: int, lengths: Sequence[int]) -> list[Node]:
@@ -77,8 +64,8 @@ def _split_v(c: Call) -> list[Node]:
 
 
 def _unpack(c: Call) -> list[Node]:
-    shape, axis = c.x.shape, from_start(c.option("axis"), len(c.x.shape))
-    return [c.reshape(y, (*shape[:axis], *shape[axis + 1 :])) for y in _pieces(c, c.x, axis, [1] * len(c.outputs))]
+    axis = c.option("axis")
+    return [c.without_axes(y, [axis]) for y in _pieces(c, c.x, axis, [1] * len(c.outputs))]
 
 
 def _mirrored(c: Call, x: Node, indices: np.ndarray, axis: int) -> Node:
@@ -221,7 +208,7 @@ def _one_hot(c: Call) -> Node:
     supported(depth <= LENGTH_LIMIT, f"a depth of {depth}")
     axis = from_start(c.option("axis"), rank)
     classes = constant(np.arange(depth).reshape([-1 if i == axis else 1 for i in range(rank)]), c.x.dtype)
-    return c.where(c.compare("equal", _with_new_axis(c, c.x, axis), classes), c.input(2), c.input(3))
+    return c.where(c.compare("equal", c.with_axis(c.x, axis), classes), c.input(2), c.input(3))
 
 
 def _range(c: Call) -> Node:
@@ -236,7 +223,7 @@ CONVERTERS: dict[str, Converter] = {
     "BROADCAST_TO": lambda c: c.expand(c.x, c.setting(1)),
     "CONCATENATION": _concatenation,
     "EMBEDDING_LOOKUP": lambda c: c.op(ops.Gather(0), c.input(1), _indices(c, 0)),
-    "EXPAND_DIMS": lambda c: _with_new_axis(c, c.x, *c.setting(1)),
+    "EXPAND_DIMS": lambda c: c.with_axis(c.x, *c.setting(1)),
     "FILL": lambda c: c.expand(c.input(1), c.setting(0)),
     "GATHER": _gather,
     "GATHER_ND": _gather_nd,
@@ -253,7 +240,7 @@ CONVERTERS: dict[str, Converter] = {
     "SLICE": _slice,
     "SPLIT": _split,
     "SPLIT_V": _split_v,
-    "SQUEEZE": _squeeze,
+    "SQUEEZE": lambda c: c.squeeze(c.x, listed(getattr(c.operator.builtinOptions, "squeezeDims", None))),
     "STRIDED_SLICE": _strided_slice,
     "TILE": _tile,
     "TRANSPOSE": _transpose,

@@ -15,7 +15,6 @@ from armbench.graph import ops
 from armbench.graph.building import LENGTH_LIMIT, supported
 from armbench.graph.graph import Node
 from armbench.graph.ops import Pads, Pair
-from armbench.graph.rewrite import along_channels
 
 PADDING_LIMIT = 1024  # beyond the input's own size
 
@@ -65,15 +64,11 @@ def _transpose_conv_with_bias(c: Call) -> Node:
 
 
 def _scattered(c: Call, x: Node, bias: list[Node], size: Pair, strides: Pair, mode: int) -> Node:
-    """The padding is that of the convolution from `size` back. Past the kernel's reach, there is only the bias."""
+    """The padding is that of the convolution from `size` back."""
     x, weights = c.to_nchw(x), c.to_nchw(c.weight(1))
     before = [pad[0] for pad in _padding(mode, size, weights.shape[2:], strides)]
     spare = [(x.shape[2 + i] - 1) * strides[i] + weights.shape[2 + i] - before[i] - size[i] for i in (0, 1)]
-    deconv = ops.Deconv(strides, tuple((before[i], max(spare[i], 0)) for i in (0, 1)))
-    if min(spare) >= 0:
-        return c.to_nhwc(c.op(deconv, x, weights, *bias))
-    y = c.op(ops.Pad((*ops.NO_PADS, *((0, max(-n, 0)) for n in spare))), c.op(deconv, x, weights))
-    return c.to_nhwc(c.binary("add", y, c.reshape(bias[0], along_channels(y))) if bias else y)
+    return c.to_nhwc(c.deconv(x, weights, bias, ops.Deconv(strides, tuple(zip(before, spare, strict=True)))))
 
 
 def _pool(kind: Any, c: Call) -> Node:
