@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import random
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ import onnxruntime
 import pytest
 from direct import ENGINES, assert_close
 from onnx import TensorProto, numpy_helper
-from onnx.backend.test.case import node as standard
+from onnx_cases import standard_cases
 from own_models import node, save
 
 from armbench.formats.onnx.importer import CONVERTERS, IMPORTED
@@ -26,23 +25,6 @@ ACCEPTED = {"float32": 592, "others": 157}
 COUNTED_WITH = (1, 24)  # the release of onnx; earlier ones have fewer cases
 # They give nothing that an input's values affect, or their cases are all in types or forms that the graph lacks.
 NO_CASES = {"Einsum", "If", "Not", "Shape", "Size"}
-
-
-def standard_cases():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        cases = standard.collect_testcases(None)
-    for case in cases:
-        given, expected = ([as_array(x) for x in side] for side in case.data_sets[0]) if case.data_sets else ([], [])
-        arrays = all(isinstance(x, np.ndarray) for x in (*given, *expected))
-        if given and arrays and "expanded" not in case.name and case.model.graph.node[0].op_type in IMPORTED:
-            yield case, given, expected
-
-
-def as_array(value):
-    if isinstance(value, TensorProto):
-        return numpy_helper.to_array(value)
-    return np.asarray(value) if isinstance(value, np.generic) else value
 
 
 def imported(case, given):

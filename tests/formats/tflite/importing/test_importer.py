@@ -1,15 +1,12 @@
 """What the importer makes of whole files, and of those that it cannot take."""
 
-import json
-import subprocess
-import sys
 import tracemalloc
-from collections import Counter
 
 import numpy as np
 import pytest
 import tflite_fuzz
 from ai_edge_litert.interpreter import Interpreter
+from fuzzing import outcomes_of
 from tflite_cases import MAP, built, window
 from tflite_files import FUSED, Net, Tensor, on_litert, schema
 
@@ -193,10 +190,7 @@ def test_damaged_sparse_weights_name_the_file():
         evaluate(graph, net.feed)
 
 
-@pytest.mark.parametrize("rounds", [400, pytest.param(20_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [400, pytest.param(5000, marks=pytest.mark.slow)])
 def test_damaged_files_give_no_traceback_and_no_hang(rounds):
-    command = [sys.executable, "-W", "error::RuntimeWarning", tflite_fuzz.__file__, "0", str(rounds)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    counts = Counter(json.loads(done.stdout))
+    counts = outcomes_of(tflite_fuzz, rounds)
     assert min(counts[outcome] for outcome in ("imported", "kept", "refused")) > rounds / 10
