@@ -83,19 +83,13 @@ def test_a_quantised_mobilenet_on_onnxruntime_has_litert_s_top_1(data):
     own, converted = (np.array([top_1(runtime, photo) for photo in labels]) for runtime in RUNTIMES)
     assert np.count_nonzero(own == converted) >= 11
     assert np.count_nonzero(converted == np.array(list(labels.values()), int)) >= 5  # it is a very small network
-    print(own, converted)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("runtime", RUNTIMES)
-@pytest.mark.parametrize("name", RUNNABLE)
-def test_mediapipe_s_models_pass_in_f32(name, runtime):
-    result = armbench.run(mediapipe(name), runtime=runtime, once=True)
-    assert (result.check.passed, result.check.reference, result.model.type) == (True, "numpy", "f32"), result.check
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", RUNNABLE)
-def test_mediapipe_s_models_gain_no_transposes(name):
+def test_mediapipe_s_models_pass_in_f32_and_gain_no_transposes(name):
+    for runtime in RUNTIMES:
+        result = armbench.run(mediapipe(name), runtime=runtime, once=True)
+        assert (result.check.passed, result.check.reference, result.model.type) == (True, "numpy", "f32"), result.check
     (again,) = armbench.export(mediapipe(name), "again.tflite")
     assert operators(again)["TRANSPOSE"] == 0
