@@ -68,7 +68,8 @@ def build_artifact(model: Model, format: Format, precision: Precision, identity:
     file = model.file if model.file and model.file.format == format.name and model.file.as_it_is else None
     if file and file.type == precision.type:
         return own_file(file)
-    if not file and not model.graph:
+    converts = model.file and model.file.format == format.made_from
+    if not file and not model.graph and not converts:
         raise UnsupportedError(f"{model.name} cannot be converted to {format.name}: {model.import_problem}")
     if file and file.type != "f32" and not model.graph:
         raise cannot_be_made(model, precision.type)

@@ -28,7 +28,7 @@ class FromOnnx(Format):
 
 
 @contextmanager
-def as_onnx(model: Model, folder: Path) -> Iterator[dict[str, Path]]:
+def as_onnx(model: Model, folder: Path, precision: Precision | None = None) -> Iterator[dict[str, Path]]:
     """A converter's inputs, with the model as SOURCE: the graph's export, or else the user's own ONNX file."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        yield with_companions(ONNX.make(model, Precision(), Path(scratch, SOURCE)), SOURCE)
+        yield with_companions(ONNX.make(model, precision or Precision(), Path(scratch, SOURCE)), SOURCE)

@@ -10,7 +10,7 @@ import numpy as np
 
 from armbench.formats import npy
 from armbench.formats.sizes import Dimension, Sizes
-from armbench.graph.model import InputSpec, Model, ModelFile
+from armbench.graph.model import Hints, InputSpec, Model, ModelFile
 from armbench.options import ModelOptions
 from armbench.support.errors import UsageError
 
@@ -26,7 +26,9 @@ class Declared:
     dtype: str | None = None
 
 
-def open_own_file(file: ModelFile, inputs: Mapping[str, Declared], options: ModelOptions) -> Model:
+def open_own_file(
+    file: ModelFile, inputs: Mapping[str, Declared], options: ModelOptions, hints: Hints | None = None
+) -> Model:
     """What the file leaves open comes from --shape and --input. A type that nothing gives is float32."""
     path, sizes = file.paths[0], Sizes.of(options)
     if not inputs:
@@ -37,9 +39,8 @@ def open_own_file(file: ModelFile, inputs: Mapping[str, Declared], options: Mode
         name: InputSpec(shapes[name], one.dtype or given.get(name, "float32"), _is_channels_last(shapes[name]))
         for name, one in inputs.items()
     }
-    return Model(
-        path.stem, specs, file=file, import_problem=f"armbench does not read the layers of {path.suffix} files"
-    )
+    problem = f"armbench does not read the layers of {path.suffix} files"
+    return Model(path.stem, specs, file=file, import_problem=problem, hints=hints or Hints())
 
 
 def beside(path: Path, suffix: str) -> Path:

@@ -75,7 +75,9 @@ def prepare(subject: Subject, backend: Backend) -> Job:
 
     start = time.perf_counter()
     format = runtime.format_for(model, backend, subject.options)
-    precision = runtime.stored_precision(subject.precision(machine.is_arm), backend.target)
+    precision = subject.precision(machine.is_arm)
+    if not (model.file and (model.file.format, model.file.type) == (format.name, precision.type)):
+        precision = runtime.stored_precision(precision, backend.target)
     identity = with_format(_on_backend(subject, backend), model, format, precision)
     artifact = build_artifact(model, format, precision, identity)
     export_s = time.perf_counter() - start

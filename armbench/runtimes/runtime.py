@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
 from armbench.formats.converter import Converter
 from armbench.formats.format import Format, Precision
-from armbench.formats.from_onnx import FromOnnx
 from armbench.graph.model import Model
 from armbench.machines.machine import Machine
 from armbench.options import Options
-from armbench.results.record import Notice
+from armbench.results.record import Notice, Result
 
 CPU_TARGETS = ("cpu", "neon")
 
@@ -63,8 +62,10 @@ class Runtime:
     """That of the files which only it runs. A MODEL may be one, and so may an export, if the format can `make` it."""
     converters: tuple[Converter, ...] = ()
     """What this machine needs to make its files, wherever it runs. `setup` installs them."""
+    optional: bool = False
+    """Whether `setup` fetches it only for --runtime, by its name or as part of `all`."""
     part_of_all: bool = True
-    """Whether `setup` fetches it without being given its name."""
+    """Whether `setup --runtime all` fetches it."""
     options: tuple[str, ...] = ()
     """The fields of Options that it honours and other runtimes do not."""
     packages: tuple[str, ...] = ()
@@ -87,6 +88,10 @@ class Runtime:
     """Whether the first of those shares no code with the kernels of a delegate, and so can vouch for them."""
     keeps_half_values: bool = True
     """Whether an f16 model's values are FP16 between layers, even where its arithmetic is not."""
+    profiler: str | None = None
+    """How its adapter times the layers, as a phrase, if not with the runtime's own profiler."""
+    profile_average: str = "median"
+    """What its profiler's time for a step is, over many runs."""
     warning_pattern: str | None = None
     """A regular expression for a warning in its log. Its one group is the text to show."""
 
@@ -98,7 +103,7 @@ class Runtime:
         """Whether a file for it can be had: from the graph, as it is, or through a converter."""
         if model.graph or not model.file or self.reads(model.file.format):
             return True
-        return isinstance(self.format, FromOnnx) and model.file.format == self.format.made_from
+        return model.file.format == self.format.made_from
 
     def targets_on(self, machine: Machine) -> list[str]:
         """Those that this kind of machine may have, with its CPU under one name."""
@@ -138,6 +143,10 @@ class Runtime:
     def build_seconds(self, target: str) -> float:
         """How much longer than other steps its setup and first inference may take, unless --timeout is given."""
         return 0
+
+    def notices(self, result: Result) -> Iterable[Notice]:
+        """What users should know of this runtime, given what really ran."""
+        return ()
 
     def may_fall_back(self, target: str, options: Options) -> bool:
         """Whether operators that the chosen backend refuses run somewhere that the user did not ask for."""

@@ -1,0 +1,31 @@
+"""MNN on the CPU. Its wheels have no GPU backend, and would run on the CPU if asked for one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from armbench.formats.format import Precision
+from armbench.runtimes.mnn.format import CONVERTER, MNN
+from armbench.runtimes.runtime import Runtime
+
+
+class Mnn(Runtime):
+    name = "mnn"
+    adapter = "armbench.runtimes.mnn.adapter"
+    format = own_format = MNN
+    modules = ("MNN",)
+    install = "pip install MNN (it needs a 64-bit OS)"
+    types = ("f32", "f16", "int8")
+    converters = (CONVERTER,)
+    optional = True
+    options = ("fast_math",)
+    packages = ("MNN",)
+    wheels = (("MNN",),)
+    profiler = "a clock in the callbacks that MNN makes around each step"
+
+    def stored_precision(self, precision: Precision, target: str) -> Precision:
+        """f16 is a setting."""
+        return replace(precision, type="f32") if precision.type == "f16" else precision
+
+
+RUNTIME = Mnn()

@@ -1,0 +1,109 @@
+"""MNN's .mnn files."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from armbench.formats import npy, own_files
+from armbench.formats.converter import ConversionFailed, Converter
+from armbench.formats.converting import layer_of
+from armbench.formats.format import Precision, Step
+from armbench.formats.from_onnx import SOURCE, FromOnnx, as_onnx
+from armbench.graph.model import Model, ModelFile
+from armbench.options import ModelOptions
+from armbench.results.identity import Part
+from armbench.runtimes.mnn import file, scales
+from armbench.support import progress
+from armbench.support.errors import UnsupportedError
+
+CONVERTER = Converter("MNN", ("MNN",), "armbench setup --runtime mnn", with_dependencies=False)  # NumPy is here
+
+_CHILD = [sys.executable, str(Path(__file__).with_name("child.py"))]
+_CONVERTED, _SCALES = "model.mnn", "scales.json"
+
+
+class Mnn(FromOnnx):
+    name = "mnn"
+    suffixes = (".mnn",)
+    model_options = own_files.MODEL_OPTIONS
+    converter = CONVERTER
+
+    def open(self, path: Path, options: ModelOptions) -> Model:
+        ops = file.read_ops(path)
+        weights = path.with_name(f"{path.name}.weight")
+        paths = (path, weights) if weights.is_file() else (path,)
+        own = ModelFile(self.name, paths, type="int8" if any(op.is_int8 for op in ops) else "f32")
+        return own_files.open_own_file(own, {op.outputs[0]: op.declared for op in ops if op.declared}, options)
+
+    def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
+        if model.file and model.file.format == self.name:
+            raise UnsupportedError(f"{model.file.paths[0]} cannot be made {precision.type}", "Start from its ONNX file")
+        if model.is_quantised or precision.keep_float:
+            problem = "MNN's converter takes no quantised model, and so no --keep-float or --ranges either"
+            raise UnsupportedError(problem, "Give the float model with --type int8 alone, or use another --runtime")
+        with as_onnx(model, path.parent) as inputs, tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            inputs[SOURCE] = _with_defaults_spelled_out(inputs[SOURCE], Path(scratch, SOURCE))
+            _convert(model, inputs, path, *["--fp16"] * (precision.type == "f16"))
+            if precision.type == "int8":
+                _quantise(model, inputs, precision, path, Path(scratch))
+        return [path]
+
+    def shaped_by(self, model: Model, precision: Precision) -> Part:
+        return super().shaped_by(model, precision) | (
+            {"for_arm": precision.for_arm} if precision.type == "int8" else {}
+        )
+
+    def steps(self, path: Path) -> list[Step]:
+        layers = [op for op in file.read_ops(path) if op.type != file.CONSTANT]
+        return [Step(layer_of(op.name.removesuffix("__matmul_converted")), "", (op.name,)) for op in layers]
+
+
+def _convert(model: Model, inputs: Mapping[str, Path], path: Path, *flags: str) -> None:
+    files = ["--framework", "ONNX", "--modelFile", SOURCE, "--MNNModel", _CONVERTED]
+    command = [*_CHILD, "convert", *files, "--useGeluApproximation", "0", *flags]
+    CONVERTER.run(command, inputs, {_CONVERTED: path}, f"convert {model.name}")
+
+
+def _quantise(model: Model, inputs: Mapping[str, Path], precision: Precision, path: Path, scratch: Path) -> None:
+    """`path` holds the model in floats, and then in int8."""
+    ops = file.read_ops(path)
+    layers = scales.quantisable(ops)
+    if not layers:
+        raise UnsupportedError(f"{model.name} has no convolution or dense layer, which are what MNN runs in int8")
+    (scratch / "tensors.json").write_text(json.dumps(scales.tensors_of(layers)))
+    with progress.task("Finding int8's ranges"):
+        for number, sample in enumerate(precision.calibration):
+            npy.write_arrays(sample, scratch / f"{number}.npz")
+        command = [*_CHILD, "find_ranges", _CONVERTED, str(scratch.absolute()), "ranges.json"]
+        CONVERTER.run(command, {_CONVERTED: path}, {"ranges.json": scratch / "ranges.json"}, f"calibrate {model.name}")
+    ranges = json.loads((scratch / "ranges.json").read_text())
+    if not all(math.isfinite(high - low) for low, high in ranges.values()):
+        raise UnsupportedError(f"{model.name} cannot be made int8: its layers give NaN or infinite values")
+    (scratch / _SCALES).write_text(json.dumps(scales.compression_settings(ops, ranges, precision.for_arm)))
+    _convert(model, {**inputs, _SCALES: scratch / _SCALES}, path, "--compressionParamsFile", _SCALES)
+    if not any(op.is_int8 for op in file.read_ops(path)):
+        raise ConversionFailed(f"MNN {CONVERTER.version} left every layer of {model.name} in floats")
+
+
+def _with_defaults_spelled_out(source: Path, path: Path) -> Path:
+    """The converter has defaults of its own: a Resize that names no mode would be bilinear, and not nearest."""
+    import onnx
+
+    model = onnx.load(source, load_external_data=False)
+    opset = max((entry.version for entry in model.opset_import if not entry.domain), default=0)
+    for node in model.graph.node:
+        if not node.domain and onnx.defs.has(node.op_type, opset):
+            given = {attribute.name for attribute in node.attribute}
+            for name, attribute in onnx.defs.get_schema(node.op_type, opset).attributes.items():
+                if name not in given and attribute.default_value.name:
+                    node.attribute.append(attribute.default_value)
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+MNN = Mnn()

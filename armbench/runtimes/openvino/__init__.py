@@ -1,0 +1,54 @@
+"""OpenVINO on the CPU. It reads ONNX as it is, and its own IR files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from armbench.formats.format import Precision
+from armbench.formats.onnx import ONNX, ORT
+from armbench.graph.model import Model
+from armbench.results.record import Notice, Result, System
+from armbench.runtimes.openvino.format import IR
+from armbench.runtimes.runtime import Runtime
+
+_X86_BF16 = {"avx512_bf16", "amx_bf16"}
+
+
+class OpenVino(Runtime):
+    name = "openvino"
+    adapter = "armbench.runtimes.openvino.adapter"
+    format = ONNX
+    own_format = IR
+    modules = ("openvino",)
+    install = "pip install --no-deps openvino (it needs a 64-bit OS)"
+    types = ("f32", "f16", "int8")
+    optional = True
+    options = ("fast_math",)
+    packages = ("openvino",)
+    profile_average = "mean"
+    wheels = (("openvino",),)
+    wheels_with_dependencies = False  # besides NumPy, it declares only its telemetry
+
+    def takes(self, model: Model) -> bool:
+        return super().takes(model) and not (model.file and ORT.recognises(model.file.paths[0]))
+
+    def stored_precision(self, precision: Precision, target: str) -> Precision:
+        """f16 is a setting, under which it keeps in f32 what would overflow."""
+        return replace(precision, type="f32") if precision.type == "f16" else precision
+
+    def notices(self, result: Result) -> Iterator[Notice]:
+        default = _default_precision(result.system)
+        if default and result.config.precision == result.model.type == "f32":
+            message = f"This ran in f32. Left to itself, OpenVINO computes in {default} on this CPU, which is faster."
+            remedy = "Set INFERENCE_PRECISION_HINT to f32 in your program to get these answers"
+            yield Notice("default-precision", message, f"{remedy}{', or try --type f16' * (default == 'f16')}.")
+
+
+def _default_precision(system: System) -> str | None:
+    if system.fp16:
+        return "f16"
+    return "bf16" if _X86_BF16.intersection(system.features) else None
+
+
+RUNTIME = OpenVino()

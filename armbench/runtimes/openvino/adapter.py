@@ -1,0 +1,127 @@
+"""OpenVINO's CPU plugin."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import re
+import sys
+from typing import Any
+
+import numpy as np
+
+from armbench.worker.adapter import Adapter, Event, Facts, Settings, Unavailable
+from armbench.worker.tensors import precision_of
+
+# Importing OpenVINO sends an event unless this import fails. Older releases know of no other switch.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+ov = importlib.import_module("openvino")
+
+VERSION = ov.__version__.partition("-")[0]
+
+_DEVICE = "CPU"
+_FLAGS = {
+    "INFERENCE_NUM_THREADS": "--threads",
+    "INFERENCE_PRECISION_HINT": "--type",
+    "PERF_COUNT": "`armbench profile`",
+}
+_PRODUCTS = ("Convolution", "Deconvolution", "FullyConnected", "MatMul", "RNNCell", "RNNSeq")
+_TYPE_NAMES = {"i8": "int8", "u8": "int8"}
+
+
+class Model(Adapter):
+    def __init__(self, path: str, settings: Settings) -> None:
+        self._core, self._path, self._shapes = ov.Core(), path, settings.shapes
+        self._properties = _properties(self._core, settings)
+        self._compile({})
+
+    def _compile(self, more: dict[str, object]) -> None:
+        try:
+            model = self._core.read_model(self._path)
+            self._places = _fix_inputs(model, self._shapes)
+            self._names = [_name_of(port, index) for index, port in enumerate(model.outputs)]
+            self._compiled = self._core.compile_model(model, _DEVICE, {**self._properties, **more})
+        except Exception as error:  # each of its front ends has types of its own
+            raise RuntimeError(_without_cpp(str(error))) from error
+        self._request = self._compiled.create_infer_request()
+        self.infer = functools.partial(self._request.infer, share_outputs=True)  # or it would copy every output
+
+    def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
+        self._arrays = arrays
+        for name, place in self._places.items():
+            self._request.get_input_tensor(place).data[...] = arrays[name]
+
+    def outputs(self) -> dict[str, np.ndarray]:
+        return {name: self._request.get_output_tensor(place).data.copy() for place, name in enumerate(self._names)}
+
+    def describe(self) -> Facts:
+        steps = [step.get_rt_info() for step in self._compiled.get_runtime_model().get_ordered_ops()]
+        products = [step for step in steps if step["layerType"].astype(str) in _PRODUCTS]
+        types = [step["runtimePrecision"].astype(str) for step in products]
+        types = types or [self._compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()]
+        kernels = {step["primitiveType"].astype(str).rpartition("_")[0] for step in products}
+        return Facts(
+            kernels=", ".join(sorted(kernels)) or "OpenVINO",
+            precision=precision_of(_TYPE_NAMES.get(name, name) for name in types),
+            threads=self._compiled.get_property("INFERENCE_NUM_THREADS"),
+            backends=[_DEVICE],
+        )
+
+    def profile(self, count: int) -> list[Event]:
+        """It gives only each step's mean since the model was compiled, from which the first run has to be taken out."""
+        del self.infer, self._request, self._compiled
+        self._compile({"PERF_COUNT": True})
+        self.set_inputs(self._arrays)
+        self.infer()
+        first = self._mean_seconds()
+        for _ in range(count):
+            self.infer()
+        totals = {step: mean * (count + 1) - first.get(step, 0) for step, mean in self._mean_seconds().items()}
+        return [Event(name, kind, max(total, 0) / count) for (name, kind), total in totals.items()] * count
+
+    def _mean_seconds(self) -> dict[tuple[str, str], float]:
+        steps = [step for step in self._request.profiling_info if step.status == step.Status.EXECUTED]
+        return {(step.node_name, step.node_type): step.real_time.total_seconds() for step in steps}
+
+
+def _properties(core: Any, settings: Settings) -> dict[str, object]:
+    known = core.get_property(_DEVICE, "SUPPORTED_PROPERTIES")
+    settable = [key for key, access in known.items() if access == "RW" and key not in _FLAGS]
+    for key in settings.options:
+        if key in _FLAGS:
+            raise Unavailable(f"openvino's {key} is set by {_FLAGS[key]}")
+        if key not in settable:
+            raise Unavailable(f"openvino has no option {key}; it takes {', '.join(sorted(settable))}")
+    # In the other mode, Arm's kernels may use bf16 and large Winograd tiles, whatever the precision's hint says.
+    exact = settings.type == "f32" and not settings.fast_math
+    return {
+        "PERFORMANCE_HINT": "LATENCY",
+        "EXECUTION_MODE_HINT": "ACCURACY" if exact else "PERFORMANCE",
+        "INFERENCE_PRECISION_HINT": "f16" if settings.type == "f16" else "f32",
+        "INFERENCE_NUM_THREADS": settings.threads,
+        "ENABLE_CPU_PINNING": False,  # the worker is pinned already, as for every runtime
+        **settings.options,
+    }
+
+
+def _fix_inputs(model: Any, shapes: dict[str, list[int]]) -> dict[str, int]:
+    """Give free dimensions their sizes. Returns the place of each input that the model has kept."""
+    places = {}
+    for place, port in enumerate(model.inputs):
+        own = port.get_names() or {port.get_node().get_friendly_name()}
+        places.update({name: place for name in shapes if name in own})
+    if any(port.get_partial_shape().is_dynamic for port in model.inputs):
+        model.reshape({place: ov.PartialShape(shapes[name]) for name, place in places.items()})
+    return places
+
+
+def _name_of(output: Any, index: int) -> str:
+    """A tensor also has the names of those that were merged into it. Its sink bears the one that ONNX declared."""
+    names = output.get_names()
+    declared = output.get_node().get_friendly_name().partition("/sink_port")[0]
+    return declared if declared in names else min(names, default=f"output{index}")
+
+
+def _without_cpp(message: str) -> str:
+    """Each layer of its code puts a file and a line before the reason."""
+    return " ".join(re.sub(r"(Exception from|Check '.*' failed at) \S+:\d+:?", "", message).split())[:600]
