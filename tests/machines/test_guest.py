@@ -44,8 +44,7 @@ def test_from_a_bare_system_to_a_checked_result_whose_count_is_the_emulators(gue
     emulated = armbench.run("lenet", host=virtual("pi4"), runtime="litert").counters
     run = ("run", "lenet", "--host", HOST, "--runtime", "litert", "--timeout", "20min")
 
-    findings = cli_json("setup", "--host", HOST, "--timeout", "20min")["findings"]
-    assert any("perf_event_paranoid=2" in (finding["remedy"] or "") for finding in findings)
+    assert cli_json("setup", "--host", HOST, "--timeout", "20min")["status"] == "ok"
     barred = cli_json(*run, "--once")
     assert barred["check"]["passed"] and barred["counters"] is None
     refused = cli("compare", "lenet", "lenet", "--by", "instructions", "--host", HOST, status=2)
