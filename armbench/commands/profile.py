@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
+from armbench.formats.format import Format
 from armbench.loading.models import Source
 from armbench.machines import conditions
 from armbench.measure.counting import count_instance
+from armbench.measure.job import Job
 from armbench.measure.layer_times import by_layer, each_alone, from_events
 from armbench.measure.recording import Recording
 from armbench.measure.subject import load_subject
@@ -44,7 +47,7 @@ def _timed(recording: Recording) -> Profile:
     recording.judge([instance.first_outputs])
     if events := instance.profile(count):
         method = f"{runtime.name}'s own profiler, median of {count} runs"
-        costs = list(from_events(events, count, runtime.format.steps(job.artifact.path)))
+        costs = list(from_events(events, count, _format_of(job).steps(job.artifact.path)))
     else:
         method = f"each operator timed {_ALONE}"
         costs = list(each_alone(job, instance, lambda: instance.time(ALONE_S, runs or 3, "profile").median))
@@ -59,10 +62,15 @@ def _counted(recording: Recording) -> Profile:
     whole = count_instance(recording, instance)
     if events := instance.profile_on_emulator():
         method = f"{runtime.name}'s own profiler, on a clock that counts instructions"
-        costs = list(from_events(events, 1, runtime.format.steps(job.artifact.path), COUNTED_A_SECOND))
+        costs = list(from_events(events, 1, _format_of(job).steps(job.artifact.path), COUNTED_A_SECOND))
     else:
         method = f"each operator counted {_ALONE}"
         costs = list(each_alone(job, instance, instance.count_on_emulator))
     total = sum(step.amount for step in costs)
     method += f"; the layers add up to {total:,.0f} instructions, and the whole model took {whole.instructions:,}"
     return Profile(method=method, layers=by_layer(costs, job.subject.model.graph, counted=True))
+
+
+def _format_of(job: Job) -> Format:
+    options = replace(job.subject.options, enable_tuner=False)  # any tuning is done
+    return job.backend.runtime.format_for(job.subject.model, job.backend, options)

@@ -145,8 +145,8 @@ class _Chooser:
             return
         file = self.model.file
         if file:
-            yield from (runtime for runtime in registry.runtimes() if runtime.format.name == file.format)
-        yield from (runtime for runtime in registry.runtimes() if not file or runtime.format.name != file.format)
+            yield from (runtime for runtime in registry.runtimes() if runtime.reads(file.format))
+        yield from (runtime for runtime in registry.runtimes() if not file or not runtime.reads(file.format))
 
     def _suitable(self, target: str) -> Iterator[Runtime]:
         return (runtime for runtime in self._candidates() if not self._problem(runtime, target))
@@ -161,9 +161,11 @@ class _Chooser:
         if target not in runtime.targets and not (options.delegate and "delegate" in runtime.options):
             able = " or ".join(other.name for other in registry.runtimes() if target in other.targets)
             return f"{runtime.name} has no target {target}; use --runtime {able}"
-        if model.file and not model.graph and runtime.format.name != model.file.format:
-            able = " or ".join(other.name for other in registry.runtimes() if other.format.name == model.file.format)
-            return f"{runtime.name} cannot run {model.file.paths[0]}: {model.import_problem}. It can run on {able}"
+        if not runtime.takes(model):
+            able = " or ".join(other.name for other in registry.runtimes() if other.takes(model))
+            cause = model.import_problem or f"it runs only {runtime.format.name} files, which armbench cannot make"
+            name = model.file.paths[0] if model.file else model.name
+            return f"{runtime.name} cannot run {name}: {cause}. It can run on {able}"
         if self.type not in runtime.types:
             return f"{runtime.name} does not run {self.type}; it has {', '.join(runtime.types)}"
         for owner in registry.built_in():
