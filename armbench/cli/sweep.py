@@ -25,6 +25,8 @@ def sweep(models: tuple[str, ...], as_json: bool, **flags: Any) -> int:
 
     --runtime, --target, --type, --threads, --batch, --host, --python, --device, --convolution-method and --dim take
     comma-separated values. Repeat --cpus and --shape, whose values hold commas themselves.
+
+    --runtime all is each runtime that the machine has and that can take the model, on the CPU and on each GPU.
     """
     report = armbench.sweep(*models, **given(flags))
     if as_json:

@@ -6,6 +6,7 @@ from typing import Any
 
 from armbench.loading.models import locate
 from armbench.measure.combinations import combinations
+from armbench.measure.every_runtime import EveryRuntime
 from armbench.measure.interleaving import interleave
 from armbench.measure.job import open_job
 from armbench.measure.limits import Limits
@@ -44,7 +45,8 @@ def sweep(
         raise UsageError("sweep needs a model")
     for model in models:
         locate(model)
-    runs = combinations([str(model) for model in models], options)
+    every = EveryRuntime()
+    runs = every.spelled_out(combinations([str(model) for model in models], options))
     plan = Sweep(runs, Samples.open(dataset, limit, label_offset) if dataset else None, fresh)
     plan.measure_all()
 
@@ -56,7 +58,7 @@ def sweep(
             entry.reason = limits.broken_by(entry.result, entry.accuracy)
     best, warnings = _choose(plan, limits, rule)
     status, error = _outcome(results, any(entry.result and not entry.reason for entry in plan.entries))
-    return SweepReport(status=status, error=error, entries=plan.entries, best=best, warnings=warnings)
+    return SweepReport(status=status, error=error, entries=plan.entries, best=best, warnings=every.notices + warnings)
 
 
 def _outcome(results: list[Result], some_meet_limits: bool) -> tuple[Status, str | None]:

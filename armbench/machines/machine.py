@@ -33,7 +33,7 @@ class Machine:
     def __init__(self, options: MachineOptions, command: list[str] | None = None) -> None:
         self.host, self.timeout = options.host, options.timeout or TIMEOUT_S
         self.is_virtual = is_virtual(self.host)
-        self.python = command or _python_for(options)
+        self.python, self.chosen_python = command or _python_for(options), options.python
         self.link = link_to(self.host)
         self._workers: list[Worker] = []
         self.monitor = self.start_worker()

@@ -11,6 +11,7 @@ from typing import Any
 
 from armbench.options import Options
 from armbench.runtimes import registry
+from armbench.runtimes.choosing import ALL
 from armbench.support.errors import UsageError
 
 LISTED = ("host", "python", "runtime", "target", "type", "batch", "threads", "convolution_method", "device")
@@ -35,11 +36,18 @@ def combinations(models: Sequence[str], options: Mapping[str, Any]) -> list[tupl
                 chosen[axis[0]][axis[1]] = value
             else:
                 chosen[axis] = value
-        settings = registry.checked(Options(**chosen))
+        settings = _checked(Options(**chosen))
         if len(axes.get("type", ())) > 1 and settings.type != "int8":
             settings = replace(settings, calibration=None, keep_float=None)
         found[settings.command("run", model)] = model, settings
     return list(found.values())
+
+
+def _checked(options: Options) -> Options:
+    """`all` stays as it is, since only the machine can say what it stands for."""
+    if options.runtime == ALL:
+        return replace(registry.checked(replace(options, runtime=None)), runtime=ALL)
+    return registry.checked(options)
 
 
 def _listed(value: Any) -> list[Any]:

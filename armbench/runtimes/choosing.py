@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -17,6 +18,7 @@ from armbench.runtimes.runtime import CPU_TARGETS, Backend, Device, Runtime
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError, UsageError
 
+ALL = "all"  # as a runtime's name, to `sweep` and `setup`
 _HINTS = ("convolution_method",)  # a runtime that lacks one of these options warns, and is not refused
 _NO_OPENCL = (
     "A Mali needs libmali and a file in /etc/OpenCL/vendors, then `pip install pyopencl` or Arm NN's GpuAcc backend. "
@@ -166,7 +168,7 @@ class _Chooser:
             cause = model.import_problem or f"it runs only {runtime.format.name} files, which armbench cannot make"
             name = model.file.paths[0] if model.file else model.name
             return f"{runtime.name} cannot run {name}: {cause}. It can run on {able}"
-        if self.type not in runtime.types:
+        if self.type not in runtime.types and not _is_own_file(runtime, model, self.type):
             return f"{runtime.name} does not run {self.type}; it has {', '.join(runtime.types)}"
         for owner in registry.built_in():
             for name in owner.options:
@@ -175,16 +177,7 @@ class _Chooser:
         return None
 
     def _machine_with(self, runtime: Runtime) -> Machine | None:
-        if self.machine.has(*runtime.modules):
-            return self.machine
-        chosen_python = self.options.python or len(self.machine.python) > 1
-        if not runtime.system_python or chosen_python:
-            return None
-        try:
-            system = self.closing.enter_context(Machine(replace(self.options, python=runtime.system_python)))
-        except UsageError:
-            return None
-        return system if system.has(*runtime.modules) else None
+        return machine_with(runtime, self.machine, self.options, self.closing)
 
     def _not_installed(self, runtime: Runtime) -> NotInstalled:
         host = self.machine.host
@@ -210,10 +203,37 @@ class _Chooser:
             note(Notice("hint-ignored", message, f"Use --runtime {_owner('fast_math')}."))
 
 
+def machine_with(runtime: Runtime, machine: Machine, options: Options, closing: ExitStack) -> Machine | None:
+    """`machine`, or the same one with its system's Python, if the runtime is only there."""
+    if machine.has(*runtime.modules):
+        return machine
+    chosen_python = options.python or len(machine.python) > 1
+    if not runtime.system_python or chosen_python:
+        return None
+    try:
+        system = closing.enter_context(Machine(replace(options, python=runtime.system_python)))
+    except UsageError:
+        return None
+    return system if system.has(*runtime.modules) else None
+
+
+def setup_command(name: str, machine: Machine) -> str:
+    """The line that fetches a runtime, or `all`, for this very Python."""
+    host = ["--host", machine.host] if machine.host else []
+    python = ["--python", machine.chosen_python] if machine.chosen_python else []
+    return shlex.join(["armbench", "setup", *host, *python, "--runtime", name])
+
+
 def how_to_install(runtime: Runtime, machine: Machine) -> str:
     can_fetch = machine.host and runtime.wheels and runtime.suits(machine)
     is_built_in = machine.is_virtual and runtime.debian_packages
     return f"armbench setup --host {machine.host}" if can_fetch or is_built_in else runtime.install
+
+
+def _is_own_file(runtime: Runtime, model: Model, type: str) -> bool:
+    """A runtime's own file runs at the type that it has, even where armbench cannot make that type."""
+    own, file = runtime.own_format, model.file
+    return bool(own and file and (file.format, file.type) == (own.name, type))
 
 
 def _runs_on_cpu(runtime: Runtime) -> bool:
