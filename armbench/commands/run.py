@@ -19,7 +19,7 @@ from armbench.options import Options
 from armbench.results import store, timer_file
 from armbench.results.record import Result
 from armbench.support.errors import UsageError
-from armbench.support.images import read_labels
+from armbench.support.images import picture_size, read_labels
 from armbench.support.log import takes_verbose
 from armbench.support.overwriting import note_inputs, refuse_if_input, sparing_inputs
 
@@ -78,7 +78,7 @@ def _check_outputs_can_be_used(subject: Subject) -> None:
     if path and graph:
         _check_file_can_hold(path, graph.outputs)
     if labels and graph:
-        subject.task.decode({name: np.zeros(node.shape) for name, node in graph.outputs.items()}, labels)
+        subject.task.predictions({name: np.zeros(node.shape) for name, node in graph.outputs.items()}, labels, None)
     elif labels:
         read_labels(labels)
 
@@ -91,7 +91,9 @@ def _check_file_can_hold(path: str, outputs: Collection[str]) -> None:
 def _use_outputs(subject: Subject, outputs: Arrays, result: Result) -> None:
     result.outputs = outputs
     if _labels(subject) or subject.options.image:
-        result.predictions = subject.task.decode(outputs, _labels(subject))
+        image = subject.options.image
+        picture = picture_size(image, image) if image else None
+        result.predictions = subject.task.predictions(outputs, _labels(subject), picture)
     if path := subject.options.save_output:
         _check_file_can_hold(path, outputs)  # a file that is not imported names its outputs only now
         npy.write_arrays(outputs, path)

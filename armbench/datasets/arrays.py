@@ -90,7 +90,7 @@ class ArrayDataset(Dataset):
 
     def _fitted(self, pixels: np.ndarray, spec: InputSpec, jitter: Jitter | None) -> np.ndarray:
         shape, preprocessing = picture_shape(spec), spec.preprocessing or Preprocessing()
-        if pixels.shape[1:] == shape and preprocessing.crop_ratio == 1 and not jitter:
+        if pixels.shape[1:] == shape and preprocessing.crop_ratio == 1 and not (jitter or preprocessing.fitter):
             return pixels
         if pixels.shape[3] not in (1, 3, 4) or shape[2] not in (1, 3):
             raise self._misfit(spec)

@@ -37,6 +37,10 @@ class Dataset(ABC):
         return self._count
 
     @property
+    def is_labelled(self) -> bool:
+        return self.labels is not None
+
+    @property
     def holds_pictures(self) -> bool:
         """Whether the samples are 8-bit pictures with no scale of their own, which the preprocessing alone decides."""
         return False

@@ -33,6 +33,8 @@ def of_pictures(subject: Subject) -> Iterator[Notice]:
     options, (_, spec) = subject.options, subject.model.first_input
     if np.dtype(spec.dtype).kind != "f" or spec.grid or any(getattr(options, name) for name in _VALUE_OPTIONS):
         return
+    if subject.task.preprocessing:
+        return
     own = spec.preprocessing
     # An option such as --crop-ratio gives a model that has no preprocessing one that leaves the values as they are.
     from_options = any(getattr(options, option.name) is not None for option in fields(PictureOptions))

@@ -15,6 +15,7 @@ from armbench.results.identity import Part
 from armbench.results.record import Notice
 from armbench.support import progress
 from armbench.support.files import PathLike
+from armbench.tasks.task import Labelling
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def score(recording: Recording, samples: Samples) -> None:
     name, spec = subject.model.first_input
     if samples.dataset.holds_pictures:
         recording.warn(*of_pictures(subject))
-    scorer = subject.task.scorer(samples.label_offset)
+    scorer = subject.task.scorer(samples.dataset, Labelling(offset=samples.label_offset))
+    chosen = samples.dataset.chosen(samples.limit)
     with progress.task(f"Scoring {subject.model.name}", len(samples)) as update:
         instance, done = recording.start(), 0
         for group in samples.dataset.groups(spec, samples.limit, ahead=bool(subject.options.host)):
@@ -73,9 +75,10 @@ def score(recording: Recording, samples: Samples) -> None:
             answers = instance.run_each([{**subject.inputs, name: batch} for batch, _ in group])
             for outputs, (_, truths) in zip(answers, group, strict=True):
                 assert truths is not None
-                scorer.add(outputs, truths)
+                scorer.add(outputs, chosen[done : done + len(truths)])
                 done += len(truths)
             update(done)
-    recording.result.accuracy = scorer.accuracy(recording.anonymous(samples.path))
+    recording.result.accuracy = scorer.accuracy()
+    recording.result.accuracy.dataset = recording.anonymous(samples.path)
     recording.describe(instance)
     recording.judge([instance.first_outputs])

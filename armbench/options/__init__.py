@@ -15,12 +15,20 @@ from typing import Any, ClassVar
 from armbench.options import values
 from armbench.options.values import choice, named, several, text, whole
 from armbench.support.errors import UsageError
-from armbench.support.images import INTERPOLATIONS
+from armbench.support.images import INTERPOLATIONS, RESIZES
 
 DEFAULT_FOLDER = "results"
 DEFAULT_MARGIN = "2%"
 OUTCOME, NO_PART = "outcome", "none"
 TYPE = choice("f32", "f16", "int8", "int8-dynamic", qasymm8="int8", qasymm8_signed="int8", fp32="f32", fp16="f16")
+
+
+def _least(value: Any) -> float:
+    word = str(value).strip().lower().removesuffix("db")
+    try:
+        return values.number(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
+    except ValueError:
+        raise ValueError("METRIC=VALUE, such as map=0.25 or agreement=95%") from None
 
 
 def _option(metavar: str, parse: values.Parser, help: str, default: Any = None, **more: Any) -> Any:
@@ -83,6 +91,13 @@ class ModelOptions(_Parsed):
         "TENSORS", several(text), "Cut a model file at these tensors.", part=OUTCOME
     )
     signature: str | None = _option("NAME", text, "The signature of a TFLite file to run. Default: the first.")
+    task: str | None = _option(
+        "NAME",
+        text,
+        "classify, detect:yolo (v8 and later), detect:yolov5, detect:yolox, detect:ssd, fidelity, or a .py file. "
+        "Default: what the model's metadata or shapes make certain.",
+        part=OUTCOME,
+    )
     clean: bool = _switch("Run armbench's cleaned export of a model file, even on that file's own runtime.")
 
     @property
@@ -92,7 +107,7 @@ class ModelOptions(_Parsed):
 
     def allow_only(self, names: Collection[str], model: object) -> None:
         for option in fields(ModelOptions):
-            if getattr(self, option.name) and option.name not in (*names, "clean"):
+            if getattr(self, option.name) and option.name not in (*names, "task", "clean"):
                 raise UsageError(f"{flag(option.name)} does not apply to {model}")
 
 
@@ -101,6 +116,7 @@ class PictureOptions(_Parsed):
     """Pictures (default: the model's own preprocessing)"""
 
     part = "preprocessing"
+    resize: str | None = _option("HOW", choice(*RESIZES), "crop, letterbox or stretch. Default: the task's, else crop.")
     crop_ratio: float | None = _option("R", values.number, "The share of the shorter side that the centre crop keeps.")
     interpolation: str | None = _option(
         "NAME",
@@ -132,6 +148,9 @@ class TypeOptions(_Parsed):
     )
     keep_float: tuple[str, ...] | None = _option(
         "LAYERS", several(text), "Layers that int8 leaves in floats. * and ? are wildcards."
+    )
+    min: Mapping[str, float] = _pairs(
+        "METRIC=VALUE", _least, "The least quality that will do, such as map=0.25 or agreement=95%.", part=NO_PART
     )
 
 
@@ -199,7 +218,7 @@ class InputOptions(_Parsed):
     input: str | None = _option(
         "FILE", text, "A .npy, or a .npz by name, in the model's layout. Default: generated.", reads=True
     )
-    image: str | None = _option("FILE", text, "A picture to classify.", reads=True)
+    image: str | None = _option("FILE", text, "A picture to classify, or to find objects in.", reads=True)
     labels: str | None = _option("FILE", text, "The classes' names: one a line, or a .csv.", part=NO_PART)
     save_output: str | None = _option("FILE", text, "Save the output as .npy, or all outputs as .npz.", part=NO_PART)
 

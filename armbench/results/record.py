@@ -217,8 +217,29 @@ class Pacing(Record, kw_only=True):
     missed: int
 
 
+class Redrawn(Record, kw_only=True):
+    """How far each metric moved in each of a fixed series of draws from the samples, as little-endian f32.
+
+    Results that have the same `version` and the same hash of `samples` had the same draws, and so can be paired.
+    """
+
+    version: int
+    samples: str | None = None
+    offsets: dict[str, bytes] = {}
+
+
+class Loss(Record, kw_only=True):
+    """A baseline's metric less this one's, on the same samples."""
+
+    value: float
+    ci95: Interval | None = None
+
+
 class Accuracy(Record, kw_only=True):
-    """A task's metrics over `count` samples. `top1` and `top5` repeat two of them, where the first release had them."""
+    """A task's metrics over `count` samples. `top1` and `top5` repeat two of them, where the first release had them.
+
+    Fidelity was measured against `reference`, and `loss` against `baseline`.
+    """
 
     count: int
     top1: float | None = None
@@ -228,6 +249,11 @@ class Accuracy(Record, kw_only=True):
     dataset: str | None = None
     metrics: dict[str, float] = {}
     ci95: dict[str, Interval] = {}
+    task: str | None = None
+    reference: str | None = None
+    baseline: str | None = None
+    loss: dict[str, Loss] = {}
+    redrawn: Redrawn | None = None
 
     def __post_init__(self) -> None:
         self.metrics = _known(top1=self.top1, top5=self.top5) | self.metrics
@@ -270,10 +296,22 @@ class Profile(Record, kw_only=True):
     layers: list[LayerTime]
 
 
+class Stages(Record, kw_only=True):
+    """The time for one sample. Inference ran on the result's `system`, and the others on `machine`, in one thread."""
+
+    preprocess_s: float
+    inference_s: float
+    decode_s: float
+    machine: str
+
+
 class Prediction(Record, kw_only=True):
+    """A `box` is left, top, right and bottom, in the picture's pixels."""
+
     id: int
     score: float
     label: str | None = None
+    box: tuple[float, float, float, float] | None = None
 
 
 class Result(Record, HasOutputs, kw_only=True, dict=True):
@@ -313,3 +351,5 @@ class Result(Record, HasOutputs, kw_only=True, dict=True):
     processes: list[Process] = []
     counters: Counters | None = None
     identity: Identity | None = None
+    stages: Stages | None = None
+    gate: Literal["passed", "failed"] | None = None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import IO, TYPE_CHECKING
 
@@ -17,17 +19,24 @@ if TYPE_CHECKING:
     from PIL import Image
 
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "lanczos")
+RESIZES = ("crop", "letterbox", "stretch")
 # A large picture is first shrunk cheaply, to no less than this many times the size that is needed.
 DRAFT_MARGIN = 1.4
 REDUCING_GAP = 2.0
+_ORIENTATION_TAG, _SIDEWAYS = 0x0112, (5, 6, 7, 8)
+
+Size = tuple[int, int]  # width, height
+Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Crop the centre, resize, then (pixel * scale - mean) / std, with pixels in 0..255.
+    """Resize, then (pixel * scale - mean) / std, with pixels in 0..255.
 
-    `crop_ratio` is the share of the picture's shorter side that is kept. `mean` and `std` have one value or one for
-    each channel, in the network's channel order. `mean_image` (H, W, C) is subtracted as well.
+    A crop keeps `crop_ratio` of the picture's shorter side. A letterbox is filled with the level `pad`, and has the
+    picture `centred` or at its top left. `fitter` is a user's own way from a picture and a size to values (H, W, C).
+    `mean` and `std` have one value or one for each channel, in the network's channel order. `mean_image` (H, W, C) is
+    subtracted as well.
     """
 
     bgr: bool = False
@@ -37,6 +46,10 @@ class Preprocessing:
     crop_ratio: float = 1.0
     interpolation: str = "bilinear"
     mean_image: np.ndarray | None = field(default=None, compare=False)
+    resize: str = "crop"
+    pad: int = 114
+    centred: bool = True
+    fitter: Callable[[Image.Image, Size], np.ndarray] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.crop_ratio <= 1:
@@ -45,6 +58,17 @@ class Preprocessing:
             raise UsageError(f"interpolation '{self.interpolation}' is not one of {', '.join(INTERPOLATIONS)}")
         if not np.all(self.std):
             raise UsageError("the standard deviation must not be zero")
+
+    def framing(self, picture: Size, size: Size) -> tuple[Box, Box]:
+        """The part of a picture that is kept, and where that lies in an input of `size`."""
+        whole, full = (0, 0, *picture), (0, 0, *size)
+        if self.resize == "stretch":
+            return whole, full
+        if self.resize == "letterbox":
+            zoom = min(size[0] / picture[0], size[1] / picture[1])
+            return whole, _inside(size, (round(picture[0] * zoom), round(picture[1] * zoom)), self.centred)
+        zoom = min(picture[0] / size[0], picture[1] / size[1]) * self.crop_ratio
+        return _inside(picture, (int(size[0] * zoom + 1e-6), int(size[1] * zoom + 1e-6)), centred=True), full
 
     def normalise(self, pixels: np.ndarray) -> np.ndarray:
         """Pixels (..., H, W, C) in RGB order to the network's values, in the same layout."""
@@ -55,12 +79,21 @@ class Preprocessing:
             raise UsageError(f"the mean image is {self.mean_image.shape}, but the input is {pixels.shape[-3:]}")
         values = (pixels[..., ::-1] if self.bgr else pixels).astype(np.float32, order="C")
         row = np.ones(pixels.shape[-2:], np.float32)  # NumPy is far quicker over whole rows than over triples
-        values *= np.float32(self.scale)
-        values -= row * np.array(self.mean, np.float32)
+        if self.scale != 1:
+            values *= np.float32(self.scale)
+        if any(self.mean):
+            values -= row * np.array(self.mean, np.float32)
         if self.mean_image is not None:
             values -= self.mean_image
-        values /= row * np.array(self.std, np.float32)
+        if set(self.std) != {1}:
+            values /= row * np.array(self.std, np.float32)
         return values
+
+
+def _inside(outer: Size, inner: Size, centred: bool) -> Box:
+    across, down = max(inner[0], 1), max(inner[1], 1)
+    left, top = ((outer[0] - across) // 2, (outer[1] - down) // 2) if centred else (0, 0)
+    return left, top, left + across, top + down
 
 
 @dataclass(frozen=True)
@@ -95,34 +128,50 @@ def read_pixels(
     if shape[2] not in (1, 3):
         raise UsageError(f"cannot give {name} to an input of {shape[2]} channels: a picture has 1 or 3")
     ratio = jitter.crop_ratios[0] if jitter and jitter.crop_ratios else preprocessing.crop_ratio
-    image = open_picture(source, name, least_side=math.ceil(DRAFT_MARGIN * max(shape[:2]) / ratio))
-    return fit(image, shape, preprocessing, jitter)
+    least_side = None if preprocessing.fitter else math.ceil(DRAFT_MARGIN * max(shape[:2]) / ratio)
+    return fit(open_picture(source, name, least_side), shape, preprocessing, jitter)
 
 
 def open_picture(source: PathLike | IO[bytes], name: str, least_side: int | None = None) -> Image.Image:
     """Decode a picture, upright. A JPEG is decoded at a half, a quarter or an eighth if `least_side` allows."""
     from PIL import Image, ImageOps
 
-    with reading(name):
-        try:
-            with Image.open(source) as image:
-                if least_side:
-                    image.draft(None, (least_side, least_side))
-                image.load()
-                ImageOps.exif_transpose(image, in_place=True)
-        except Image.UnidentifiedImageError:
-            raise UsageError(f"cannot read {name}: it is not a picture") from None
-        except (ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            raise UsageError(f"cannot read {name}: {error}") from None
+    with _opened(source, name) as image:
+        if least_side:
+            image.draft(None, (least_side, least_side))
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
         return Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
     return image.convert("RGBA") if image.mode == "P" else image
 
 
+def picture_size(source: PathLike | IO[bytes], name: str) -> Size:
+    """Once it is upright."""
+    with _opened(source, name) as image:
+        # Pillow decodes a whole PNG to look for a late EXIF chunk, which cameras do not write.
+        has_tags = image.format != "PNG" or "exif" in image.info
+        return image.size[::-1] if has_tags and image.getexif().get(_ORIENTATION_TAG) in _SIDEWAYS else image.size
+
+
+@contextmanager
+def _opened(source: PathLike | IO[bytes], name: str) -> Iterator[Image.Image]:
+    from PIL import Image
+
+    with reading(name):
+        try:
+            with Image.open(source) as image:
+                yield image
+        except Image.UnidentifiedImageError:
+            raise UsageError(f"cannot read {name}: it is not a picture") from None
+        except (ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            raise UsageError(f"cannot read {name}: {error}") from None
+
+
 def fit(
     image: Image.Image, shape: tuple[int, int, int], preprocessing: Preprocessing, jitter: Jitter | None = None
 ) -> np.ndarray:
-    """Crop and resize to 8-bit pixels of `shape` (H, W, C), grey or RGB."""
+    """Resize to 8-bit pixels of `shape` (H, W, C), grey or RGB."""
     from PIL import Image
 
     height, width, channels = shape
@@ -131,14 +180,22 @@ def fit(
         image = image.convert(mode)
     if jitter:
         preprocessing = jitter.vary(preprocessing)
-    zoom = min(image.width / width, image.height / height) * preprocessing.crop_ratio
-    across, down = max(int(width * zoom + 1e-6), 1), max(int(height * zoom + 1e-6), 1)
-    spare = (image.width - across, image.height - down)
-    left, top = (int(jitter.random.integers(n + 1)) if jitter and jitter.random_place else n // 2 for n in spare)
+    if preprocessing.fitter:
+        return preprocessing.fitter(image, (width, height)).reshape(shape)
+    kept, (left, top, right, bottom) = preprocessing.framing(image.size, (width, height))
+    if jitter and jitter.random_place:
+        kept = _anywhere(kept, image.size, jitter.random)
     method = Image.Resampling[preprocessing.interpolation.upper()]
-    image = image.resize((width, height), method, (left, top, left + across, top + down), reducing_gap=REDUCING_GAP)
-    pixels = np.asarray(image).reshape(shape)
+    image = image.resize((right - left, bottom - top), method, kept, reducing_gap=REDUCING_GAP)
+    pixels = np.full(shape, preprocessing.pad, np.uint8)
+    pixels[top:bottom, left:right] = np.atleast_3d(np.asarray(image))
     return pixels[:, ::-1] if jitter and jitter.flip and jitter.random.random() < 0.5 else pixels
+
+
+def _anywhere(box: Box, picture: Size, random: np.random.Generator) -> Box:
+    across, down = box[2] - box[0], box[3] - box[1]
+    left, top = int(random.integers(picture[0] - across + 1)), int(random.integers(picture[1] - down + 1))
+    return left, top, left + across, top + down
 
 
 def read_labels(path: PathLike) -> list[str]:

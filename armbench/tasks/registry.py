@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
-from armbench.tasks.classify import CLASSIFY
+from armbench.tasks import fidelity
+from armbench.tasks.classify import Classify
+from armbench.tasks.detect import Ssd, Yolo, YoloV5, YoloX
 from armbench.tasks.task import Metric, Task
+from armbench.tasks.unknown import Unknown
 
-TASKS: tuple[Task, ...] = (CLASSIFY,)
-DEFAULT_TASK: Task = CLASSIFY
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Classify, Yolo, YoloV5, YoloX, Ssd, Unknown)}
+METRICS = {name: metric for task in TASKS.values() for name, metric in task.metrics.items()} | dict(fidelity.METRICS)
+CHOICES = f"{', '.join(TASKS)}, or a .py file"
 
 
 def metric_named(name: str) -> Metric:
-    """A stored result may have a metric that no task here declares."""
-    for task in TASKS:
-        if name in task.metrics:
-            return task.metrics[name]
-    return Metric(name)
+    """A result may have a metric that no task here declares, or one for a single output."""
+    kind, _, output = name.partition(":")
+    if output and fidelity.is_fidelity(name):
+        return replace(METRICS[kind], label=f"{METRICS[kind].label} of {output}")
+    return METRICS.get(name) or Metric(name)
 
 
 def headline_metrics(scores: Iterable[Mapping[str, float]]) -> list[str]:

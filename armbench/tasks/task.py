@@ -2,46 +2,96 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from armbench.datasets.dataset import Dataset
+from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
-from armbench.results.record import Accuracy, Prediction
-from armbench.support.images import Preprocessing
+from armbench.results.record import Accuracy, Interval, Notice, Prediction
+from armbench.support.images import Preprocessing, Size
+
+Ratio = tuple[float, float]  # a part and its whole, which are each summed over the samples
 
 
 @dataclass(frozen=True)
 class Metric:
-    """How a metric is shown. More is better. One that `counts` is a share of the samples."""
+    """How a metric is shown, and the values that it can have. More is better.
+
+    One that `counts` is a share of the samples.
+    """
 
     label: str
+    form: str = "{:.4g}"
+    bounds: Interval = (-math.inf, math.inf)
     counts: bool = False
 
     def shown(self, value: float) -> str:
-        return f"{value:.2%}" if self.counts else f"{value:.4g}"
+        return self.form.format(value)
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """How a model's classes answer to a dataset's: by the file of their `names`, or by an `offset` to each label."""
+
+    names: str | None = None
+    offset: int | None = None
 
 
 class Scorer(Protocol):
-    def add(self, outputs: Arrays, truths: np.ndarray) -> None:
-        """One batch's outputs, and what the dataset says of each sample. Rows beyond the last truth are padding."""
+    notices: list[Notice]
 
-    def accuracy(self, dataset_name: str | None = None) -> Accuracy: ...
+    def add(self, outputs: Arrays, indices: np.ndarray) -> None:
+        """One batch's outputs, and its samples' places in the dataset. Rows beyond the last of those are padding."""
+
+    def accuracy(self) -> Accuracy: ...
 
 
 class Task:
+    """A task for one model. `name` is what --task takes."""
+
     name: str
     metrics: Mapping[str, Metric] = MappingProxyType({})
-    """By name. The first is the one that a table shows."""
+    """Those that it scores against labels, by name. The first is the one that a table shows."""
     preprocessing: Preprocessing | None = None
-    """For a model that has none of its own."""
+    """Its values are for a model that has none of its own. Its way to resize is for any."""
+    finds_boxes = False
+    source_hash: str | None = None
 
-    def decode(self, outputs: Arrays, labels: str | None) -> list[Prediction]:
-        """What the outputs say of the first sample. `labels` is the file of the classes' names."""
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def decode(self, outputs: Arrays) -> Any:
+        """What one sample's outputs say, in the form that `agreement` and `drift` take."""
+        return outputs
+
+    def agreement(self, expected: Any, actual: Any) -> Ratio:
+        """How many findings are the same, and of how many. A task that cannot tell has none."""
+        return 0, 0
+
+    def drift(self, expected: Any, actual: Any) -> Ratio | None:
+        """How far the findings moved, as a smooth square. With None, the outputs' own error serves."""
+        return None
+
+    def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction] | None:
+        """What to show of the first sample, if anything. `labels` is the file of the classes' names."""
+        return None
+
+    def has_truth_in(self, dataset: Dataset) -> bool:
+        return dataset.is_labelled
+
+    def scorer(self, dataset: Dataset, labelling: Labelling) -> Scorer:
         raise NotImplementedError
 
-    def scorer(self, label_offset: int = 0) -> Scorer:
-        raise NotImplementedError
+    def each_sample(self, outputs: Arrays, count: int | None = None) -> list[Arrays]:
+        """The first `count` of a batch, each as a batch of one. An output with no batch axis goes to them all."""
+        batch = self.model.batch
+        if batch == 1:
+            return [outputs]
+        parts = {name: np.split(x, batch) for name, x in outputs.items() if x.ndim and not len(x) % batch}
+        return [{**outputs, **{name: rows[i] for name, rows in parts.items()}} for i in range(count or batch)]

@@ -23,6 +23,7 @@ from armbench.results.identity import ARTIFACT, RESUMPTION
 NEUTRAL = {
     "timeout": "it only says when to give up",
     "strict": "it only turns a warning into an error",
+    "min": "it only judges the result",
     "labels": "they name the classes on the screen",
     "save_output": "it is written afterwards",
     "results": "it is written afterwards",
@@ -38,6 +39,8 @@ CHANGES = {
     "dim": ("free.onnx", {"dim": {"n": 2}}, {"n": 3}),
     "outputs": ("free.onnx", {"dim": {"n": 2}}, "middle"),
     "signature": ("two.tflite", {}, "second"),
+    "task": ("yolo.onnx", {}, "detect:yolo"),
+    "resize": ("lenet", {}, "stretch"),
     "crop_ratio": ("lenet", {}, 0.5),
     "interpolation": ("lenet", {}, "nearest"),
     "bgr": ("lenet", {}, True),
@@ -93,6 +96,8 @@ def write_files():
     Path("mean.xml").write_text(f"<opencv_storage>{mean}</opencv_storage>")
     graph = "g (float[1, n] x) => (float[1, n] y) { middle = Relu(x) y = Tanh(middle) }"
     save(parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), "free.onnx")
+    graph = "g (float[1, 3, 8, 8] x) => (float[1, 8, 24] y) <int64[3] to = {1, 8, 24}> { y = Reshape(x, to) }"
+    save(parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), "yolo.onnx")
     Path("python").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     Path("python").chmod(0o755)
     armbench.export("logreg", "two.tflite")
@@ -127,6 +132,7 @@ def test_an_option_changes_the_identity(name, request, monkeypatch):
 
 def test_the_neutral_options_change_nothing():
     options = {"timeout": 9, "strict": True, "labels": "l", "save_output": "y.npy", "results": "r", "timer_file": "t"}
+    options["min"] = "top1=0.5"
     assert options.keys() == NEUTRAL.keys()
     assert identity("logreg", **options) == identity("logreg")
 

@@ -2,27 +2,68 @@
 
 from __future__ import annotations
 
-from types import MappingProxyType
+import numpy as np
 
+from armbench.datasets.dataset import Dataset
+from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
-from armbench.results.record import Prediction
-from armbench.support.images import top_classes
-from armbench.tasks.classify.scoring import Scorer
-from armbench.tasks.task import Metric, Task
+from armbench.results.record import Accuracy, Notice, Prediction
+from armbench.support.errors import UsageError
+from armbench.support.images import Size, top_classes
+from armbench.tasks.classify.scoring import METRICS, Scorer
+from armbench.tasks.task import Labelling, Ratio, Task
 
 SHOWN_CLASSES = 5
 
 
+def is_row_of_scores(shape: Shape) -> bool:
+    return sum(length > 1 for length in shape[1:]) <= 1
+
+
+def are_probabilities(values: np.ndarray) -> bool:
+    """A fast sigmoid may overshoot a little."""
+    return bool(((values >= -1e-3) & (values <= 1 + 1e-3)).all())
+
+
 class Classify(Task):
     name = "classify"
-    metrics = MappingProxyType({"top1": Metric("top-1", counts=True), "top5": Metric("top-5", counts=True)})
+    metrics = METRICS
 
-    def decode(self, outputs: Arrays, labels: str | None) -> list[Prediction]:
+    def decode(self, outputs: Arrays) -> np.ndarray:
+        return next(iter(outputs.values()))
+
+    def agreement(self, expected: np.ndarray, actual: np.ndarray) -> Ratio:
+        if expected.size != actual.size or np.isnan(actual).any():
+            return 0, 1
+        if expected.size > 1:
+            return float(expected.argmax() == actual.argmax()), 1
+        threshold = 0.5 if are_probabilities(expected) and are_probabilities(actual) else 0
+        return float((expected.item() > threshold) == (actual.item() > threshold)), 1
+
+    def drift(self, expected: np.ndarray, actual: np.ndarray) -> Ratio | None:
+        """The roots of probabilities let the runners-up count too."""
+        if expected.size != actual.size or not (are_probabilities(expected) and are_probabilities(actual)):
+            return None
+        a, b = (np.sqrt(values.astype(float).ravel().clip(0)) for values in (expected, actual))
+        return float(np.square(a - b).sum()), float(np.square(a).sum())
+
+    def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction] | None:
         classes = top_classes(next(iter(outputs.values())), SHOWN_CLASSES, labels)
         return [Prediction(id=index, score=score, label=label) for index, score, label in classes]
 
-    def scorer(self, label_offset: int = 0) -> Scorer:
-        return Scorer(label_offset)
+    def scorer(self, dataset: Dataset, labelling: Labelling) -> _Scorer:
+        if dataset.labels is None:
+            raise UsageError(f"{dataset.path} holds boxes, and {self.model.name} is taken for a classifier")
+        return _Scorer(dataset.labels, labelling.offset or 0)
 
 
-CLASSIFY = Classify()
+class _Scorer:
+    def __init__(self, labels: np.ndarray, offset: int) -> None:
+        self._labels, self._counter = labels, Scorer(offset)
+        self.notices: list[Notice] = []
+
+    def add(self, outputs: Arrays, indices: np.ndarray) -> None:
+        self._counter.add_scores(next(iter(outputs.values())), self._labels[indices])
+
+    def accuracy(self) -> Accuracy:
+        return self._counter.accuracy()

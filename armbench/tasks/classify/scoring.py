@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-import math
-from statistics import NormalDist
+from types import MappingProxyType
 
 import numpy as np
 
-from armbench.graph.reference import Arrays
-from armbench.results.record import Accuracy, Interval
+from armbench.results.record import Accuracy
 from armbench.support.errors import UsageError
+from armbench.tasks.intervals import Draws, accuracy_of, wilson_interval
+from armbench.tasks.task import Metric
+
+__all__ = ["METRICS", "Scorer", "wilson_interval"]
+
+METRICS = MappingProxyType(
+    {"top1": Metric("top-1", "{:.2%}", (0, 1), counts=True), "top5": Metric("top-5", "{:.2%}", (0, 1), counts=True)}
+)
 
 
 class Scorer:
@@ -17,11 +23,9 @@ class Scorer:
 
     def __init__(self, label_offset: int = 0) -> None:
         self._label_offset = label_offset
-        self._count = self._top1 = self._top5 = 0
+        self._count = 0
+        self._top1, self._top5 = bytearray(), bytearray()  # whether each sample was right
         self._single_scores: list[tuple[np.ndarray, np.ndarray]] = []
-
-    def add(self, outputs: Arrays, truths: np.ndarray) -> None:
-        self.add_scores(next(iter(outputs.values())), truths)
 
     def add_scores(self, scores: np.ndarray, labels: np.ndarray) -> None:
         """One batch of outputs. Rows beyond the last label are padding."""
@@ -34,25 +38,24 @@ class Scorer:
         classes = self._classes(np.asarray(labels), max(scores.shape[1], 2))
         if scores.shape[1] == 1:
             self._single_scores.append((scores[:, 0].astype(float), classes))
-            self._top5 += int((~np.isnan(scores)).sum())
+            self._top5 += (~np.isnan(scores)).tobytes()
         else:
             # A class that ties with the right one outranks it.
             places = (scores >= scores[np.arange(len(scores)), classes, None]).sum(1)
             valid = ~np.isnan(scores).any(1)
-            self._top1 += int((valid & (places <= 1)).sum())
-            self._top5 += int((valid & (places <= 5)).sum())
+            self._top1 += (valid & (places <= 1)).tobytes()
+            self._top5 += (valid & (places <= 5)).tobytes()
         self._count += len(labels)
 
     def accuracy(self, dataset_name: str | None = None) -> Accuracy:
         if not self._count:
             raise UsageError("no samples were scored")
-        hits = {"top1": self._top1 + self._binary_hits(), "top5": self._top5}
-        return Accuracy(
-            count=self._count,
-            dataset=dataset_name,
-            metrics={name: count / self._count for name, count in hits.items()},
-            ci95={name: wilson_interval(count, self._count) for name, count in hits.items()},
-        )
+        draws, hits = Draws(self._count), {"top1": self._top1 + self._binary_hits(), "top5": self._top5}
+        drawn = draws.sums(np.ones(self._count))
+        values = {name: draws.sums(np.frombuffer(right, bool)) / drawn for name, right in hits.items()}
+        accuracy = accuracy_of(self._count, values, METRICS.__getitem__)
+        accuracy.dataset = dataset_name
+        return accuracy
 
     def _classes(self, labels: np.ndarray, count: int) -> np.ndarray:
         classes = labels.astype(np.int64) + self._label_offset
@@ -64,17 +67,10 @@ class Scorer:
             )
         return classes
 
-    def _binary_hits(self) -> int:
+    def _binary_hits(self) -> bytes:
         """One output is the probability of class 1, or its logit if any score lies outside 0..1."""
         if not self._single_scores:
-            return 0
+            return b""
         scores, classes = map(np.concatenate, zip(*self._single_scores, strict=True))
         threshold = 0 if ((scores < -1e-3) | (scores > 1 + 1e-3)).any() else 0.5  # a fast sigmoid may overshoot
-        return int(np.where(classes == 1, scores > threshold, scores < threshold).sum())
-
-
-def wilson_interval(hits: int, count: int) -> Interval:
-    z = NormalDist().inv_cdf(0.975)
-    centre = (hits + z * z / 2) / (count + z * z)
-    half = z * math.sqrt(hits * (count - hits) / count + z * z / 4) / (count + z * z)
-    return (centre - half if hits else 0.0, centre + half if hits < count else 1.0)
+        return np.where(classes == 1, scores > threshold, scores < threshold).tobytes()

@@ -1,0 +1,131 @@
+"""How close a model's answers are to those of its float original. It needs no labels."""
+
+from __future__ import annotations
+
+import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from armbench.graph.reference import Arrays
+from armbench.results.record import Accuracy
+from armbench.tasks.intervals import Draws, accuracy_of
+from armbench.tasks.task import Metric, Ratio, Task
+
+MAX_SNR_DB = 150.0  # stands for no difference at all: it is beyond what f32 resolves
+METRICS = MappingProxyType(
+    {
+        "agreement": Metric("agreement", "{:.2%}", (0, 1)),
+        "cosine": Metric("cosine", "{:.5f}", (-1, 1)),
+        "snr_db": Metric("SNR", "{:.1f} dB", (-MAX_SNR_DB, MAX_SNR_DB)),
+    }
+)
+
+
+def is_fidelity(metric: str) -> bool:
+    """One output's has the name `cosine:OUTPUT`."""
+    return metric.partition(":")[0] in METRICS
+
+
+class Answer:
+    """One sample's outputs. They are decoded once, however often they are compared."""
+
+    def __init__(self, task: Task, outputs: Arrays) -> None:
+        self.task, self.outputs = task, outputs
+
+    @cached_property
+    def decoded(self) -> Any:
+        return self.task.decode(self.outputs)
+
+
+def answers(task: Task, batches: Iterable[Arrays], count: int | None = None) -> list[Answer]:
+    """One for each sample, or for the first `count` of each batch."""
+    return [Answer(task, one) for outputs in batches for one in task.each_sample(outputs, count)]
+
+
+def fidelity(expected: Iterable[Answer], actual: Iterable[Answer]) -> dict[str, float]:
+    """The metrics alone. There is no `agreement` where the task found nothing to agree on."""
+    tally = Fidelity()
+    tally.add(expected, actual)
+    return tally.metrics()
+
+
+def drift(expected: Iterable[Answer], actual: Iterable[Answer]) -> float:
+    """How far the decoded answers moved: 0 for not at all, and about 1 for all lost.
+
+    It is a smooth relative square, so the drifts that separate small causes bring nearly add up.
+    """
+    pairs = zip(expected, actual, strict=True)
+    ratios = [a.task.drift(a.decoded, b.decoded) or _raw_drift(a.outputs, b.outputs) for a, b in pairs]
+    moved, whole = np.sum(ratios, axis=0)
+    return float(moved / whole if whole else moved)
+
+
+class Fidelity:
+    """Keeps a few sums for each sample. `unusable` names the outputs that had NaNs, or another shape, somewhere."""
+
+    def __init__(self) -> None:
+        self._agreement = array.array("d")
+        self._products: dict[str, array.array[float]] = defaultdict(lambda: array.array("d"))
+        self.unusable: set[str] = set()
+
+    def add(self, expected: Iterable[Answer], actual: Iterable[Answer]) -> None:
+        for wanted, got in zip(expected, actual, strict=True):
+            self._agreement.extend(wanted.task.agreement(wanted.decoded, got.decoded))
+            for name, values in wanted.outputs.items():
+                a, b, usable = _comparable(values, got.outputs.get(name))
+                error = a - b
+                self._products[name].extend((_dot(a, a), _dot(b, b), _dot(a, b), _dot(error, error)))
+                if not usable:
+                    self.unusable.add(name)
+
+    def metrics(self) -> dict[str, float]:
+        values = self._values(lambda column: column.sum(keepdims=True))
+        return {name: float(value) for name, (value,) in values.items() if np.isfinite(value)}
+
+    def accuracy(self) -> Accuracy:
+        count = len(self._agreement) // 2
+        return accuracy_of(count, self._values(Draws(count).sums), lambda name: METRICS[name.partition(":")[0]])
+
+    def _values(self, total: Callable[[np.ndarray], np.ndarray]) -> dict[str, np.ndarray]:
+        """A model's cosine and SNR are those of its worst output."""
+        same, found = map(total, np.reshape(self._agreement, (-1, 2)).T)
+        cosines, ratios = {}, {}
+        with np.errstate(all="ignore"):
+            for name, products in self._products.items():
+                signal, other, shared, noise = map(total, np.reshape(products, (-1, 4)).T)
+                cosines[name] = np.where(noise, np.nan_to_num(shared / np.sqrt(signal * other)).clip(-1, 1), 1)
+                ratios[name] = np.where(noise, 10 * np.log10(signal / noise), np.inf).clip(-MAX_SNR_DB, MAX_SNR_DB)
+            values = {"agreement": same / found}
+        values |= {"cosine": np.min([*cosines.values()], 0), "snr_db": np.min([*ratios.values()], 0)}
+        for name in cosines if len(cosines) > 1 else ():
+            values |= {f"cosine:{name}": cosines[name], f"snr_db:{name}": ratios[name]}
+        return values
+
+
+def _comparable(expected: np.ndarray, actual: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Both as flat floats, where `expected` is finite. An `actual` that is of no use counts as all zeros."""
+    a = expected.astype(float).ravel()
+    b = actual.astype(float).ravel() if actual is not None and actual.size == a.size else None
+    if not (finite := np.isfinite(a)).all():
+        a, b = a[finite], None if b is None else b[finite]
+    return (a, b, True) if b is not None and np.isfinite(b).all() else (a, np.zeros_like(a), False)
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    """Not by BLAS, whose threads would spin beside the worker's."""
+    return float(np.einsum("i,i->", a, b))
+
+
+def _raw_drift(expected: Arrays, actual: Arrays) -> Ratio:
+    """Each output counts alike, whatever its size and units."""
+    shares = []
+    for name, values in expected.items():
+        a, b, _ = _comparable(values, actual.get(name))
+        signal, noise = _dot(a, a), _dot(a - b, a - b)
+        shares.append(noise / signal if signal else float(noise > 0))
+    return sum(shares), len(shares)
