@@ -147,7 +147,9 @@ class TypeOptions(_Parsed):
         "PATH", text, "A dataset, pictures, or a .npz by input name, that set int8's ranges.", part=OUTCOME
     )
     keep_float: tuple[str, ...] | None = _option(
-        "LAYERS", several(text), "Layers that int8 leaves in floats. * and ? are wildcards."
+        "LAYERS",
+        several(text),
+        "Layers that int8 leaves in floats, with * and ? as wildcards; 'auto' to search for them; or 'none'.",
     )
     min: Mapping[str, float] = _pairs(
         "METRIC=VALUE", _least, "The least quality that will do, such as map=0.25 or agreement=95%.", part=NO_PART

@@ -266,6 +266,46 @@ def _known(**values: _Value | None) -> dict[str, _Value]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+class LayerCost(Record, kw_only=True):
+    """How far the decoded answer drifts with this layer alone in int8. `share` is of the multiply-adds."""
+
+    name: str
+    drift: float
+    share: float
+
+
+class Closeness(Record):
+    """To the float model, on the calibration samples. `metrics` are those of fidelity."""
+
+    drift: float
+    metrics: dict[str, float]
+
+
+class Search(Record, kw_only=True):
+    """What --keep-float auto did. Its goal was the `minimums`, or else `most_drift`.
+
+    `before` and `after` are without and with the `chosen` layers in floats.
+    """
+
+    minimums: dict[str, float]
+    most_drift: float | None
+    reached: bool
+    samples: int
+    before: Closeness
+    after: Closeness
+    chosen: list[str]
+    ranking: list[LayerCost]
+
+
+class Quantisation(Record, kw_only=True):
+    """How armbench made a model int8 itself. `keep_float` repeats it, and `int8_share` is of the multiply-adds."""
+
+    keep_float: list[str]
+    ranges: str
+    int8_share: float
+    search: Search | None = None
+
+
 class Mlperf(Record, kw_only=True):
     """One LoadGen test. `score` is seconds in the stream scenarios, samples a second offline, or top-1's share."""
 
@@ -350,6 +390,7 @@ class Result(Record, HasOutputs, kw_only=True, dict=True):
     timeline: list[Moment] = []
     processes: list[Process] = []
     counters: Counters | None = None
+    quantisation: Quantisation | None = None
     identity: Identity | None = None
     stages: Stages | None = None
     gate: Literal["passed", "failed"] | None = None
