@@ -4,42 +4,40 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from armbench import __version__
 from armbench.commands.opencl_findings import broken, examine_opencl
+from armbench.formats.converter import ConverterMissing
 from armbench.integrations.mlperf import LOADGEN_INSTALL, LOADGEN_MODULE
+from armbench.loading.models import load_model
 from armbench.machines import conditions
 from armbench.machines.counters import counter_finding
 from armbench.machines.machine import Machine
-from armbench.measure.recording import Recording
-from armbench.measure.subject import load_subject
+from armbench.measure.trial import TINY_MODEL, try_out
 from armbench.options import MachineOptions, Options
 from armbench.results.record import Notice, System
 from armbench.results.reports import Diagnosis, Finding
 from armbench.runtimes import registry
-from armbench.runtimes.choosing import NoDevice, NotInstalled, how_to_install
-from armbench.runtimes.runtime import Runtime
-from armbench.support import progress
+from armbench.runtimes.choosing import NoDevice, NotInstalled, how_to_install, is_built_for, not_installed
+from armbench.runtimes.instance import import_runtime
+from armbench.runtimes.runtime import CPU_TARGETS, Runtime
 from armbench.support.errors import ArmbenchError
 from armbench.worker import environment
 from armbench.worker.sensors import Reading
 
-TINY_MODEL = "logreg"
-_NO_32_BIT_BUILD = "Install a 64-bit OS: it has no NEON build for 32-bit Arm"
-
 
 def diagnose(options: MachineOptions) -> Diagnosis:
     with Machine(options) as machine:
-        system = machine.system
-        names = [package for runtime in registry.runtimes() for package in runtime.packages]
+        system, runtimes = machine.system, list(registry.runtimes())
+        names = [package for runtime in runtimes for package in runtime.packages]
         packages = machine.monitor.call("start", environment.versions, ["numpy", *names])
         system.numpy = packages.get("numpy")
         opencl, devices = ([], []) if machine.is_virtual else examine_opencl(machine)
         machine.readings()
-        runs = [_try(runtime, target, machine, options) for runtime, target in _trials(machine, bool(devices))]
+        runs = [run for runtime in runtimes for run in _trials(runtime, machine, options, bool(devices))]
         readings = machine.readings()
-        findings = [*runs, *opencl, counter_finding(machine)]
+        converters = [finding for runtime in runtimes for finding in _converters(runtime)]
+        findings = [*runs, *converters, *opencl, counter_finding(machine)]
         if not machine.is_virtual:
             findings += [*_firmware(system, readings[-1]), _loadgen(machine)]
     works = any(run.status == "ok" for run in runs) and all(finding.status != "broken" for finding in findings)
@@ -58,40 +56,50 @@ def diagnose(options: MachineOptions) -> Diagnosis:
     )
 
 
-def _trials(machine: Machine, has_opencl: bool) -> Iterator[tuple[Runtime, str]]:
-    for runtime in registry.runtimes():
-        for target in runtime.targets_on(machine):
-            if target != "cl" or has_opencl:
-                yield runtime, target
+def _trials(runtime: Runtime, machine: Machine, options: MachineOptions, has_opencl: bool) -> Iterator[Finding]:
+    """A runtime that is not installed gets one finding, whatever its targets."""
+    for target in runtime.targets_on(machine):
+        if target in CPU_TARGETS or (not machine.is_virtual and (target != "cl" or has_opencl)):
+            name = f"{runtime.name} on {target}"
+            try:
+                yield _try(name, runtime, target, machine, options)
+            except NotInstalled as error:
+                remedy = how_to_install(runtime, machine) if is_built_for(runtime, machine) else error.remedy
+                yield Finding(name, "missing", "not installed", remedy)
+                return
+            except (NoDevice, ConverterMissing) as error:
+                yield Finding(name, "missing", error.cause, error.remedy)
+            except ArmbenchError as error:
+                yield broken(name, error)
 
 
-def _try(runtime: Runtime, target: str, machine: Machine, options: MachineOptions) -> Finding:
-    """Importing is not enough: a runtime built for another NumPy fails only when it loads a model."""
-    name = f"{runtime.name} on {target}"
-    subject = load_subject(TINY_MODEL, Options(runtime=runtime.name, target=target, **asdict(options)))
-    try:
-        with progress.task(f"Trying {name}"), Recording(subject) as recording:
-            job = recording.prepare()
-            instance = recording.start()
-            recording.describe(instance)
-            recording.judge([instance.first_outputs])
-    except NotInstalled:
-        unbuilt = machine.system.bits == 32 and runtime.wheels_32_bit is None
-        return Finding(
-            name, "missing", "not installed", _NO_32_BIT_BUILD if unbuilt else how_to_install(runtime, machine)
-        )
-    except NoDevice:
-        return Finding(name, "missing", f"{runtime.name} finds no device that it can use", runtime.device_remedy)
-    except ArmbenchError as error:
-        return broken(name, error)
-    if recording.failure:
-        return broken(name, recording.failure)
+def _try(name: str, runtime: Runtime, target: str, machine: Machine, options: MachineOptions) -> Finding:
+    if not runtime.takes(load_model(TINY_MODEL, Options())):
+        return Finding(name, "ok", f"{_imported_version(runtime, machine)}, only imported: it runs its own files alone")
+    recording = try_out(runtime, target, options)
     config = recording.result.config
     if recording.is_wrong:
         return Finding(name, "broken", f"{config.runtime_version} gave a wrong answer", "Install another version")
     detail = f"{config.runtime_version}, {config.kernels} kernels"
-    python = job.backend.machine.python
+    python = recording.job.backend.machine.python
     return Finding(name, "ok", detail if python == machine.python else f"{detail}, in {python[0]}")
+
+
+def _imported_version(runtime: Runtime, machine: Machine) -> str:
+    if not machine.has(*runtime.modules):
+        raise not_installed(runtime, machine)
+    with machine.start_worker() as worker:
+        return import_runtime(worker, runtime).version
+
+
+def _converters(runtime: Runtime) -> Iterator[Finding]:
+    """They are this machine's, whichever is examined."""
+    for converter in runtime.converters:
+        name = f"converter {converter.name}"
+        if converter.is_installed:
+            yield Finding(name, "ok", f"{converter.version}, on this machine, for {runtime.name}")
+        else:
+            yield Finding(name, "missing", f"not on this machine, for {runtime.name}", converter.remedy)
 
 
 def _firmware(system: System, reading: Reading) -> Iterator[Finding]:
@@ -110,8 +118,8 @@ def _loadgen(machine: Machine) -> Finding:
 
 def _notices(machine: Machine) -> Iterator[Notice]:
     if machine.system.bits == 32:
-        message = "This Python is 32-bit, for which tflite-runtime is the only runtime with NEON kernels."
-        yield Notice("32-bit", message, "Install a 64-bit OS to get LiteRT, onnxruntime and Arm NN.")
+        message = "This Python is 32-bit, for which few runtimes have a build."
+        yield Notice("32-bit", message, "Install a 64-bit OS to get the others.")
     if machine.is_virtual:
         message = "This board is virtual: answers and counts of instructions are real, and nothing is timed."
         yield Notice("emulated", message, "For times, use a real board.")

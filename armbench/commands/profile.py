@@ -16,6 +16,7 @@ from armbench.measure.subject import load_subject
 from armbench.options import Options
 from armbench.results import store
 from armbench.results.record import Profile, Result
+from armbench.runtimes.runtime import Runtime
 from armbench.support import progress
 from armbench.support.log import takes_verbose
 from armbench.support.units import duration
@@ -46,7 +47,7 @@ def _timed(recording: Recording) -> Profile:
     recording.describe(instance)
     recording.judge([instance.first_outputs])
     if events := instance.profile(count):
-        method = f"{runtime.name}'s own profiler, median of {count} runs"
+        method = f"{_profiler(runtime)}, {runtime.profile_average} of {count} runs"
         costs = list(from_events(events, count, _format_of(job).steps(job.artifact.path)))
     else:
         method = f"each operator timed {_ALONE}"
@@ -61,7 +62,7 @@ def _counted(recording: Recording) -> Profile:
     instance = recording.start(profile=True)
     whole = count_instance(recording, instance)
     if events := instance.profile_on_emulator():
-        method = f"{runtime.name}'s own profiler, on a clock that counts instructions"
+        method = f"{_profiler(runtime)}, on a clock that counts instructions"
         costs = list(from_events(events, 1, _format_of(job).steps(job.artifact.path), COUNTED_A_SECOND))
     else:
         method = f"each operator counted {_ALONE}"
@@ -69,6 +70,10 @@ def _counted(recording: Recording) -> Profile:
     total = sum(step.amount for step in costs)
     method += f"; the layers add up to {total:,.0f} instructions, and the whole model took {whole.instructions:,}"
     return Profile(method=method, layers=by_layer(costs, job.subject.model.graph, counted=True))
+
+
+def _profiler(runtime: Runtime) -> str:
+    return runtime.profiler or f"{runtime.name}'s own profiler"
 
 
 def _format_of(job: Job) -> Format:

@@ -14,7 +14,7 @@ from armbench.measure.trial import try_out
 from armbench.options import Options
 from armbench.results.record import Notice
 from armbench.runtimes import registry
-from armbench.runtimes.choosing import ALL, NoDevice, machine_with, setup_command
+from armbench.runtimes.choosing import ALL, NoDevice, is_built_for, machine_with, setup_command
 from armbench.runtimes.runtime import CPU_TARGETS, Runtime
 from armbench.support import log
 from armbench.support.errors import ArmbenchError, UsageError
@@ -84,8 +84,8 @@ class EveryRuntime:
                 return bool(machine_with(runtime, machine, options, closing))
 
         installed = list(filter(is_there, registry.runtimes()))
-        lacking = [runtime for runtime in registry.runtimes() if runtime not in installed and runtime.part_of_all]
-        if names := [runtime.name for runtime in lacking if runtime.wheels and _is_built_for(runtime, machine)]:
+        lacking = [runtime for runtime in registry.runtimes() if runtime not in installed]
+        if names := [runtime.name for runtime in lacking if _can_be_fetched(runtime, machine)]:
             remedy = f"`{setup_command(ALL, machine)}` fetches what it can"
             self._left_out(", ".join(names), options, "not installed", remedy)
         return installed
@@ -113,5 +113,5 @@ class EveryRuntime:
         self.notices += [] if notice in self.notices else [notice]
 
 
-def _is_built_for(runtime: Runtime, machine: Machine) -> bool:
-    return runtime.suits(machine) and (machine.system.bits == 64 or bool(runtime.wheels_32_bit))
+def _can_be_fetched(runtime: Runtime, machine: Machine) -> bool:
+    return bool(runtime.part_of_all and runtime.wheels and is_built_for(runtime, machine) and runtime.suits(machine))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from armbench.graph.model import Model
 from armbench.machines.cpus import choose_cpus, default_threads
 from armbench.machines.machine import Machine
-from armbench.options import Options, flag
+from armbench.options import MachineOptions, Options, flag
 from armbench.results.record import Notice
 from armbench.runtimes import registry
 from armbench.runtimes.runtime import CPU_TARGETS, Backend, Device, Runtime
@@ -20,6 +20,7 @@ from armbench.support.errors import UnsupportedError, UsageError
 
 ALL = "all"  # as a runtime's name, to `sweep` and `setup`
 _HINTS = ("convolution_method",)  # a runtime that lacks one of these options warns, and is not refused
+_NO_BUILD = "Install a 64-bit OS: it has no NEON build for 32-bit Arm"
 _NO_OPENCL = (
     "A Mali needs libmali and a file in /etc/OpenCL/vendors, then `pip install pyopencl` or Arm NN's GpuAcc backend. "
     "Mesa's rusticl drives a Mali or a Raspberry Pi's GPU, but only once RUSTICL_ENABLE names it. "
@@ -122,7 +123,7 @@ class _Chooser:
                 deviceless.append(runtime)
         if deviceless:
             raise NoDevice(f"{deviceless[0].name} finds no {target} device", deviceless[0].device_remedy)
-        raise self._not_installed(lacking[0]) if lacking else self._unsuitable(target)
+        raise not_installed(lacking[0], self.machine) if lacking else self._unsuitable(target)
 
     def _find_opencl(self) -> _Found | None:
         if self.asked and not self.machine.is_arm and "cl" not in self.asked.targets_on(self.machine):
@@ -135,7 +136,7 @@ class _Chooser:
                 continue
             machine = self._machine_with(runtime)
             if self.asked and not machine:
-                raise self._not_installed(runtime)
+                raise not_installed(runtime, self.machine)
             if machine and (device := runtime.find_device(machine, "cl", self.options)):
                 return _Found(runtime, machine, device)
         return None
@@ -179,13 +180,6 @@ class _Chooser:
     def _machine_with(self, runtime: Runtime) -> Machine | None:
         return machine_with(runtime, self.machine, self.options, self.closing)
 
-    def _not_installed(self, runtime: Runtime) -> NotInstalled:
-        host = self.machine.host
-        where = " ".join(self.machine.python) + (f" on {host}" if host else "")
-        return NotInstalled(
-            f"{where} has no {runtime.name}", f"Install it with: {how_to_install(runtime, self.machine)}"
-        )
-
     def _note_oddities(self, runtime: Runtime, machine: Machine) -> None:
         hints, note = self.model.hints, self.notices.append
         if machine is not self.machine:
@@ -203,7 +197,7 @@ class _Chooser:
             note(Notice("hint-ignored", message, f"Use --runtime {_owner('fast_math')}."))
 
 
-def machine_with(runtime: Runtime, machine: Machine, options: Options, closing: ExitStack) -> Machine | None:
+def machine_with(runtime: Runtime, machine: Machine, options: MachineOptions, closing: ExitStack) -> Machine | None:
     """`machine`, or the same one with its system's Python, if the runtime is only there."""
     if machine.has(*runtime.modules):
         return machine
@@ -224,10 +218,22 @@ def setup_command(name: str, machine: Machine) -> str:
     return shlex.join(["armbench", "setup", *host, *python, "--runtime", name])
 
 
+def not_installed(runtime: Runtime, machine: Machine) -> NotInstalled:
+    where = " ".join(machine.python) + (f" on {machine.host}" if machine.host else "")
+    remedy = f"Install it with: {how_to_install(runtime, machine)}" if is_built_for(runtime, machine) else _NO_BUILD
+    return NotInstalled(f"{where} has no {runtime.name}", remedy)
+
+
 def how_to_install(runtime: Runtime, machine: Machine) -> str:
-    can_fetch = machine.host and runtime.wheels and runtime.suits(machine)
     is_built_in = machine.is_virtual and runtime.debian_packages
-    return f"armbench setup --host {machine.host}" if can_fetch or is_built_in else runtime.install
+    is_container = len(machine.python) > 1
+    if not is_container and (is_built_in or (runtime.wheels and runtime.suits(machine))):
+        return setup_command(runtime.name, machine)
+    return runtime.install
+
+
+def is_built_for(runtime: Runtime, machine: Machine) -> bool:
+    return machine.system.bits != 32 or runtime.wheels_32_bit is not None
 
 
 def _is_own_file(runtime: Runtime, model: Model, type: str) -> bool:

@@ -1,39 +1,25 @@
-"""doctor and setup."""
+"""doctor."""
 
 import ctypes.util
-import getpass
 import json
-import os
-import subprocess
 import sys
-import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 from boards import board_tree, write
-from support import cli, cli_json, missing, virtual
+from support import cli_json, missing, virtual
 
-import armbench
 from armbench.commands import doctor
-from armbench.commands.setup import set_up_board
-from armbench.machines import hosts
+from armbench.formats.converter import Converter
 from armbench.options import MachineOptions
 from armbench.results.record import System
-from armbench.runtimes.fetching import fetch_wheels
-from armbench.support.errors import UsageError
+from armbench.runtimes import registry
 from armbench.worker.sensors import Sensors
 
 
 def findings(diagnosis):
     return {finding["name"]: finding for finding in diagnosis["findings"]}
-
-
-def wheel(folder, name, version, tag):
-    folder.mkdir(exist_ok=True)
-    with zipfile.ZipFile(folder / f"{name}-{version}-{tag}.whl", "w") as archive:
-        about = f"{name}-{version}.dist-info"
-        archive.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
-        archive.writestr(f"{about}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n")
 
 
 @pytest.fixture
@@ -93,71 +79,12 @@ def test_a_pi_whose_firmware_does_not_answer(tmp_path, answers, remedies):
     assert ["/dev/vcio_gencmd" in finding.remedy for finding in found] == [True] * remedies
 
 
-def test_setup_gives_a_bare_python_real_runtimes(sshd, board):
-    bare = sshd.home() / "bare"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", bare], check=True)
-    before = sshd.logins()
-    done = cli("setup", "--host", f"{getpass.getuser()}@{board}", "--python", "~/bare/bin/python")
-    assert sshd.logins() - before == 1
-    assert "XNNPACK" in done.stdout and "MLAS" in done.stdout
-    launcher = sshd.home() / ".local/share/armbench/python"
-    assert hosts.remembered_command(f"{getpass.getuser()}@{board}") == [str(launcher)]
+def test_converters_are_listed_and_a_missing_one_breaks_nothing(monkeypatch, no_opencl):
+    monkeypatch.setattr(registry, "BUILT_IN", ("mnn",))
+    found = findings(doctor.diagnose(MachineOptions()).to_dict())
+    assert found["mnn on cpu"]["status"] == "ok" and metadata.version("MNN") in found["converter MNN"]["detail"]
 
-
-def test_a_container_command_is_remembered_only_if_its_runs_share_a_cache(board):
-    forgetful = """sh -c 'ARMBENCH_CACHE=$HOME/cache$$ exec python3 "$@"' sh"""
-    with pytest.raises(UsageError, match="-v armbench-cache:/cache"):
-        set_up_board(MachineOptions(host=board), forgetful)
-    assert hosts.remembered_command(board) is None
-    assert set_up_board(MachineOptions(host=board), 'env "ARMBENCH_CACHE=a volume" python3') == []
-    assert armbench.run("logreg", host=board, once=True).status == "ok"
-    assert hosts.remembered_command(board) == ["env", "ARMBENCH_CACHE=a volume", "python3"]
-
-
-class Surveyed:
-    """A board as the survey finds it."""
-
-    host = "pi"
-
-    def __init__(self, python, arch, glibc, numpy=None, runtimes=(), jetson=None):
-        self.system = System(python=python, arch=arch, bits=64 if "64" in arch else 32, jetson_release=jetson)
-        answers = {"glibc": glibc, "versions": {"numpy": numpy} if numpy else {}, "drivers": []}
-        self.monitor, self.has = self, lambda *modules: bool(set(modules) & set(runtimes))
-        self.call = lambda phase, function, *arguments: answers[function.__name__]
-
-
-@pytest.mark.parametrize(
-    ("machine", "expected"),
-    [
-        (("3.11.2", "armv7l", "2.36", "1.24.2"), ["tflite_runtime-2.14.0"]),
-        (("3.8.10", "aarch64", "2.31", "1.17.4", ["onnxruntime"]), ["numpy-1.24.4", "tflite_runtime-2.13.0"]),
-        (("3.12.3", "aarch64", "2.39", "1.26.4", [], "R38.2.0"), ["ai_edge_litert-2.3.0", "numpy-1.26.4"]),
-        (("3.12.3", "aarch64", "2.39", "1.26.4"), ["ai_edge_litert-2.3.0", "numpy-1.26.4", "onnxruntime-1.32.0"]),
-    ],
-    ids=["32-bit Pi", "JetPack 5", "JetPack 7, before its GPU build", "Ubuntu 24.04"],
-)
-def test_wheels_suit_the_board_and_keep_what_it_has(machine, expected, tmp_path, monkeypatch):
-    index = tmp_path / "index"
-    wheel(index, "numpy", "1.24.4", "cp38-cp38-manylinux2014_aarch64")
-    wheel(index, "numpy", "2.0.0", "cp38-cp38-manylinux2014_aarch64")
-    wheel(index, "onnxruntime", "1.19.2", "cp38-cp38-manylinux_2_27_aarch64")
-    wheel(index, "tflite_runtime", "2.13.0", "cp38-cp38-manylinux2014_aarch64")
-    wheel(index, "tflite_runtime", "2.14.0", "cp38-cp38-manylinux_2_34_aarch64")
-    wheel(index, "tflite_runtime", "2.14.0", "cp311-cp311-manylinux_2_34_armv7l")
-    wheel(index, "numpy", "1.26.4", "cp312-cp312-manylinux2014_aarch64")
-    wheel(index, "ai_edge_litert", "2.3.0", "cp312-cp312-manylinux_2_39_aarch64")
-    wheel(index, "onnxruntime", "1.32.0", "cp312-cp312-manylinux_2_34_aarch64")
-    for name, value in {"NO_INDEX": "1", "FIND_LINKS": str(index), "CONFIG_FILE": os.devnull}.items():
-        monkeypatch.setenv(f"PIP_{name}", value)
-    wheels = fetch_wheels(Surveyed(*machine), tmp_path)
-    assert [path.name.partition("-cp")[0] for path in wheels] == expected
-
-
-def test_the_config_is_read_as_editors_save_it_and_never_overwritten_when_damaged(tmp_path, monkeypatch):
-    monkeypatch.setenv("ARMBENCH_CONFIG", str(config := tmp_path / "hosts.json"))
-    config.write_bytes(b'\xef\xbb\xbf{"hosts": {\r\n"pi": {"command": ["python3.11"]}}}\r\n\r\n')
-    assert hosts.remembered_command("pi") == ["python3.11"]
-    config.write_text('{"hosts": {"pi": ')
-    with pytest.raises(UsageError, match=r"cannot read .*hosts\.json"):
-        hosts.remember_command("other", ["python3"])
-    assert config.read_text() == '{"hosts": {"pi": '
+    monkeypatch.setattr(Converter, "_here", lambda self: None)
+    found = findings(doctor.diagnose(MachineOptions()).to_dict())
+    for name in ("mnn on cpu", "converter MNN"):
+        assert found[name]["status"] == "missing" and found[name]["remedy"].endswith("armbench setup --runtime mnn")

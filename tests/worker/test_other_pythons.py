@@ -39,5 +39,5 @@ def test_old_runtimes_open_the_exports(environment, expected):
 
 
 def test_a_missing_runtime_says_how_to_get_it():
-    with pytest.raises(armbench.UsageError, match=r"has no onnxruntime\. Install it with: pip install onnxruntime"):
+    with pytest.raises(armbench.UsageError, match=r"has no onnxruntime\. .* setup --python \S+ --runtime onnxruntime$"):
         armbench.run("lenet", python=prepared_python("tflite-runtime/bin/python"), runtime="onnxruntime")

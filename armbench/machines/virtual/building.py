@@ -16,34 +16,35 @@ from armbench.machines.virtual.boards import Board
 from armbench.machines.virtual.programs import Programs
 from armbench.support import progress
 from armbench.support.errors import UsageError
+from armbench.worker.packages import versions_in
 
-# Given a Python and a folder, it fetches into the folder the wheels that this Python lacks.
-FetchWheels = Callable[[Path, Path], list[Path]]
+# Given a Python and a folder, it fetches into the folder the wheels that this Python lacks. It is also given the
+# versions of the wheels that the board had before, and of those that this Python holds.
+FetchWheels = Callable[[Path, Path, dict[str, str], dict[str, str]], list[Path]]
 
 _BASE = ("base-files", "python3", "python3-numpy", "libstdc++6")
 _RECORD = "packages.txt"
 _SCRATCH = ".building-"
 
 
-def build(board: Board, debian_packages: Collection[str], fetch: FetchWheels) -> list[str]:
-    """Returns the names of the wheels that were installed. A system that lacks nothing is kept as it is."""
+def build(board: Board, debian_packages: Collection[str], fetch: FetchWheels) -> list[Path]:
+    """Returns the wheels that were added. What a system has already is kept as it is."""
     tools = programs.find(board.core.architecture)
     packages = ",".join(sorted({*_BASE, *debian_packages}))
     with _alone_in(boards.home()) as scratch:
+        earlier = versions_in([str(_site(board.system))]) if board.system.exists() else {}
         if (board.system / _RECORD).exists() and (board.system / _RECORD).read_text() == packages:
-            python = launcher.write(board, board.folder, board.system, tools)
-            if not fetch(python, scratch):
-                return []
+            wheels = fetch(launcher.write(board, board.folder, board.system, tools), scratch, earlier, earlier)
+            _add_wheels(wheels, board.system, scratch)
+            return wheels
         system = scratch / "system"
         _unpack_debian(board, packages, system, tools)
-        wheels = fetch(launcher.write(board, scratch / "board", system, tools), scratch)
-        _unpack_wheels(wheels, system)
+        wheels = fetch(launcher.write(board, scratch / "board", system, tools), scratch, earlier, {})
+        _add_wheels(wheels, system, scratch)
         (system / _RECORD).write_text(packages)
-        if board.system.exists():
-            board.system.rename(scratch / "replaced")
-        system.rename(board.system)  # only a whole system ever has this name
+        _replace(board.system, system, scratch)
         launcher.write(board, board.folder, board.system, tools)
-    return [wheel.name for wheel in wheels]
+    return wheels
 
 
 @contextmanager
@@ -72,10 +73,29 @@ def _unpack_debian(board: Board, packages: str, system: Path, tools: Programs) -
             (library.parents[1] / library.name).symlink_to(os.path.join(choice, library.name))
 
 
-def _unpack_wheels(wheels: list[Path], system: Path) -> None:
-    (library,) = system.glob("usr/lib/python3.*")
+def _add_wheels(wheels: list[Path], system: Path, scratch: Path) -> None:
+    if not wheels:
+        return
+    site, new = _site(system), scratch / "site"
     with progress.task("Unpacking the wheels", len(wheels)) as update:
+        if site.exists():
+            shutil.copytree(site, new)
         for done, wheel in enumerate(wheels):
             update(done)
             with zipfile.ZipFile(wheel) as archive:
-                archive.extractall(system / "usr/local/lib" / library.name / "dist-packages")
+                archive.extractall(new)
+    site.parent.mkdir(parents=True, exist_ok=True)
+    _replace(site, new, scratch)
+
+
+def _site(system: Path) -> Path:
+    """Where its wheels go."""
+    library = next(system.glob("usr/lib/python3.*"), Path("python3"))
+    return system / "usr/local/lib" / library.name / "dist-packages"
+
+
+def _replace(folder: Path, new: Path, scratch: Path) -> None:
+    """Only a whole folder ever has that name."""
+    if folder.exists():
+        folder.rename(scratch / f"replaced-{folder.name}")
+    new.rename(folder)

@@ -8,13 +8,13 @@ import pytest
 from support import ARMBENCH, PYTHONS, cli, cli_json, missing, virtual, wait_for
 
 import armbench
-from armbench.commands.setup import set_up_board
+from armbench.commands.setup import set_up as set_up_host
 from armbench.machines.virtual import boards
 from armbench.options import MachineOptions
 
 
 def set_up(name="pi5", **options):
-    return set_up_board(MachineOptions(host=f"virtual:{name}", **options))
+    return set_up_host(MachineOptions(host=f"virtual:{name}", **options)).installed
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_two_major_versions_of_qemu_count_alike(runtime, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{newer}")
     boards.home().mkdir(parents=True)
     boards.board_named(host).system.symlink_to(system)
-    assert set_up() == [] and str(newer) in boards.board_named(host).launcher.read_text()
+    assert set_up() == {} and str(newer) in boards.board_named(host).launcher.read_text()
     after = armbench.profile("lenet", host=host, runtime=runtime)
     assert after.check.passed and after.counters.instructions == pytest.approx(before.counters.instructions, rel=1e-3)
     costliest = [max(layer.instructions for layer in result.profile.layers) for result in (before, after)]
