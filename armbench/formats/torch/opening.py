@@ -16,7 +16,7 @@ from armbench.graph.model import Framework, InputSpec, Model
 from armbench.graph.reference import Arrays
 from armbench.options import ModelOptions
 from armbench.support import cache, progress
-from armbench.support.errors import require
+from armbench.support.errors import UsageError, require
 from armbench.support.files import file_hash, text_hash
 from armbench.support.packages import versions
 
@@ -62,7 +62,11 @@ def open_program(name: str, content: str, program: Callable[[], Program], option
     files = cache.cached(text_hash(name, content, exporters, cache.code_hash(Path(__file__).parent)), export)
     path, examples_path, *_ = files
     sizes, examples = Sizes.of(options), npy.read_archive(examples_path)
-    model = open_onnx(path, replace(sizes, example=str(examples_path)), options.outputs or ())
+    try:
+        model = open_onnx(path, replace(sizes, example=str(examples_path)), options.outputs or ())
+    except UsageError as error:  # the user has never seen the cache's file
+        error.args = tuple(str(part).replace(str(path), name) for part in error.args)
+        raise
     inputs = {key: _with_example(spec, examples[key]) for key, spec in model.inputs.items()}
     framework = Framework("torch", exporters.get("torch", ""), _Answer(program, tuple(examples), files))
     # torch cannot answer for a model that was cut short, or given another batch.

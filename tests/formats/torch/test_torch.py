@@ -81,6 +81,7 @@ def test_the_three_lines_give_a_file_that_runs_and_a_warm_run_needs_no_torch(tor
     for runtime in RUNTIMES:
         result = armbench.run("net.pt2", runtime=runtime, input="x.npy", save_output="y.npy", once=True)
         assert (result.check.passed, result.check.reference, result.model.name) == (True, "torch", "net")
+        assert result.model.artifact == "converted"
         np.testing.assert_allclose(np.load("y.npy"), model(x).detach(), atol=1e-4)
     command = [sys.executable, "-X", "importtime", "-m", "armbench", "run", "net.pt2", "--input=x.npy", "--once"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
@@ -108,7 +109,7 @@ def test_an_export_that_departs_from_the_module_is_not_passed(torch):
     module = f"class Net(torch.nn.Module):\n    def forward(self, x):\n        return {body}\n"
     Path("net.py").write_text(f"import torch\n{module}def build():\n    return Net(), torch.ones(1, 4)\n")
     check = armbench.run("net.py", once=True).check
-    assert check.passed is not True, check
+    assert (check.passed, check.reference) == (False, "torch")
 
 
 @pytest.mark.slow
@@ -134,7 +135,15 @@ def test_free_sizes_are_the_examples_unless_they_are_given(torch):
     for options, shape in (({}, [1, 6, 4]), ({"input": np.ones((1, 9, 4))}, [1, 9, 4])):
         result = armbench.run("m.pt2", once=True, **options)
         assert (*result.model.inputs.values(), result.check.passed) == (shape, True)
-    assert armbench.run("m.pt2", once=True, batch=3).check.passed
+    with pytest.raises(armbench.UsageError, match=r"(^| )m has no"):
+        armbench.run("m.pt2", dim={"length": 3})
+
+
+@pytest.mark.slow
+def test_a_batch_of_one_may_be_made_larger(torch, MyModel):
+    module, x = MyModel().eval(), torch.rand(3, 3, 8, 8)
+    result = armbench.run((module, x[:1]), batch=3, input=x, once=True)
+    np.testing.assert_allclose(result.outputs["output"], module(x).detach(), atol=1e-5)
 
 
 @pytest.mark.slow
