@@ -1,11 +1,14 @@
 """Sizes that come from files, empty inputs, calibration by name, int8-dynamic, and .ort files."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import real_models
 from onnx import numpy_helper, parser
-from support import job_for
+from support import job_for, missing
 
 import armbench
 from armbench.formats.artifact import with_format
@@ -18,6 +21,16 @@ from armbench.results.identity import ARTIFACT
 RUNTIMES = ("litert", "onnxruntime")
 RANDOM = np.random.default_rng(0)
 W, V = RANDOM.standard_normal((2, 64, 64), np.float32)
+SENTENCES = [
+    "The train to Leeds leaves from platform four at noon.",
+    "Whisk two eggs with sugar until the mixture turns pale.",
+    "How do I reset the password on my router?",
+    "Inflation fell for the third month in a row.",
+    "A grey heron stood motionless in the shallows.",
+    "She scored twice in the last ten minutes of the final.",
+    "Take one tablet a day, with water, after a meal.",
+    "The compiler rejects this program because a type is missing.",
+]
 
 
 def save(path, graph):
@@ -102,6 +115,29 @@ def test_dynamic_int8_has_small_weights_and_follows_inputs_of_any_range(pair, ru
         for scale in (1e-3, 1e3):
             a, b = scale * RANDOM.standard_normal((2, 1, 5, 64), np.float32)
             assert 1e-4 < error(instance.run({"a": a, "b": b})["y"], a @ W + b @ V) < 0.03
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_dynamic_int8_keeps_minilms_sentence_embeddings(runtime):
+    if not find_spec("tokenizers"):
+        missing("tokenizers")
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(real_models.minilm("tokenizer.json")))
+    tokenizer.enable_padding()
+    encoded = tokenizer.encode_batch(SENTENCES)
+    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+    feeds = {name: np.int64([getattr(one, field) for one in encoded]) for name, field in fields.items()}
+
+    def embeddings(tokens):
+        sums = (tokens * feeds["attention_mask"][..., None]).sum(1)
+        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+    (floats,) = onnxruntime.InferenceSession(real_models.minilm()).run(None, feeds)
+    result = armbench.run(real_models.minilm(), runtime=runtime, type="int8-dynamic", input=feeds, once=True)
+    cosines = (embeddings(result.outputs["last_hidden_state"]) * embeddings(floats)).sum(1)
+    assert "int8-dynamic" in result.config.precision and cosines.min() >= 0.98
 
 
 def test_dynamic_int8_takes_no_calibration(pair):
