@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -64,10 +64,6 @@ def write_flatbuffer(
     outputs: Mapping[str, Tensor],
     metadata: Mapping[str, bytes],
 ) -> None:
-    """Write the structure with a stub for each buffer, then the buffers, pointing each stub at its own.
-
-    The builder would keep two copies of all weights; this keeps one weight at a time.
-    """
     used = [*inputs.values(), *(t for operator in operators for t in (*operator.inputs, *operator.outputs))]
     tensors = {tensor: index for index, tensor in enumerate(dict.fromkeys(used))}
     constants = {tensor.load: tensor for tensor in tensors if tensor.load}
@@ -77,20 +73,30 @@ def write_flatbuffer(
 
     buffers = {load: index for index, load in enumerate(constants, 1)}
     model = _model(operators, inputs, outputs, tensors, buffers)
-    model.buffers = [schema.BufferT(), *(schema.BufferT(data=[0]) for _ in buffers)]
+    model.buffers = [schema.BufferT() for _ in range(len(buffers) + 1)]
     for name, value in metadata.items():
         model.metadata.append(schema.MetadataT(name=name, buffer=len(model.buffers)))
         model.buffers.append(schema.BufferT(data=list(value)))
-    structure = packed(model)
+    chunks = map(_in_chunks, constants.values())
+    write_aligned(file, model, dict(enumerate(zip(sizes, chunks, strict=True), 1)))
 
-    file.write(structure)
+
+def write_aligned(file: BinaryIO, model: Any, buffers: Mapping[int, tuple[int, Iterable[Any]]]) -> None:
+    """Write the structure with a stub for each buffer, then each one's size and chunks, pointing its stub at them.
+
+    The builder would not align the values, and would keep two copies of them all.
+    """
+    for index in buffers:
+        model.buffers[index] = schema.BufferT(data=[0])
+    structure = packed(model)
     root = schema.Model.GetRootAs(structure)
-    for (load, index), size in zip(buffers.items(), sizes, strict=True):
+    file.write(structure)
+    for index, (size, chunks) in buffers.items():
         file.write(bytes(-(file.tell() + 4) % ALIGNMENT))
         pointer = field_position(root.Buffers(index), _BUFFER_DATA)
         struct.pack_into("<I", structure, pointer, file.tell() - pointer)
         file.write(struct.pack("<I", size))
-        _write_in_chunks(file, load(), constants[load].dtype)
+        file.writelines(chunks)
     file.write(bytes(ALIGNMENT))  # XNNPACK reads a little past the end of an array
     file.seek(0)
     file.write(structure)
@@ -102,11 +108,13 @@ def field_position(table: Any, number: int) -> int:
     return table._tab.Pos + offset if offset else 0
 
 
-def _write_in_chunks(file: BinaryIO, array: np.ndarray, dtype: str) -> None:
-    array = np.atleast_1d(array)
+def _in_chunks(tensor: Tensor) -> Iterator[memoryview]:
+    """Nothing is loaded until the first chunk is asked for, so one weight is in memory at a time."""
+    assert tensor.load
+    array = np.atleast_1d(tensor.load())
     rows = max(1, CHUNK_BYTES * len(array) // array.nbytes)
     for start in range(0, len(array), rows):
-        file.write(np.ascontiguousarray(array[start : start + rows], dtype).data)
+        yield np.ascontiguousarray(array[start : start + rows], tensor.dtype).data
 
 
 def _model(
