@@ -1,4 +1,4 @@
-"""The part of the graph that convolutional networks need, which is all that OpenCL and the trainer have."""
+"""The part of the graph that convolutional networks need, which is all that the trainer has."""
 
 from __future__ import annotations
 
