@@ -2,6 +2,7 @@
 
 import pytest
 import real_models
+from PIL import Image, ImageDraw
 from real_models import PP_OCR_SHAPES
 from support import codes, virtual
 
@@ -13,12 +14,25 @@ SHARED = {"yolo11n": "yolo11n_random", "yolox": "yolox_nano", "mobilevit": "mobi
 MODELS = [*SHARED, "vit_legacy", "vit_dynamo", "minilm", "whisper", *(f"ocr_{part}" for part in PP_OCR_SHAPES)]
 
 
+def page_of_text():
+    """In noise, the detector finds nothing, and any answer near zero would pass."""
+    page = Image.new("RGB", (320, 320), "white")
+    ImageDraw.Draw(page).text((20, 20), "Arm boards 2468\n" * 7, "black", font_size=34)
+    page.save("text.png")
+    return "text.png"
+
+
 def path_and_options(name, data):
     match name.split("_"):
         case "vit", exporter:
             return real_models.vit(exporter), {}
         case "ocr", part:
-            return real_models.pp_ocr(part), {"shape": PP_OCR_SHAPES[part]}
+            return real_models.pp_ocr(part), {
+                "shape": PP_OCR_SHAPES[part],
+                "image": page_of_text(),
+                "mean": 127.5,
+                "std": 127.5,
+            }
         case ["minilm"]:
             return real_models.minilm(), {"dim": "sequence_length=16"}
         case ["whisper"]:
@@ -32,6 +46,7 @@ def passing_runs(name, data, **more):
     for result in results:
         assert result.status == "ok", result.error or result.check
         assert (result.check.passed, result.check.reference, result.config.precision) == (True, "numpy", "f32")
+        assert result.check.max_error < 1e-3, result.check
     return results
 
 

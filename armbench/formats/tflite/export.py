@@ -21,7 +21,8 @@ from armbench.support.files import atomic_write
 _FUSED = {None: "NONE", ops.RELU: "RELU", ops.RELU6: "RELU6"}
 _NAMES = {"max": "MAXIMUM", "min": "MINIMUM", "mod": "FLOOR_MOD", "and": "LOGICAL_AND", "or": "LOGICAL_OR"}
 _REDUCE = {"sum": "SUM", "mean": "MEAN", "prod": "REDUCE_PROD", "max": "REDUCE_MAX", "min": "REDUCE_MIN"}
-_MOST_COPIES = 8  # along each axis, in upsampling that is written as concatenation
+# The concatenations that upsample by each factor. XNNPACK joins only a few tensors at a time.
+_COPIES = {1: (), 2: (2,), 3: (3,), 4: (4,), 6: (3, 2), 8: (4, 2)}
 
 
 def write_tflite(graph: Graph, path: Path, half: bool = False) -> list[Path]:
@@ -188,12 +189,12 @@ class _Writer(Storage):
         """XNNPACK has no nearest resize, but takes copies of each pixel side by side, and then of each row."""
         n, height, width, channels = image.shape
         down, across = size[0] // height, size[1] // width
-        if max(down, across) > _MOST_COPIES:
+        if down not in _COPIES or across not in _COPIES:
             inputs = [image, self.integers(size)]
             return self.add("RESIZE_NEAREST_NEIGHBOR", (n, *size, channels), inputs, "ResizeNearestNeighbor")
-        for axis, count in ((3, across), (2, down)):
-            shape = (*image.shape[:axis], image.shape[axis] * count, *image.shape[axis + 1 :])
-            if count > 1:
+        for axis, factor in ((3, across), (2, down)):
+            for count in _COPIES[factor]:
+                shape = (*image.shape[:axis], image.shape[axis] * count, *image.shape[axis + 1 :])
                 image = self.add("CONCATENATION", shape, [image] * count, "Concatenation", axis=axis)
         return image
 

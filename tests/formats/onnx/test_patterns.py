@@ -214,7 +214,7 @@ def test_a_transformer_saved_for_one_sample_takes_a_batch():
     [
         (node("DepthToSpace", ["x"], ["y"], blocksize=2), {}, ["DEPTH_TO_SPACE"]),
         (node("SpaceToDepth", ["x"], ["y"], blocksize=3), {}, ["SPACE_TO_DEPTH"]),
-        (node("Resize", ["x", "", "by"], ["y"]), {"by": np.float32([1, 1, 2, 3])}, ["CONCATENATION"] * 2),
+        (node("Resize", ["x", "", "by"], ["y"]), {"by": np.float32([1, 1, 8, 3])}, ["CONCATENATION"] * 3),
         (node("Resize", ["x", "", "by"], ["y"]), {"by": np.float32([1, 1, 9, 1])}, ["RESIZE_NEAREST_NEIGHBOR"]),
     ],
 )
