@@ -12,6 +12,8 @@ ARG PIP_CERT
 ARG L4T_PYTHON
 # What pip needs to fetch JetPack's onnxruntime-gpu: the wheel's address, and `numpy<2` if that build needs it.
 ARG ONNXRUNTIME_GPU
+# These need only NumPy. What else they declare, such as torch and OpenVINO's telemetry, is left out.
+ARG RUNTIMES="openvino ncnn pnnx MNN"
 COPY . /source
 # A wheel may need any glibc up to that of the Ubuntu which has this Python.
 # The wheels are chosen together. Then PyPI's onnxruntime is dropped, since it would overwrite the GPU build's files.
@@ -21,7 +23,7 @@ RUN target="--only-binary=:all: --python-version=$L4T_PYTHON --platform=linux_aa
  && mkdir /wheels && if [ "$L4T_PYTHON" != 3.8 ]; then pip wheel --no-deps --wheel-dir /wheels /source; fi \
  && pip download $target --dest /wheels $(find /wheels -name 'armbench-*') ${ONNXRUNTIME_GPU:?name the wheel} \
  && if [ -n "$(find /wheels -name 'onnxruntime_gpu-*')" ]; then rm -f /wheels/onnxruntime-*; fi \
- && pip install $target --no-deps --no-compile --target /opt/armbench /wheels/*.whl
+ && pip install $target --no-deps --no-compile --target /opt/armbench /wheels/*.whl $RUNTIMES
 
 FROM ${BASE}
 RUN apt-get update \

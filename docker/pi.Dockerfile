@@ -1,4 +1,4 @@
-# 64-bit Raspberry Pi, and any other arm64 board: armbench with LiteRT, onnxruntime and Arm NN.
+# 64-bit Raspberry Pi, and any other arm64 board: armbench with LiteRT, onnxruntime, Arm NN, OpenVINO, ncnn and MNN.
 ARG BASE=debian:bookworm-slim
 ARG BUILD_BASE=debian:bookworm-slim
 
@@ -8,10 +8,14 @@ RUN apt-get update && apt-get install --yes --no-install-recommends python3-pip
 
 FROM pip AS build
 ARG PIP_CERT
+# These need only NumPy. What else they declare, such as torch and OpenVINO's telemetry, is left out.
+ARG RUNTIMES="openvino ncnn pnnx MNN"
 COPY . /source
-RUN pip wheel --no-deps --wheel-dir /wheel /source \
- && pip install --no-cache-dir --only-binary=:all: --target /opt/armbench --platform=manylinux2014_aarch64 \
-      $(seq -f --platform=manylinux_2_%g_aarch64 17 36) /wheel/*.whl
+RUN target="--no-cache-dir --only-binary=:all: --target /opt/armbench --platform=manylinux2014_aarch64" \
+ && target="$target $(seq -f --platform=manylinux_2_%g_aarch64 17 36)" \
+ && pip wheel --no-deps --wheel-dir /wheel /source \
+ && pip install $target /wheel/*.whl \
+ && if [ -n "$RUNTIMES" ]; then pip install $target --no-deps $RUNTIMES; fi
 
 FROM ${BASE}
 RUN apt-get update \

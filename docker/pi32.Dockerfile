@@ -1,4 +1,4 @@
-# 32-bit Raspberry Pi OS. Only the worker runs here, on tflite-runtime: armbench drives it from another machine.
+# 32-bit Raspberry Pi OS. Only the worker runs here, on tflite-runtime or ncnn: another machine drives it.
 ARG BASE=debian:bookworm-slim
 ARG BUILD_BASE=debian:bookworm-slim
 
@@ -7,7 +7,8 @@ RUN apt-get update && apt-get install --yes --no-install-recommends python3-pip
 
 FROM pip AS build
 ARG PIP_CERT
-RUN pip install --no-cache-dir --no-deps --target /opt/armbench --platform=manylinux_2_34_armv7l tflite-runtime==2.14.0
+RUN pip install --no-cache-dir --no-deps --target /opt/armbench $(seq -f --platform=manylinux_2_%g_armv7l 17 36) \
+      tflite-runtime==2.14.0 ncnn
 
 FROM ${BASE}
 # PyPI has no 32-bit Arm wheel of NumPy. Debian's is a NumPy 1, which tflite-runtime needs.

@@ -97,7 +97,8 @@ class Fetching:
             if not is_built_for(runtime, machine):
                 self._skip(runtime, "it has no build for a 32-bit OS")
             elif not (runtime.wheels and runtime.suits(machine)):
-                self._skip(runtime, f"PyPI has no wheel that suits this machine. Install it with: {runtime.install}")
+                why = "PyPI's wheel would not serve here" if runtime.wheels else "PyPI has no wheel of it"
+                self._skip(runtime, why if machine.is_virtual else f"{why}. Install it with: {runtime.install}")
             else:
                 found.append(runtime)
         return found
