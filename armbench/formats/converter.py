@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
 TIME_LIMIT_S = 900
+REASON = "armbench's reason: "  # a child that is armbench's own code prints this before its last words
 _REASON_LINES, _REASON_CHARACTERS = 3, 400
 
 
@@ -66,6 +67,10 @@ class Converter:
     def file(self, name: str) -> Path:
         """One that it installed, such as a program, by its path in the wheel."""
         return Path(str(self._distribution().locate_file(name)))
+
+    def require(self) -> None:
+        """Raise now if it is missing, and not after its inputs have been made."""
+        self._distribution()
 
     def install(self) -> None:
         """Unless it is installed. The folder appears whole or not at all."""
@@ -108,7 +113,7 @@ class Converter:
         return printed
 
     def _environment(self) -> dict[str, str]:
-        self._distribution()
+        self.require()
         environment = os.environ | telemetry.SWITCHES
         own = [] if self._here() else [str(self.folder)]
         inherited = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
@@ -133,7 +138,7 @@ def with_companions(files: Sequence[Path], first_as: str) -> dict[str, Path]:
 
 
 def last_words(printed: str) -> str:
-    lines = [line.strip() for line in printed.splitlines() if line.strip()]
+    lines = [line.strip() for line in printed.rpartition(REASON)[2].splitlines() if line.strip()]
     return " ".join(lines[-_REASON_LINES:])[-_REASON_CHARACTERS:]
 
 

@@ -1,96 +1,54 @@
-"""int8 TFLite files, made from float ones by litert-quantizer."""
+"""int8 TFLite files, made from float ones by litert-quantizer.
+
+It pins an older LiteRT, which is not to be the one that is timed. So only `quantiser`, a child process, imports it.
+"""
 
 from __future__ import annotations
 
-import re
+import sys
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+import msgspec
 
-from armbench.formats.tflite.file import schema, with_signature, with_signatures_mended
-from armbench.formats.tflite.layout import SIGNATURE
-from armbench.formats.tflite.portable import write_portable
+from armbench.formats import npy
+from armbench.formats.converter import Converter
 from armbench.formats.tflite.scheme import Int8Scheme
 from armbench.graph.reference import Arrays
-from armbench.support.errors import require
 
-Ranges = dict[str, dict[str, np.ndarray]]  # for each tensor, its "min", its "max" and whatever else the tool keeps
+QUANTISER = Converter("litert-quantizer", ("litert-quantizer",), "armbench setup --runtime litert")
+FLOATS, QUANTISED = "floats.tflite", "quantised.tflite"
+
+
+class Order(msgspec.Struct):
+    """What the child is to make. With no `scheme`, that is dynamic int8."""
+
+    signature: str | None
+    kept: set[str]
+    scheme: Int8Scheme | None = None
+    samples: list[str] = []
 
 
 def write_int8(
     floats: Path, signature: str | None, path: Path, samples: Iterable[Arrays], kept: set[str], scheme: Int8Scheme
 ) -> None:
     """`samples` are in the file's layout. A file that has no `signature` gains one."""
-    quantizer, content = _open(floats, signature)
-    quantizer.add_static_config(".*", _operator("ALL_SUPPORTED"), 8, 8)
-    if scheme.one_dense_scale:
-        from litert_quantizer.qtyping import QuantGranularity
-
-        quantizer.add_static_config(".*", _operator("FULLY_CONNECTED"), 8, 8, QuantGranularity.TENSORWISE)
-    if scheme.float_padding:
-        kept = kept | _lone_pads(content)
-    # The file's own inputs and outputs stay float, so that every type takes and gives the same arrays.
-    _leave_float(quantizer, ("SOFTMAX", "INPUT", "OUTPUT"), kept)
-    each = []
-    for arrays in samples:
-        feed = {name: np.ascontiguousarray(x) for name, x in arrays.items()}
-        each.append(quantizer.calibrate({signature or SIGNATURE: [feed]}, num_threads=1))
-    _save(quantizer, _widest(each), content, path)
+    _quantise(floats, path, Order(signature, kept, scheme), samples)
 
 
 def write_int8_dynamic(floats: Path, signature: str | None, path: Path, kept: set[str]) -> None:
-    quantizer, content = _open(floats, signature)
-    quantizer.add_dynamic_config(".*", _operator("ALL_SUPPORTED"), 8)
-    _leave_float(quantizer, (), kept)
-    _save(quantizer, None, content, path)
+    _quantise(floats, path, Order(signature, kept), ())
 
 
-def _open(floats: Path, signature: str | None) -> tuple[Any, bytes]:
-    purpose = "int8 for TFLite, whose quantiser holds ai-edge-litert one release back,"
-    tools: Any = require("litert_quantizer.quantizer", "litert-quantizer", purpose)
-    content = floats.read_bytes() if signature else bytes(with_signature(floats.read_bytes()))
-    return tools.Quantizer(bytearray(content)), content
-
-
-def _operator(name: str) -> Any:
-    from litert_quantizer.qtyping import TFLOperationName
-
-    return TFLOperationName[name]
-
-
-def _leave_float(quantizer: Any, operators: Iterable[str], layers: set[str]) -> None:
-    floating = [(".*", operator) for operator in operators]
-    floating += [(rf"^{re.escape(name)}(#\d+)?;?$", "ALL_SUPPORTED") for name in sorted(layers)]
-    for scope, operator in floating:
-        quantizer.update_quantization_recipe(scope, _operator(operator), algorithm_key="no_quantize")
-
-
-def _lone_pads(content: bytes) -> set[str]:
-    """The tensors that a PAD makes, unless a plain convolution is their only reader."""
-    model, kinds = schema.ModelT.InitFromPackedBuf(content), schema.BuiltinOperator
-    codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
-    names = set()
-    for graph in model.subgraphs:
-        for pad in (op for op in graph.operators if codes[op.opcodeIndex] == kinds.PAD):
-            readers = [codes[op.opcodeIndex] for op in graph.operators if pad.outputs[0] in op.inputs]
-            if readers != [kinds.CONV_2D]:
-                names.add(graph.tensors[pad.outputs[0]].name.decode())
-    return names
-
-
-def _save(quantizer: Any, ranges: Ranges | None, original: bytes, path: Path) -> None:
-    result = quantizer.quantize(ranges, enable_progress_bar=False, enable_progress_report=False)
-    with open(path, "wb") as file:
-        write_portable(with_signatures_mended(result.quantized_model, original), file)
-
-
-def _widest(each: list[Ranges]) -> Ranges:
-    """The tool's own moving average of ranges would clip every sample that is larger than the first few."""
-    widest = {tensor: dict(first) for tensor, first in each[0].items()}
-    for tensor, bounds in widest.items():
-        for key, extreme in (("min", np.min), ("max", np.max)):
-            if key in bounds:
-                bounds[key] = extreme([ranges[tensor][key] for ranges in each], axis=0)
-    return widest
+def _quantise(floats: Path, path: Path, order: Order, samples: Iterable[Arrays]) -> None:
+    QUANTISER.require()
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        folder = Path(scratch).absolute()
+        for number, arrays in enumerate(samples):
+            order.samples.append(str(folder / f"{number}.npz"))
+            npy.write_arrays(arrays, order.samples[-1])
+        (folder / "order.json").write_bytes(msgspec.json.encode(order))
+        command = [sys.executable, "-m", "armbench.formats.tflite.quantiser", str(folder / "order.json")]
+        task = f"make the model {'int8' if order.scheme else 'int8-dynamic'}"
+        QUANTISER.run(command, {FLOATS: floats}, {QUANTISED: path}, task)
