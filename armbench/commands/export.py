@@ -1,7 +1,8 @@
-"""`export`: a model as an ONNX file, a TFLite file, or a tree of .npy weights."""
+"""`export`: a model as an ONNX file, a TFLite file, a runtime's own file, or a tree of .npy weights."""
 
 from __future__ import annotations
 
+import itertools
 import shutil
 import warnings
 from pathlib import Path
@@ -19,6 +20,7 @@ from armbench.measure.input_notices import input_notices
 from armbench.measure.subject import Subject, load_subject, model_type
 from armbench.options import Options
 from armbench.results.record import Notice
+from armbench.runtimes import registry
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import PathLike, atomic_write
@@ -47,15 +49,17 @@ def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
 
 @sparing_inputs()
 def export_with_notices(model: Source, path: Path, options: Options) -> Exported:
-    loaded = load_model(model, options)
+    loaded = load_model(model, options, registry.own_formats())
     note_named_files(model, options)
     note_inputs(loaded.file.paths if loaded.file else ())
     refuse_if_input(path)
-    format = next((format for format in WRITTEN if format.recognises(path)), None)
+    formats = itertools.chain(WRITTEN, registry.own_formats())
+    format = next((format for format in formats if format.recognises(path)), None)
     with progress.task(f"Exporting {loaded.name}"):
         if not format:
             return Exported(_write_weights(loaded, path, options), [])
-        if model_type(loaded, options) == "f32" and not (options.calibration or options.keep_float):
+        is_plain = model_type(loaded, options) == "f32" and not (options.calibration or options.keep_float)
+        if is_plain and format in WRITTEN:
             return Exported(format.write(_graph_of(loaded), path), [])
         subject = load_subject(loaded, options)
         notices = input_notices(subject) if subject.calibration else []  # only calibration feeds the model
@@ -81,9 +85,13 @@ def _convert(subject: Subject, format: Format, path: Path) -> list[Path]:
     artifact = build_artifact(model, format, precision, with_format(subject.identity, model, format, precision))
     if model.file and artifact.path == model.file.paths[0]:
         raise UsageError(f"{artifact.path} is already {subject.type} {format.name}")
-    with open(artifact.path, "rb") as source, atomic_write(path) as file:
-        shutil.copyfileobj(source, file)
-    return [path]
+    copies = {made: path if made == artifact.path else path.with_suffix(made.suffix) for made in artifact.files}
+    for copy in copies.values():
+        refuse_if_input(copy)
+    for made, copy in copies.items():
+        with open(made, "rb") as source, atomic_write(copy) as file:
+            shutil.copyfileobj(source, file)
+    return list(copies.values())
 
 
 def _graph_of(model: Model) -> Graph:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from armbench.formats.format import Precision
+from armbench.results.record import Notice, Result
 from armbench.runtimes.mnn.format import CONVERTER, MNN
 from armbench.runtimes.runtime import Runtime
 
@@ -26,6 +28,11 @@ class Mnn(Runtime):
     def stored_precision(self, precision: Precision, target: str) -> Precision:
         """f16 is a setting."""
         return replace(precision, type="f32") if precision.type == "f16" else precision
+
+    def notices(self, result: Result) -> Iterator[Notice]:
+        if (result.model.artifact, result.model.type, result.system.arch) == ("original", "int8", "x86_64"):
+            message = "If this file has a max pool, its answers are wrong here: MNN's int8 one is faulty on x86."
+            yield Notice("runtime-fault", message, "Judge its answers on Arm, where it is right.")
 
 
 RUNTIME = Mnn()

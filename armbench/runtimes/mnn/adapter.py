@@ -56,7 +56,7 @@ class Model(Adapter):
         return {name: _array(answer) for name, answer in zip(self._about["outputNames"], self._answers)}
 
     def describe(self) -> Facts:
-        return Facts(kernels="MNN", precision=self._precision(), threads=self._settings.threads, backends=["CPU"])
+        return Facts(kernels="CPU", precision=self._precision(), threads=self._settings.threads, backends=["CPU"])
 
     def _precision(self) -> str | None:
         if self._config["memory"] == _MEMORY["low"]:

@@ -18,7 +18,8 @@ _OLDER_INT8_CONVOLUTIONS = (513, 515)
 _NET_OPS, _NET_TENSOR_NAMES = 3, 7
 _OP_INPUTS, _OP_SETTINGS, _OP_NAME, _OP_OUTPUTS, _OP_TYPE = 0, 2, 3, 4, 5
 _INPUT_DIMS, _INPUT_TYPE = 0, 1
-_CONVOLUTION_WEIGHTS, _CONVOLUTION_BIASES, _CONVOLUTION_INT8 = 1, 2, 4
+_CONVOLUTION_WEIGHTS, _CONVOLUTION_BIASES, _CONVOLUTION_PACKED, _CONVOLUTION_INT8 = 1, 2, 3, 4
+_PACKING_KIND, _HALVES = 2, 3
 _POOLING_KIND, _MAXIMUM = 7, 0
 _FLOAT = 1
 _DTYPES = {_FLOAT: "float32", 3: "int32", 4: "uint8", 9: "int32", 10: "bool"}
@@ -35,6 +36,7 @@ class Op:
     declared: Declared | None = None
     largest_weights: np.ndarray | None = None
     is_int8: bool = False
+    has_half_weights: bool = False
     is_max_pool: bool = False
 
 
@@ -64,7 +66,8 @@ def _op(table: _Table, names: list[str]) -> Op:
         settings = table.table(_OP_SETTINGS)
         weights, biases = (settings.array(at, "<f4") for at in (_CONVOLUTION_WEIGHTS, _CONVOLUTION_BIASES))
         largest = np.abs(weights.reshape(len(biases), -1)).max(1) if weights.size else None
-        return Op(name, type, inputs, outputs, largest_weights=largest, is_int8=settings.has(_CONVOLUTION_INT8))
+        packing = settings.has(_CONVOLUTION_PACKED) and settings.table(_CONVOLUTION_PACKED).number(_PACKING_KIND, "<i")
+        return Op(name, type, inputs, outputs, None, largest, settings.has(_CONVOLUTION_INT8), packing == _HALVES)
     is_max_pool = type == POOLING and table.table(_OP_SETTINGS).number(_POOLING_KIND, "<b") == _MAXIMUM
     return Op(name, type, inputs, outputs, is_int8=type in _OLDER_INT8_CONVOLUTIONS, is_max_pool=is_max_pool)
 

@@ -14,7 +14,7 @@ from armbench.formats.converter import ConversionFailed, Converter
 from armbench.formats.converting import layer_of
 from armbench.formats.format import Precision, Step
 from armbench.formats.from_onnx import SOURCE, FromOnnx, as_onnx
-from armbench.graph.model import Model, ModelFile
+from armbench.graph.model import Hints, Model, ModelFile
 from armbench.options import ModelOptions
 from armbench.results.identity import Part
 from armbench.runtimes.mnn import file, scales
@@ -24,7 +24,7 @@ from armbench.support.errors import UnsupportedError
 CONVERTER = Converter("MNN", ("MNN",), "armbench setup --runtime mnn", with_dependencies=False)  # NumPy is here
 
 _CHILD = [sys.executable, str(Path(__file__).with_name("child.py"))]
-_CONVERTED, _SCALES = "model.mnn", "scales.json"
+_CONVERTED, _FLOATS, _SCALES = "model.mnn", "floats.mnn", "scales.json"
 
 
 class Mnn(FromOnnx):
@@ -38,19 +38,22 @@ class Mnn(FromOnnx):
         weights = path.with_name(f"{path.name}.weight")
         paths = (path, weights) if weights.is_file() else (path,)
         own = ModelFile(self.name, paths, type="int8" if any(op.is_int8 for op in ops) else "f32")
-        return own_files.open_own_file(own, {op.outputs[0]: op.declared for op in ops if op.declared}, options)
+        inputs = {op.outputs[0]: op.declared for op in ops if op.declared}
+        hints = Hints(type="f16" if any(op.has_half_weights for op in ops) else None)
+        return own_files.open_own_file(own, inputs, options, hints)
 
     def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
         if model.file and model.file.format == self.name:
             raise UnsupportedError(f"{model.file.paths[0]} cannot be made {precision.type}", "Start from its ONNX file")
         if model.is_quantised or precision.keep_float:
-            problem = "MNN's converter takes no quantised model, and so no --keep-float or --ranges either"
+            problem = "MNN's converter takes no quantised model, nor one that --keep-float or --ranges shapes"
             raise UnsupportedError(problem, "Give the float model with --type int8 alone, or use another --runtime")
         with as_onnx(model, path.parent) as inputs, tempfile.TemporaryDirectory(dir=path.parent) as scratch:
             inputs[SOURCE] = _with_defaults_spelled_out(inputs[SOURCE], Path(scratch, SOURCE))
-            _convert(model, inputs, path, *["--fp16"] * (precision.type == "f16"))
+            flags = ["--framework", "ONNX", "--modelFile", SOURCE, "--useGeluApproximation", "0"]
+            _convert(model, inputs, path, flags + ["--fp16"] * (precision.type == "f16"))
             if precision.type == "int8":
-                _quantise(model, inputs, precision, path, Path(scratch))
+                _quantise(model, precision, path, Path(scratch))
         return [path]
 
     def shaped_by(self, model: Model, precision: Precision) -> Part:
@@ -63,13 +66,12 @@ class Mnn(FromOnnx):
         return [Step(layer_of(op.name.removesuffix("__matmul_converted")), "", (op.name,)) for op in layers]
 
 
-def _convert(model: Model, inputs: Mapping[str, Path], path: Path, *flags: str) -> None:
-    files = ["--framework", "ONNX", "--modelFile", SOURCE, "--MNNModel", _CONVERTED]
-    command = [*_CHILD, "convert", *files, "--useGeluApproximation", "0", *flags]
+def _convert(model: Model, inputs: Mapping[str, Path], path: Path, flags: list[str]) -> None:
+    command = [*_CHILD, "convert", "--MNNModel", _CONVERTED, *flags]
     CONVERTER.run(command, inputs, {_CONVERTED: path}, f"convert {model.name}")
 
 
-def _quantise(model: Model, inputs: Mapping[str, Path], precision: Precision, path: Path, scratch: Path) -> None:
+def _quantise(model: Model, precision: Precision, path: Path, scratch: Path) -> None:
     """`path` holds the model in floats, and then in int8."""
     ops = file.read_ops(path)
     layers = scales.quantisable(ops)
@@ -79,13 +81,15 @@ def _quantise(model: Model, inputs: Mapping[str, Path], precision: Precision, pa
     with progress.task("Finding int8's ranges"):
         for number, sample in enumerate(precision.calibration):
             npy.write_arrays(sample, scratch / f"{number}.npz")
-        command = [*_CHILD, "find_ranges", _CONVERTED, str(scratch.absolute()), "ranges.json"]
-        CONVERTER.run(command, {_CONVERTED: path}, {"ranges.json": scratch / "ranges.json"}, f"calibrate {model.name}")
+        command = [*_CHILD, "find_ranges", _FLOATS, str(scratch.absolute()), "ranges.json"]
+        CONVERTER.run(command, {_FLOATS: path}, {"ranges.json": scratch / "ranges.json"}, f"calibrate {model.name}")
     ranges = json.loads((scratch / "ranges.json").read_text())
     if not all(math.isfinite(high - low) for low, high in ranges.values()):
         raise UnsupportedError(f"{model.name} cannot be made int8: its layers give NaN or infinite values")
     (scratch / _SCALES).write_text(json.dumps(scales.compression_settings(ops, ranges, precision.for_arm)))
-    _convert(model, {**inputs, _SCALES: scratch / _SCALES}, path, "--compressionParamsFile", _SCALES)
+    # Given the scales with the ONNX file, the converter garbles the weights of large layers.
+    flags = ["--framework", "MNN", "--modelFile", _FLOATS, "--optimizeLevel", "0", "--compressionParamsFile", _SCALES]
+    _convert(model, {_FLOATS: path, _SCALES: scratch / _SCALES}, path, flags)
     if not any(op.is_int8 for op in file.read_ops(path)):
         raise ConversionFailed(f"MNN {CONVERTER.version} left every layer of {model.name} in floats")
 

@@ -55,11 +55,12 @@ class Model(Adapter):
         return {name: self._request.get_output_tensor(place).data.copy() for place, name in enumerate(self._names)}
 
     def describe(self) -> Facts:
-        steps = [step.get_rt_info() for step in self._compiled.get_runtime_model().get_ordered_ops()]
-        products = [step for step in steps if step["layerType"].astype(str) in _PRODUCTS]
-        types = [step["runtimePrecision"].astype(str) for step in products]
+        """A step's own `runtimePrecision` is that of its narrowest input, which may be a weight that it widens."""
+        steps = self._compiled.get_runtime_model().get_ordered_ops()
+        products = [step for step in steps if step.get_rt_info()["layerType"].astype(str) in _PRODUCTS]
+        types = [step.get_input_element_type(0).get_type_name() for step in products]
         types = types or [self._compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()]
-        kernels = {step["primitiveType"].astype(str).rpartition("_")[0] for step in products}
+        kernels = {step.get_rt_info()["primitiveType"].astype(str).rpartition("_")[0] for step in products}
         return Facts(
             kernels=", ".join(sorted(kernels)) or "OpenVINO",
             precision=precision_of(_TYPE_NAMES.get(name, name) for name in types),
