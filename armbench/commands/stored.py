@@ -37,10 +37,16 @@ def load_results(*paths: PathLike) -> list[Result]:
 
 def sources_of(paths: Iterable[PathLike], store: PathLike | None = None) -> list[Path]:
     """The paths that were named, else the store."""
-    named = [Path(path) for path in paths]
+    named = [_path(path) for path in paths]
     if not named and not os.path.exists(store or DEFAULT_FOLDER):
         raise UsageError(f"there are no results in {store or DEFAULT_FOLDER} yet: `armbench run MODEL` makes one")
     return [*named, Path(store)] if store else named or [Path(DEFAULT_FOLDER)]
+
+
+def _path(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise UsageError(f"stored results are named by files or folders, not by {type(value).__name__}")
+    return Path(value)
 
 
 def read_result(path: PathLike) -> Result:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     import numpy as np
 
-MAX_ITEMS, MAX_CHARACTERS = 3, 1200
+MAX_ITEMS, MAX_NUMBERS, MAX_CHARACTERS = 3, 8, 1200
 
 
 class Table(Protocol):
@@ -53,6 +53,7 @@ class HasOutputs:
 
 def _brief(value: object) -> str:
     if isinstance(value, list):
-        more = [f"and {len(value) - MAX_ITEMS} more"] if len(value) > MAX_ITEMS else []
-        return f"[{', '.join([*map(_brief, value[:MAX_ITEMS]), *more])}]"
+        limit = MAX_NUMBERS if all(isinstance(item, int) for item in value) else MAX_ITEMS  # a shape is shown whole
+        more = [f"and {len(value) - limit} more"] if len(value) > limit else []
+        return f"[{', '.join([*map(_brief, value[:limit]), *more])}]"
     return f"{type(value).__name__}(...)" if table_of(value) else repr(value)

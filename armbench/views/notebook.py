@@ -8,7 +8,7 @@ from html import escape
 from pathlib import Path
 
 from armbench.results.migration import identity_of
-from armbench.results.record import Notice, Result
+from armbench.results.record import Notice, Profile, Result
 from armbench.results.reports import Comparison, ComparisonReport, SweepReport
 from armbench.results.showing import table_of
 from armbench.support.units import UNKNOWN
@@ -16,6 +16,7 @@ from armbench.views.rows import Row, to_row
 from armbench.views.tables import LEFT_ALIGNED, _aligned, _columns, _notes, printable
 
 MAX_ROWS, MAX_NOTES, MAX_CHARACTERS = 12, 8, 200  # at the prompt
+MAX_NAME = 60  # converters join the names of merged layers
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def table_of_rows(title: str, rows: Sequence[Row], notes: Sequence[str] = (), **
 @table_of.register
 def _of_result(result: Result) -> Table:
     notes = [*_checked(result), *_warnings(result.warnings)]
-    return _undated(table_of_rows(f"Result: {result.status}", [_row(result)], notes))
+    table = _undated(table_of_rows(f"Result: {result.status}", [_row(result)], notes))
+    return Table(table.title, _slowest_first(result.profile), table.notes) if result.profile else table
 
 
 @table_of.register
@@ -81,6 +83,15 @@ def _of_sweep(report: SweepReport) -> Table:
             choices.append("best" if is_best else "ruled out" if entry.reason else "")
     title = f"Sweep: {report.error or report.status}"
     return _undated(table_of_rows(title, rows, [*notes, *_warnings(report.warnings)], choice=choices))
+
+
+def _slowest_first(profile: Profile) -> dict[str, list[str]]:
+    layers = sorted(profile.layers, key=lambda layer: -layer.share)
+    return {
+        "layer": [printable(layer.name[-MAX_NAME:]) for layer in layers],
+        "op": [printable(layer.op) for layer in layers],
+        "share": [f"{layer.share:.1%}" for layer in layers],
+    }
 
 
 def _row(result: Result) -> Row:

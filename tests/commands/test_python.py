@@ -112,6 +112,12 @@ def test_a_sweep_and_a_comparison_fit_on_a_screen_and_draw_as_tables():
     assert repr(replace(sweep, entries=sweep.entries * 500)).count("\n") < 24
 
 
+def test_a_profile_shows_its_layers_slowest_first():
+    result = armbench.profile("lenet", runs=2)
+    texts, layers = Cells(result._repr_html_()).texts, result.profile.layers
+    assert texts[4] == max(layers, key=lambda layer: layer.share).name and all(one.name in texts for one in layers)
+
+
 def test_users_text_stays_text_and_marks_are_shown():
     result = armbench.run("logreg", once=True)
     name = "<script>alert(1)</script> & \x1b[31m"
@@ -125,6 +131,8 @@ def test_results_come_back_from_the_store_as_records_rows_and_files():
     with pytest.raises(armbench.UsageError, match="no results in results yet"):
         armbench.report()
     made = [armbench.run("logreg", once=True, threads=threads) for threads in (1, 2)]
+    with pytest.raises(armbench.UsageError, match="files or folders, not by list"):
+        armbench.report(made)
     Path("results/bad.json").write_text("{")
     with pytest.warns(UserWarning, match=r"bad\.json") as caught:
         assert {result.to_json() for result in armbench.load_results()} == {result.to_json() for result in made}
