@@ -7,7 +7,7 @@ import click
 import armbench
 from armbench.cli.common import MARGIN, RUNNING, command
 from armbench.options.flags import given
-from armbench.views.screens import show_sweep
+from armbench.views.sweep import show_sweep
 
 
 @command(*RUNNING, without=["sustain", "labels", "save_output", "timer_file"], repeated=["cpus"])
@@ -15,13 +15,15 @@ from armbench.views.screens import show_sweep
 @click.option("--max-latency", metavar="TIME", help="A limit on the median, as 33ms, or on a tail, as p99:33ms.")
 @click.option("--max-memory", metavar="SIZE", help="A limit on the worker's peak memory, such as 200MB.")
 @click.option("--min-top1", metavar="SHARE", help="The least accuracy on --dataset, such as 95%.")
-@click.option("--dataset", metavar="PATH", help="Also measure each combination's accuracy on this.")
+@click.option("--dataset", metavar="PATH", help="Also measure quality on this, where it can change the choice.")
 @click.option("--limit", metavar="N", help="Score only the dataset's first N samples.")
 @click.option("--label-offset", metavar="N", help="Added to each label: 1 where the model's class 0 is the background.")
+@click.option("--total-budget", metavar="TIME", help="A bound on the whole sweep. --budget is each row's.")
+@click.option("--sustain", metavar="TIME", help="Run each of three finalists alone for this long, and choose when hot.")
 @click.option("--fresh", is_flag=True, help="Measure everything again, where the default is to resume.")
 @MARGIN
 def sweep(models: tuple[str, ...], as_json: bool, **flags: Any) -> int:
-    """Measure every combination, and name the best.
+    """Race every combination, and name the best.
 
     --runtime, --target, --type, --threads, --batch, --host, --python, --device, --convolution-method and --dim take
     comma-separated values. Repeat --cpus and --shape, whose values hold commas themselves.

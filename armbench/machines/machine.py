@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import sys
 import time
@@ -36,6 +37,8 @@ class Machine:
         self.python, self.chosen_python = command or _python_for(options), options.python
         self.link = link_to(self.host)
         self._workers: list[Worker] = []
+        self._readings: list[Reading] = []
+        self._readings_seen = 0
         self.monitor = self.start_worker()
         try:
             facts = self._virtual_facts() if self.is_virtual else self.monitor.call("start", board.facts)
@@ -57,6 +60,12 @@ class Machine:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def lent(self) -> Machine:
+        """The same machine and monitor, with workers of its own to close, and its own place in the readings."""
+        other = copy.copy(self)
+        other._workers, other._readings_seen = [], len(self._readings)
+        return other
+
     def close(self) -> None:
         """End every worker that was started here."""
         while self._workers:
@@ -75,9 +84,12 @@ class Machine:
         return self._workers[-1]
 
     def readings(self) -> list[Reading]:
+        """Since the last call."""
         if self.is_virtual:  # it has no sensors, and this machine's are not its own
             return [{"time": time.monotonic(), "end": time.monotonic()}]
-        return self.monitor.call("sensors", monitor.readings)
+        self._readings.extend(self.monitor.call("sensors", monitor.readings))
+        unseen, self._readings_seen = self._readings[self._readings_seen :], len(self._readings)
+        return unseen
 
     def available_bytes(self) -> int | None:
         return self.monitor.call("start", monitor.available_bytes)

@@ -1,4 +1,4 @@
-"""The limits that a sweep's choice must meet."""
+"""The limits that a sweep's choice, or a gated run, must meet."""
 
 from __future__ import annotations
 
@@ -30,17 +30,28 @@ class Limits:
         latency_s = parsed("max_latency", values.latency, max_latency)
         return cls(statistic, latency_s, parsed("max_memory", values.memory, max_memory), minimums)
 
-    def broken_by(self, result: Result, accuracy: Accuracy | None) -> str | None:
-        """Why a result cannot be chosen, if it cannot."""
+    @property
+    def too_slow(self) -> str:
+        return f"{self.statistic} latency is not within {duration(self.latency_s)}"
+
+    @property
+    def too_large(self) -> str:
+        return f"memory is over {size(self.memory_bytes)}"
+
+    def timing_miss(self, result: Result, hot_s: float | None = None) -> str | None:
+        """Why a result does not meet the limits on latency and memory. `hot_s` is its median once it was hot."""
         if result.status != "ok":
             return result.error or "the answer is wrong"
         if result.system.emulated and (self.latency_s or self.memory_bytes):
             return f"emulation cannot show that {'latency' if self.latency_s else 'memory'} is within a limit"
         latency = result.test_s and getattr(result.test_s, self.statistic)
-        if self.latency_s and not (latency and latency <= self.latency_s):
-            return f"{self.statistic} latency is not within {duration(self.latency_s)}"
+        if self.latency_s and not (latency and max(latency, hot_s or 0) <= self.latency_s):
+            return self.too_slow
         if self.memory_bytes and (result.peak_rss_bytes or 0) > self.memory_bytes:
-            return f"memory is over {size(self.memory_bytes)}"
+            return self.too_large
+        return None
+
+    def quality_miss(self, accuracy: Accuracy | None) -> str | None:
         for name, least in self.minimums.items():
             if not accuracy or name not in accuracy.metrics:
                 return "accuracy could not be measured"

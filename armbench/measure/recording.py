@@ -17,6 +17,7 @@ from armbench.checking.rounding import arithmetic_of
 from armbench.graph.inputs import arrays_hash
 from armbench.graph.reference import Arrays
 from armbench.machines.failures import WorkerFailure
+from armbench.machines.machine import Machine
 from armbench.measure.input_notices import input_notices
 from armbench.measure.job import Job, prepare
 from armbench.measure.run_notices import run_notices
@@ -80,10 +81,10 @@ class Recording:
         """End the workers."""
         self._closing.close()
 
-    def prepare(self, dataset: Part | None = None) -> Job:
-        """`dataset` says which samples will be run, for the identity."""
+    def prepare(self, dataset: Part | None = None, machine: Machine | None = None) -> Job:
+        """`dataset` says which samples will be run, for the identity. `machine` is one that is already open."""
         subject, result = self.subject, self.result
-        backend = self._closing.enter_context(open_backend(subject.model, subject.type, self.options))
+        backend = self._closing.enter_context(open_backend(subject.model, subject.type, self.options, machine))
         self.note_backend(backend)
         self.job = job = prepare(subject, backend)
         result.export_s, result.model.artifact_sha256 = job.export_s, job.artifact.hash
@@ -198,6 +199,10 @@ class Recording:
             result.error = "it was stopped before its answer was checked"
         else:
             result.status, result.error_code = "wrong" if self.is_wrong else "ok", None
+
+    def reopen(self) -> None:
+        """To add processes to a result that was finished."""
+        self.result.status, self.result.error_code = "failed", UNFINISHED
 
     def save(self) -> Result:
         store.save(self.result, self.options.results)

@@ -17,6 +17,7 @@ _LOOK_AT_PROFILE = "`armbench profile` shows where the time goes."
 def run_notices(result: Result, subject: Subject, backend: Backend, log: str) -> Iterator[Notice]:
     """`log` is what the worker has printed. With --strict, a fallback is raised instead."""
     yield from _of_precision(result, subject)
+    yield from backend.runtime.notices(result)
     for notice in (*_of_target(result, backend), *_of_delegation(result, subject, backend)):
         if subject.options.strict and notice.code != "outside-delegate":
             raise UnsupportedError(f"{notice.message.rstrip('.')}, and --strict is set")

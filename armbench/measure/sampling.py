@@ -45,8 +45,12 @@ def enough(medians: Sequence[float], elapsed_s: float, options: Options) -> bool
         return len(medians) >= (options.processes or 1)
     if len(medians) < MIN_PROCESSES:
         return False
-    budget = min(max(500 * median(medians), 1), 30) if options.budget is None else options.budget
+    budget = default_budget_s(median(medians)) if options.budget is None else options.budget
     return elapsed_s >= budget or len(medians) >= MAX_PROCESSES or statistics.half_width(medians) <= options.interval
+
+
+def default_budget_s(latency_s: float) -> float:
+    return min(max(500 * latency_s, 1), 30)
 
 
 def _add_processes(series: Series, options: Options) -> None:

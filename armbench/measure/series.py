@@ -174,6 +174,7 @@ class Series:
         on_gpu = backend.target not in CPU_TARGETS and result.config.device_type != "cpu"
         result.sensors = conditions.summarise(readings, spans, cpus, own_cpu_s, on_gpu)
         self.recording.warn(*conditions.notices(result.sensors))
+        result.timeline = []
         for block in blocks[:: len(blocks) // STORED_MOMENTS + 1]:
             celsius, clock_hz = conditions.state_at(readings, (block.start + block.end) / 2, cpus)
             elapsed = round(block.end - blocks[0].start, 3)

@@ -62,7 +62,8 @@ class Subject:
         return replace(self, model=replace(self.model, graph=graph, file=None, framework=None), identity=identity)
 
 
-def load_subject(source: Source, options: Options) -> Subject:
+def load_subject(source: Source, options: Options, name: str | None = None) -> Subject:
+    """`name` is what a model that is already loaded was given as."""
     start = time.perf_counter()
     options = registry.checked(options)
     model, task = with_task(load_model(source, options, registry.own_formats()), options)
@@ -79,7 +80,7 @@ def load_subject(source: Source, options: Options) -> Subject:
         inputs, given = next(iter(calibration)), calibration.feeds
 
     identity = _identity(info, options, inputs, calibration)
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else model.name
+    name = name or (os.fspath(source) if isinstance(source, str | os.PathLike) else model.name)
     return Subject(name, model, options, task, type, inputs, given, calibration, info, identity, build_s)
 
 

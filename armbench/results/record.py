@@ -141,7 +141,10 @@ class Latency(Timing, kw_only=True):
 
 
 class Process(Record, kw_only=True):
-    """One fresh worker. `samples_s` is in time order, and evenly thinned when there were many."""
+    """One fresh worker. `samples_s` is in time order, and evenly thinned when there were many.
+
+    In a sweep, processes with the same `set` took turns, and their `levelled_s` can be compared free of drift.
+    """
 
     import_s: float | None = None
     setup_s: float | None = None
@@ -153,6 +156,8 @@ class Process(Record, kw_only=True):
     loaded_rss_bytes: int | None = None
     peak_rss_bytes: int | None = None
     major_faults: int | None = None
+    set: str | None = None
+    levelled_s: float | None = None
 
 
 class Check(Record, kw_only=True):

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from armbench.results.record import Accuracy, Config, Interval, Notice, Record, Result, Sensors, Status, System
+from msgspec import field
+
+from armbench.results.record import Accuracy, Config, Interval, Loss, Notice, Record, Result, Sensors, Status, System
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
 Gate = Literal["passed", "failed", "inconclusive"]
@@ -40,21 +42,37 @@ class ComparisonReport(Record, kw_only=True):
 
 
 class Entry(Record, kw_only=True):
-    """One combination. `result` is None if it is impossible; `reason` says why, or why it cannot be chosen."""
+    """One combination. `result` is None if it is impossible; `reason` says why, or why it cannot be chosen.
+
+    `ratio` is its time for each sample over the best's, or over the fastest's where there is no best. One that is
+    `tied` cannot be told from the best, and no row is both faster and better than one on the `front`. `alone` is its
+    run by itself, which tested the limits, and `hot_s` its median at the end of --sustain.
+    """
 
     command: str
     result: Result | None = None
     accuracy: Accuracy | None = None
     reason: str | None = None
     resumed: bool = False
+    ratio: float | None = None
+    ci95: Interval | None = None
+    tied: bool = False
+    front: bool = False
+    alone: Result | None = None
+    hot_s: float | None = None
 
 
 class Choice(Record, kw_only=True):
-    """`artifact` is the very file that was timed. `confirmation` is a fresh comparison of the two best."""
+    """`artifact` is the very file that was timed. `loss` is the quality that it gives up against f32.
+
+    It is the baseline of `confirmation`, against the runner-up, and of `default`, against what `run` does by default.
+    """
 
     command: str
     artifact: str
     confirmation: ComparisonReport | None
+    default: ComparisonReport | None = None
+    loss: dict[str, Loss] = field(default_factory=dict)
 
 
 class SweepReport(Record, kw_only=True):

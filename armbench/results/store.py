@@ -11,15 +11,15 @@ import msgspec
 
 from armbench.results.record import Result
 from armbench.support.errors import UsageError
-from armbench.support.files import PathLike, atomic_write
+from armbench.support.files import NotWritten, PathLike, atomic_write
 
 
 class NotSaved(UsageError):
     """Carries the result that could not be stored, so that it is not lost as well."""
 
-    def __init__(self, message: str, result: Result) -> None:
-        super().__init__(message)
-        self.result = result
+    def __init__(self, error: UsageError, result: Result) -> None:
+        super().__init__(error)
+        self.result, self.reason = result, error.reason if isinstance(error, NotWritten) else str(error)
 
 
 def make_ready(folder: PathLike) -> None:
@@ -46,7 +46,7 @@ def save(result: Result, folder: PathLike) -> Path:
             file.flush()
             os.fsync(file.fileno())  # boards lose power
     except UsageError as error:
-        raise NotSaved(str(error), result) from None
+        raise NotSaved(error, result) from None
     return path
 
 

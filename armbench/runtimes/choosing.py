@@ -44,11 +44,11 @@ class _Found(NamedTuple):
 
 
 @contextmanager
-def open_backend(model: Model, type: str, options: Options) -> Iterator[Backend]:
-    """Every worker on the machine ends with the block."""
+def open_backend(model: Model, type: str, options: Options, shared: Machine | None = None) -> Iterator[Backend]:
+    """Every worker that is started for it ends with the block. `shared` is the machine, if that is already open."""
     with ExitStack() as closing:
         with progress.task(f"Connecting to {options.host}" if options.host else "Starting"):
-            machine = closing.enter_context(Machine(options))
+            machine = closing.enter_context(shared.lent() if shared else Machine(options))
             backend = _Chooser(model, type, options, machine, closing).backend()
         yield backend
 

@@ -1,32 +1,19 @@
-"""A comparison, a sweep or a trace on a terminal."""
+"""A comparison or a trace on a terminal."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from rich.text import Text
 
 from armbench.results.record import Notice, Result
-from armbench.results.reports import Comparison, ComparisonReport, SweepReport, TraceReport
-from armbench.support.units import UNKNOWN, duration, size
-from armbench.tasks.registry import headline_metrics, metric_named
+from armbench.results.reports import Comparison, ComparisonReport, TraceReport
+from armbench.support.units import UNKNOWN, duration
 from armbench.views.rows import NOT_A_TIME, marks
-from armbench.views.screen import Cell, console, interval, show_notices, table
+from armbench.views.screen import Cell, console, show_notices, table
 
 _STYLES = {"faster": "bold green", "slower": "bold red", "same": "bold", "passed": "green", "failed": "bold red"}
-_ANSWERS = {True: "right", False: "WRONG", None: "unchecked"}
-_COUNTED: dict[str, Callable[[Result], str]] = {
-    "instructions": lambda result: _count(result),
-    "arithmetic": lambda result: result.config.precision or "",
-    "answer": lambda result: _ANSWERS[result.check.passed] if result.check else "",
-}
-_TIMED: dict[str, Callable[[Result], str]] = {
-    "median": lambda result: duration(result.test_s.median) if result.test_s else "",
-    "95% interval": lambda result: interval(result.test_s.ci95) if result.test_s else "",
-    "p99": lambda result: duration(result.test_s.p99) if result.test_s else "",
-    "memory": lambda result: size(result.peak_rss_bytes),
-}
 
 
 def show_comparison(report: ComparisonReport) -> None:
@@ -35,7 +22,7 @@ def show_comparison(report: ComparisonReport) -> None:
     rows: list[Sequence[Cell]] = []
     for name, result, (ratio, bounds, verdict) in zip(names, report.results, outcomes, strict=True):
         median = duration(result.test_s.median if result.test_s else None)
-        figures = (median, ratio, bounds) if report.by == "time" else (_count(result), ratio)
+        figures = (median, ratio, bounds) if report.by == "time" else (instructions(result), ratio)
         rows.append((name, *figures, verdict, _marks(result)))
     titles = ("median", "ratio", "95% interval") if report.by == "time" else ("instructions", "ratio")
     out = console()
@@ -51,49 +38,6 @@ def show_comparison(report: ComparisonReport) -> None:
     if report.error:
         out.print(report.error, style="bold red")
     show_notices(_distinct([*report.warnings, *(notice for result in report.results for notice in result.warnings)]))
-
-
-def show_sweep(report: SweepReport) -> None:
-    out, best = console(), report.best
-    labels = dict(
-        zip((e.command for e in report.entries), _differences([e.command for e in report.entries]), strict=True)
-    )
-    scored = headline_metrics(entry.accuracy.metrics for entry in report.entries if entry.accuracy)
-    results = [entry.result for entry in report.entries if entry.result]
-    counted = any(result.counters and not result.test_s for result in results)
-    timed = not counted or any(result.test_s for result in results)
-    figures = (_COUNTED if counted else {}) | (_TIMED if timed else {})
-    rows: list[Sequence[Cell]] = []
-    for entry in report.entries:
-        if result := entry.result:
-            chosen = best and entry.command == best.command
-            metrics = entry.accuracy.metrics if entry.accuracy else {}
-            quality = [metric_named(name).shown(metrics[name]) if name in metrics else "" for name in scored]
-            remark = Text("best", "bold green") if chosen else Text(entry.reason or "", "dim")
-            note = Text(" ").join(part for part in (remark, _marks(result)) if part)
-            rows.append((labels[entry.command], *(cell(result) for cell in figures.values()), *quality, note))
-    headers = ("configuration", *figures, *(metric_named(name).label for name in scored), "")
-    out.print(table(headers, rows, (0, len(headers) - 1)))
-    if counted:
-        out.print(f"\n{NOT_A_TIME}", style="dim")
-    if any(result.system.emulated for result in results):
-        out.print("Nothing that was emulated can be named the best.", style="dim")
-    if impossible := [(labels[e.command], e.reason or "") for e in report.entries if not e.result]:
-        out.print("", table(("not possible", "because"), impossible, (0, 1)))
-    if resumed := sum(entry.resumed for entry in report.entries):
-        out.print(
-            f"\n{resumed} result(s) came from an earlier start of this sweep; --fresh measures again.", style="dim"
-        )
-    if best:
-        out.print(Text.assemble("\nBest: ", (best.command, "bold"), f"\nFile: {best.artifact}"), soft_wrap=True)
-        if best.confirmation:
-            (other,) = best.confirmation.comparisons
-            ratio, bounds, verdict = _outcome(other)
-            pair = f"'{labels[other.candidate]}' took {ratio} times as long as '{labels[best.confirmation.baseline]}'"
-            out.print(Text.assemble(f"Measured again, {pair} ({bounds}): ", verdict))
-    if report.error:
-        out.print(f"\n{report.error.capitalize()}.", style="bold red")
-    show_notices(report.warnings)
 
 
 def show_trace(report: TraceReport) -> None:
@@ -125,7 +69,7 @@ def _outcome(comparison: Comparison) -> tuple[str, str, Text]:
     return f"{comparison.ratio:.3f}" if comparison.ratio else "-", bounds, verdict
 
 
-def _count(result: Result) -> str:
+def instructions(result: Result) -> str:
     return f"{result.counters.instructions:,}" if result.counters else UNKNOWN
 
 
@@ -136,10 +80,3 @@ def _marks(result: Result) -> Text:
 def _distinct(notices: list[Notice]) -> list[Notice]:
     """Candidates on one machine report its troubles alike, in slightly different figures."""
     return list({re.sub(r"[\d.]+", "", notice.message): notice for notice in notices}.values())
-
-
-def _differences(commands: list[str]) -> list[str]:
-    """Each command without the parts that all of them share."""
-    parts = [re.split(r" (?=--)", command.removeprefix("armbench run ")) for command in commands]
-    shared = set.intersection(*map(set, parts))
-    return [" ".join(part for part in own if part not in shared) or own[0] for own in parts]

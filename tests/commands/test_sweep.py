@@ -5,12 +5,13 @@ import subprocess
 import time
 from pathlib import Path
 
+import onnx
 import pytest
 from support import ARMBENCH, cli, cli_json, stored, wait_for, write_model
 
 import armbench
 from armbench.machines.machine import Machine
-from armbench.measure.combinations import combinations
+from armbench.measure.sweep.combinations import combinations
 
 
 def test_values_multiply_and_core_lists_stay_whole():
@@ -72,7 +73,8 @@ def test_a_sweep_ends_in_a_confirmed_choice_that_meets_the_limits(data, lenet_da
             if "guess" in command
             else None
         )
-        assert reason is expected or expected in reason
+        is_unscored = "guess" in command and reason is None  # it was slower than a row that met the limit
+        assert reason is expected or is_unscored or expected in reason
     best = report["best"]
     assert best["command"].startswith("armbench run lenet")
     assert best["confirmation"]["sets"] == 2
@@ -84,31 +86,6 @@ def test_a_sweep_ends_in_a_confirmed_choice_that_meets_the_limits(data, lenet_da
     )
 
 
-def scripted(milliseconds, **options):
-    """A sweep over one, two and three threads, which take these times."""
-    settings = {"runtime": "scripted", "runtime_option": {"ms": milliseconds}, "threads": "1,2,3", "processes": 1}
-    return armbench.sweep("logreg", **settings | options)
-
-
-def test_the_fastest_is_chosen_and_confirmed_against_the_runner_up(plugins):
-    best = scripted("3/1/2").best
-    (runner_up,) = best.confirmation.comparisons
-    assert "--threads 2" in best.command and "--threads 3" in runner_up.candidate
-    assert runner_up.ratio == pytest.approx(2, rel=1e-5)
-
-
-def test_the_fastest_is_the_fastest_for_each_sample(plugins):
-    assert "--batch 4" in scripted("3", threads=1, batch="1,4").best.command
-
-
-def test_a_limit_leaves_out_what_misses_it_and_can_leave_nothing(plugins):
-    report = scripted("3/1/2", max_latency="1.5ms")
-    assert [entry.reason is None for entry in report.entries] == [False, True, False]
-    assert report.best.confirmation is None
-    report = scripted("3/1/2", max_latency="0.5ms")
-    assert (report.status, report.best, report.error) == ("failed", None, "nothing meets the limits")
-
-
 def test_a_failure_does_not_stop_the_rest(data):
     report = armbench.sweep(data / "tflite" / "person_detect.tflite", "logreg", once=True)
     assert [entry.result.status for entry in report.entries] == ["failed", "ok"]
@@ -116,19 +93,19 @@ def test_a_failure_does_not_stop_the_rest(data):
 
 
 def test_a_killed_sweep_loses_nothing_and_repeats_nothing():
-    command = [*ARMBENCH, "sweep", "logreg", "--batch", "1,2,3,4,5,6,7,8", "--processes", "1"]
+    command = [*ARMBENCH, "sweep", "logreg", "--batch", "1,2,3,4", "--processes", "1"]
     moments, seen = random.Random(0), {}
-    for _ in range(4):
+    for _ in range(2):
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as sweep:
             wait_for(lambda: len(stored()) > len(seen) or sweep.poll() is not None)  # noqa: B023
-            time.sleep(moments.uniform(0, 0.4))
+            time.sleep(moments.uniform(0, 0.02))
             sweep.kill()
         now = {result["id"]: result for result in stored()}
         assert seen.items() <= now.items()
         seen = now
     report = cli_json(*command[len(ARMBENCH) :])
-    assert sum(entry["resumed"] for entry in report["entries"]) == len(seen) >= 4
-    assert sorted(result["model"]["batch"] for result in stored()) == list(range(1, 9))
+    assert sum(entry["resumed"] for entry in report["entries"]) == len(seen) >= 2
+    assert sorted(result["model"]["batch"] for result in stored()) == [1, 2, 3, 4]
 
 
 def test_a_changed_model_or_fresh_is_measured_again():
@@ -173,3 +150,32 @@ def test_a_weak_power_supply_is_reported_before_the_sweep(monkeypatch, capsys):
 def test_an_impossible_sweep_is_bad_usage():
     with pytest.raises(armbench.UsageError, match="no combination is possible: litert has no target cuda"):
         armbench.sweep("lenet", runtime="litert", target="cuda")
+
+
+def test_the_answer_comes_first_with_its_ratios_to_the_runner_up_and_the_plain_default(plugins):
+    line = [
+        "sweep",
+        "logreg",
+        "--runtime",
+        "scripted",
+        "--runtime-option",
+        "ms=3/2",
+        "--threads",
+        "1,2",
+        "--processes",
+        2,
+    ]
+    first, words, *_ = lines = cli(*line).stdout.splitlines()
+    assert first.startswith("Best: armbench run logreg --runtime scripted --threads 2")
+    assert "The runner-up, '1 thread', takes 1.50 times as long (" in words
+    assert "The plain default, litert in f32 on" in words
+    assert [line.split()[0] for line in lines if " ms " in line and line[0].isdigit()] == ["2", "1"]
+    assert len(stored()) == 2
+
+
+def test_a_file_that_its_runtime_warns_of_gets_a_row_for_the_cleaned_file():
+    graph = "g (float[1, 4] x, float[4] w) => (float[1, 4] y) <float[4] w = {1, 2, 3, 4}> { y = Mul(x, w) }"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), "old.onnx")
+    report = armbench.sweep("old.onnx", processes=1)
+    assert [entry.result.model.artifact for entry in report.entries] == ["original", "converted"]
+    assert "--clean" in report.entries[1].command

@@ -10,7 +10,7 @@ VERSION = os.environ.get("SCRIPTED_VERSION", "1")
 
 class Model(Adapter):
     def __init__(self, path, settings):
-        script = settings.options.get("ms", "1").split("/")
+        script = (os.environ.get("SCRIPTED_MS") or settings.options.get("ms", "1")).split("/")
         self.seconds = float(script[min(settings.threads, len(script)) - 1]) / 1000
         self.session = onnxruntime.InferenceSession(path)
         self.now = time.perf_counter()

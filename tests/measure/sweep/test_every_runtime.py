@@ -9,8 +9,8 @@ import pytest
 from support import cli, missing
 
 import armbench
-from armbench.measure.combinations import combinations
-from armbench.measure.every_runtime import EveryRuntime
+from armbench.measure.sweep.combinations import combinations
+from armbench.measure.sweep.every_runtime import EveryRuntime
 from armbench.runtimes import registry
 from armbench.runtimes.onnxruntime import OnnxRuntime
 

@@ -1,7 +1,7 @@
 """How fast each of many candidates is beside the others, from sets in which some of them took turns.
 
-A time is taken to be the candidate's own, times its set's, times noise. Candidates that shared sets are so compared free
-of drift; an anchor links heats; and those with no link are compared only as well as drift allows.
+A time is taken to be the candidate's own, times its set's, times noise. Candidates that shared sets are so compared
+free of drift; an anchor links heats; and those with no link are compared only as well as drift allows.
 """
 
 from __future__ import annotations
@@ -78,8 +78,7 @@ class Standings(Generic[Candidate]):
         who, when, size = self._who, self._when, self._when.max() + 1
         normal = np.diag(np.bincount(who, weights, size) + np.bincount(when, weights, size))
         normal[who, when] = normal[when, who] = weights
-        sets = np.arange(len(self._place), size)
-        normal[sets, sets] += DRIFT**-2
+        normal = normal + np.diag(np.arange(size) >= len(self._place)) / DRIFT**2
         weighted = weights * self._logs
         self._covariance = np.linalg.inv(normal)
         self._effects = self._covariance @ (np.bincount(who, weighted, size) + np.bincount(when, weighted, size))

@@ -1,0 +1,1 @@
+"""A sweep: its rows, the race between them, their quality, and the choice."""
