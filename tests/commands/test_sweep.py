@@ -120,7 +120,7 @@ def test_runs_that_share_a_store_and_a_cold_cache_do_not_collide(own_cache):
     runs = [subprocess.Popen([*ARMBENCH, "run", "lenet", "--once"], stdout=subprocess.DEVNULL) for _ in range(4)]
     assert [run.wait() for run in runs] == [0] * 4
     assert [result["check"]["passed"] for result in stored()] == [True] * 4
-    assert len(list((own_cache / "entries").iterdir())) == 2
+    assert len(list((own_cache / "entries").iterdir())) == 3  # the export, the reference and its rounding
 
 
 def test_two_boards_are_swept_side_by_side_over_one_login_each(sshd, board, second_board):

@@ -23,7 +23,7 @@ def model():
 
 
 def evaluations():
-    return len([result for result in stored() if result["kind"] == "eval"])
+    return len([result for result in stored() if (result["kind"], result["model"]["type"]) == ("eval", "int8")])
 
 
 @pytest.mark.parametrize(("changed", "retimed"), [("x.npy", True), ("calibration.npz", True), ("dataset.npz", False)])
