@@ -97,6 +97,8 @@ class Expectation:
                 agreeing.append(reference)
             elif not outcome.differs:
                 return Check(reference=reference.name, detail=outcome.doubt)
+            elif self._model.framework and reference.name == self._model.framework.name:
+                return _verdict(False, reference.name, outcome)  # the other references know only the export
             else:
                 for earlier, earlier_answer, earlier_outcome in differing:
                     if not yardstick.compare(expected, earlier_answer).differs:
