@@ -21,6 +21,7 @@ _INPUT_DIMS, _INPUT_TYPE = 0, 1
 _CONVOLUTION_WEIGHTS, _CONVOLUTION_BIASES, _CONVOLUTION_PACKED, _CONVOLUTION_INT8 = 1, 2, 3, 4
 _PACKING_KIND, _HALVES = 2, 3
 _POOLING_KIND, _MAXIMUM = 7, 0
+_BINARY_ACTIVATION = 2
 _FLOAT = 1
 _DTYPES = {_FLOAT: "float32", 3: "int32", 4: "uint8", 9: "int32", 10: "bool"}
 
@@ -38,6 +39,7 @@ class Op:
     is_int8: bool = False
     has_half_weights: bool = False
     is_max_pool: bool = False
+    ends_in_relu: bool = False
 
 
 def read_ops(path: Path) -> list[Op]:
@@ -68,6 +70,10 @@ def _op(table: _Table, names: list[str]) -> Op:
         largest = np.abs(weights.reshape(len(biases), -1)).max(1) if weights.size else None
         packing = settings.has(_CONVOLUTION_PACKED) and settings.table(_CONVOLUTION_PACKED).number(_PACKING_KIND, "<i")
         return Op(name, type, inputs, outputs, None, largest, settings.has(_CONVOLUTION_INT8), packing == _HALVES)
+    if type == BINARY:
+        return Op(
+            name, type, inputs, outputs, ends_in_relu=bool(table.table(_OP_SETTINGS).number(_BINARY_ACTIVATION, "<i"))
+        )
     is_max_pool = type == POOLING and table.table(_OP_SETTINGS).number(_POOLING_KIND, "<b") == _MAXIMUM
     return Op(name, type, inputs, outputs, is_int8=type in _OLDER_INT8_CONVOLUTIONS, is_max_pool=is_max_pool)
 

@@ -32,6 +32,7 @@ class Mnn(FromOnnx):
     suffixes = (".mnn",)
     model_options = own_files.MODEL_OPTIONS
     converter = CONVERTER
+    keeps_scales = False
 
     def open(self, path: Path, options: ModelOptions) -> Model:
         ops = file.read_ops(path)
@@ -46,7 +47,7 @@ class Mnn(FromOnnx):
         if model.file and model.file.format == self.name:
             raise UnsupportedError(f"{model.file.paths[0]} cannot be made {precision.type}", "Start from its ONNX file")
         if model.is_quantised or precision.keep_float:
-            problem = "MNN's converter takes no quantised model, nor one that --keep-float or --ranges shapes"
+            problem = "MNN's converter takes no quantised model, and has no --keep-float"
             raise UnsupportedError(problem, "Give the float model with --type int8 alone, or use another --runtime")
         with as_onnx(model, path.parent) as inputs, tempfile.TemporaryDirectory(dir=path.parent) as scratch:
             inputs[SOURCE] = _with_defaults_spelled_out(inputs[SOURCE], Path(scratch, SOURCE))

@@ -26,18 +26,17 @@ def tensors_of(layers: Sequence[Op]) -> list[str]:
 
 
 def compression_settings(ops: Sequence[Op], ranges: Mapping[str, Sequence[float]], for_arm: bool) -> dict[str, object]:
-    # On x86, its max pool takes unsigned bytes for signed ones, and is right only on the lower half of the steps.
-    halved = set() if for_arm else _sharing_steps_with_max_pools(ops)
+    halved = _right_only_on_positive_steps(ops, for_arm)
 
     def activation(name: str) -> list[dict[str, object]]:
         low, high = ranges[name]
-        highest = -1 if name in halved else _HIGHEST
-        scale = max(high - low, _TINY) / (highest - _LOWEST)
-        return [_steps(name, [scale], _LOWEST, highest) | {"zero_point": _LOWEST - round(low / scale)}]
+        lowest = 0 if name in halved else _LOWEST
+        scale = max(high - low, _TINY) / (_HIGHEST - lowest)
+        return [_steps(name, [scale], lowest) | {"zero_point": lowest - round(low / scale)}]
 
     def weights(op: Op) -> list[dict[str, object]]:
         assert op.largest_weights is not None
-        return [_steps(op.name, (op.largest_weights.clip(_TINY) / _HIGHEST).tolist(), -_HIGHEST, _HIGHEST)]
+        return [_steps(op.name, (op.largest_weights.clip(_TINY) / _HIGHEST).tolist(), -_HIGHEST)]
 
     layers = [
         {
@@ -55,13 +54,16 @@ def compression_settings(ops: Sequence[Op], ranges: Mapping[str, Sequence[float]
     }
 
 
-def _steps(name: str, scales: list[float], lowest: int, highest: int) -> dict[str, object]:
-    return {"name": name, "bits": 8, "scales": scales, "clamp_min": lowest, "clamp_max": highest}
+def _steps(name: str, scales: list[float], lowest: int) -> dict[str, object]:
+    return {"name": name, "bits": 8, "scales": scales, "clamp_min": lowest, "clamp_max": _HIGHEST}
 
 
-def _sharing_steps_with_max_pools(ops: Sequence[Op]) -> set[str]:
-    """MNN passes a tensor's scale on, in both directions, through the operators that only move or select values."""
-    shared = {name for op in ops if op.is_max_pool for name in op.inputs}
+def _right_only_on_positive_steps(ops: Sequence[Op], for_arm: bool) -> set[str]:
+    """The ReLU after a sum cuts at step 0, whatever the zero point. On x86, a max pool misreads the steps' signs.
+
+    MNN passes a tensor's scale on through the operators that only move or select values.
+    """
+    shared = {name for op in ops if op.ends_in_relu or (op.is_max_pool and not for_arm) for name in op.outputs}
     movers = [{*op.inputs, *op.outputs} for op in ops if op.type not in _RESCALING]
     while reached := [tensors for tensors in movers if tensors & shared and tensors - shared]:
         shared.update(*reached)
