@@ -14,15 +14,13 @@ from armbench.formats.converting import converting, kept_float
 from armbench.formats.format import Format, Operators, Precision, Step
 from armbench.formats.sizes import Sizes
 from armbench.formats.tflite.layout import SIGNATURE, file_orders
+from armbench.formats.tflite.precision import QUANTISER, write_int8, write_int8_dynamic
 from armbench.formats.tflite.scheme import Int8Scheme
 from armbench.graph.graph import Graph
 from armbench.graph.model import Model
 from armbench.graph.ops import Shape
 from armbench.options import ModelOptions
 from armbench.results.identity import Part
-from armbench.support.packages import versions
-
-_CONVERTERS = ["litert-quantizer", "ai-edge-litert"]
 
 
 class Tflite(Format):
@@ -52,8 +50,6 @@ class Tflite(Format):
         return self.write(model.graph, path, half=precision.type == "f16")
 
     def _quantise(self, model: Model, precision: Precision, path: Path) -> list[Path]:
-        from armbench.formats.tflite.precision import write_int8, write_int8_dynamic
-
         orders = self.tensor_orders(model)
         samples = (to_file_layout(arrays, orders) for arrays in precision.calibration)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
@@ -73,7 +69,8 @@ class Tflite(Format):
     def shaped_by(self, model: Model, precision: Precision) -> Part:
         if not _is_quantising(model, precision):
             return {}
-        return {"converters": versions(_CONVERTERS), **asdict(self.scheme)}
+        version = QUANTISER.version if QUANTISER.is_installed else None  # the user's own file needs none
+        return {"converters": {QUANTISER.name: version}, **asdict(self.scheme)}
 
     def tensor_orders(self, model: Model) -> Mapping[str, Shape]:
         return file_orders(model.graph) if model.graph else {}

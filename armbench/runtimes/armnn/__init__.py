@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from armbench.formats.format import Format, Precision
 from armbench.formats.tflite import TFLITE, Tflite
+from armbench.formats.tflite.precision import QUANTISER
 from armbench.formats.tflite.scheme import Int8Scheme
 from armbench.graph.model import Model
 from armbench.machines.failures import WorkerFailure
@@ -37,6 +38,7 @@ class ArmNn(Runtime):
     install = "sudo apt install python3-pyarmnn 'libarmnn-cpuacc-backend*' 'libarmnn-cpuref-backend*'"
     targets = (*CPU_TARGETS, "cl")
     types = ("f32", "f16", "int8")
+    converters = (QUANTISER,)
     options = ("fast_math",)
     packages = ("pyarmnn",)
     debian_packages = MappingProxyType({"bookworm": _debian_packages(ABI_20_08), "trixie": _debian_packages(ABI_23_08)})
