@@ -8,12 +8,12 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from statistics import geometric_mean
 
 import pytest
 from common import HERE, PROGRAMS, RUNTIMES, in_turns, job_for, report, report_ratio, scratch_folder
 
 import armbench
+from armbench.measure.statistics import ratio_estimate
 
 sys.path.insert(0, str(HERE.parent / "tests" / "helpers"))
 import real_models
@@ -58,7 +58,7 @@ def report_speed(name, path, options):
         ratios = in_turns(lambda: converted.time(BLOCK_S, 1).median, lambda: original.time(BLOCK_S, 1).median, ROUNDS)
         delegated = converted.describe().delegated_share
     report_ratio(f"{name}: LiteRT ({delegated:.0%} in XNNPACK) over onnxruntime", ratios, TARGET)
-    if geometric_mean(ratios) > TARGET:
+    if ratio_estimate(ratios)[0] > TARGET:
         for runtime in RUNTIMES:
             print_profile(path, runtime, options)
 
