@@ -205,7 +205,9 @@ class _Writer:
                 columns = zip(*((r.start, r.stop, axis, r.step) for axis, r in cut), strict=True)
                 return add("Slice", x, *map(self.integers, columns))
             case ops.Pad(pads, value):
-                return add("Pad", x, self.integers(_flat(pads)), self.constant(value, dtype=node.dtype))
+                return add(
+                    "Pad", x, self.integers(_flat(pads)), self.constant(value, dtype=node.dtype), mode="constant"
+                )
             case ops.Resize() as resize:
                 return self.resize(resize, shape, x)
             case ops.Trace(settings):
