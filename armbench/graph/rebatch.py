@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from armbench.graph import ops
@@ -13,24 +14,31 @@ def with_batch(graph: Graph, batch: int) -> Graph:
     """The graph that treats each of `batch` samples as `graph` treats its one.
 
     That is certain only if every computed tensor has the sample on its first axis and no op works along that axis.
+    A sample may be several rows on its way through a dense layer, since they stay together.
     """
     batched: dict[Node, Node] = {}
     for node in graph.nodes:
         if not isinstance(node.op, ops.Input) and batched.keys().isdisjoint(node.inputs):
             continue
         op = _batched_op(node, batch, [x in batched for x in node.inputs])
-        if op is None or len(node.shape) < 2 or node.shape[0] != 1:
+        if op is None or len(node.shape) < 2 or not _rows_fit(graph, node, [x for x in node.inputs if x in batched]):
             raise UnsupportedError(f"'{node.name}' does not keep the samples of a batch apart")
         batched[node] = replace(node, op=op, inputs=tuple(batched.get(x, x) for x in node.inputs))
     inputs, outputs = ({name: batched[node] for name, node in end.items()} for end in (graph.inputs, graph.outputs))
     return replace(graph, inputs=inputs, outputs=outputs)
 
 
+def _rows_fit(graph: Graph, node: Node, computed: list[Node]) -> bool:
+    if isinstance(node.op, ops.Reshape | ops.Dense):
+        return node.shape[0] == 1 or node not in graph.outputs.values()
+    return all(x.shape[0] == 1 for x in (node, *computed))
+
+
 def _batched_op(node: Node, batch: int, per_sample: list[bool]) -> ops.Op | None:
     """`per_sample` says which of the op's inputs are computed, as opposed to constant."""
     match op := node.op:
         case ops.Input(shape) | ops.Reshape(shape):
-            return replace(op, shape=(batch, *shape[1:]))
+            return replace(op, shape=(batch * math.prod(shape[:1]), *shape[1:]))
         case ops.Slice(ranges):
             return ops.Slice((range(batch), *ranges[1:]))
         case ops.Binary(kind):

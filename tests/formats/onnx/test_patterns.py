@@ -198,13 +198,14 @@ def test_an_empty_cache_drops_out():
 
 def test_a_transformer_saved_for_one_sample_takes_a_batch():
     nodes = [
-        node("Gather", ["table", "ids"], ["x"]),
+        node("Gather", ["table", "ids"], ["words"]),
+        node("MatMul", ["words", "dense"], ["x"]),
         node("Transpose", ["x"], ["keys"], perm=[0, 2, 1]),
         node("MatMul", ["x", "keys"], ["scores"]),
         node("TopK", ["scores", "k"], ["y", "places"]),
     ]
     ids = np.int64([[1, 2, 3], [4, 0, 2]])
-    path = saved(nodes, {"ids": ids[:1]}, weights={"table": normal(5, 4), "k": np.int64([2])})
+    path = saved(nodes, {"ids": ids[:1]}, weights={"table": normal(5, 4), "dense": normal(4, 6), "k": np.int64([2])})
     one_by_one = [onnxruntime.InferenceSession(path).run(None, {"ids": row[None]})[0] for row in ids]
     assert_close(evaluate(open_onnx(path, Sizes(2)).graph, {"ids": ids})["y"], np.concatenate(one_by_one))
 
