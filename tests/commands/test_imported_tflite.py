@@ -87,9 +87,10 @@ def test_a_quantised_mobilenet_on_onnxruntime_has_litert_s_top_1(data):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", RUNNABLE)
-def test_mediapipe_s_models_pass_in_f32_and_gain_no_transposes(name):
+def test_mediapipe_s_models_pass_in_f32_and_gain_no_transposes(name, data):
+    picture = {"image": data / "photos/chelsea.png", "scale": "1/255"}  # on noise, rounding swamps one model's mask
     for runtime in RUNTIMES:
-        result = armbench.run(mediapipe(name), runtime=runtime, once=True)
+        result = armbench.run(mediapipe(name), runtime=runtime, once=True, **picture)
         assert (result.check.passed, result.check.reference, result.model.type) == (True, "numpy", "f32"), result.check
     (again,) = armbench.export(mediapipe(name), "again.tflite")
     assert operators(again)["TRANSPOSE"] == 0
