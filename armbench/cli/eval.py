@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -9,12 +10,30 @@ from armbench.cli.common import PREPARING, command, finish
 from armbench.options import PictureOptions, StoreOptions
 from armbench.options.flags import given
 
+_SCORING = {
+    "--limit": ("N", "Score only N samples: the first, or a folder's classes in turn."),
+    "--label-offset": ("N", "Added to each label: 1 where the model's class 0 is the background."),
+    "--labels": ("FILE", "A detector's classes, one a line, to match with the dataset's by name."),
+    "--reference": ("MODEL", "The float model to measure fidelity against. Default: MODEL itself, in f32."),
+}
+
+
+def scoring_flags(function: Callable[..., int]) -> Callable[..., int]:
+    """Those that `sweep` has too."""
+    for name, (metavar, help) in reversed(_SCORING.items()):
+        function = click.option(name, metavar=metavar, help=help)(function)
+    return function
+
 
 @command(*PREPARING, PictureOptions, StoreOptions, without=["timer_file"])
 @click.argument("model")
-@click.option("--dataset", metavar="PATH", required=True, help="MNIST, class folders, a .npz, or a list of pictures.")
-@click.option("--limit", metavar="N", help="Score only N samples: the first, or a folder's classes in turn.")
-@click.option("--label-offset", metavar="N", help="Added to each label: 1 where the model's class 0 is the background.")
+@click.option("--dataset", metavar="PATH", required=True, help="Pictures or arrays: bare, or with classes or boxes.")
+@scoring_flags
+@click.option("--baseline", metavar="RESULT", help="An earlier result on the same samples, to give the loss against.")
 def eval(model: str, dataset: str, as_json: bool, **flags: Any) -> int:
-    """Measure top-1 and top-5 accuracy."""
-    return finish(armbench.evaluate(model, dataset, **given(flags)), as_json, flags)
+    """Measure a model's quality: top-1, mAP, or with no labels its fidelity to f32.
+
+    The exit status is 1 if a metric is below its --min.
+    """
+    result = armbench.evaluate(model, dataset, **given(flags))
+    return finish(result, as_json, flags) or int(result.gate == "failed")

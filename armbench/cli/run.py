@@ -11,6 +11,7 @@ from armbench.results import timer_file
 
 @command(*RUNNING)
 @click.argument("model", required=False)
+@click.option("--save-image", metavar="FILE", help="Save the picture of --image with a detector's boxes drawn on it.")
 def run(model: str | None, as_json: bool, **flags: Any) -> int:
     """Time a model, and check its answer.
 

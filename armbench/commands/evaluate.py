@@ -4,26 +4,79 @@ from __future__ import annotations
 
 from typing import Any
 
+from armbench.commands.stored import read_result
 from armbench.loading.models import Source
+from armbench.measure import minimums
+from armbench.measure.losses import set_against
 from armbench.measure.recording import Recording
-from armbench.measure.scoring import Samples, score
+from armbench.measure.samples import Samples
+from armbench.measure.scoring import score
 from armbench.measure.subject import load_subject
 from armbench.options import Options
 from armbench.results import store
-from armbench.results.record import Result
+from armbench.results.record import Notice, Result
+from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
 from armbench.support.log import takes_verbose
 
 
 @takes_verbose
 def evaluate(
-    model: Source, dataset: PathLike, *, limit: int | None = None, label_offset: int = 0, **options: Any
+    model: Source,
+    dataset: PathLike,
+    *,
+    limit: int | None = None,
+    label_offset: int | None = None,
+    reference: PathLike | None = None,
+    baseline: Result | PathLike | None = None,
+    **options: Any,
 ) -> Result:
-    """Do what `armbench eval` does, and return the result. The keywords are its options."""
+    """Do what `armbench eval` does, and return the result. The keywords are its options.
+
+    With `min`, the result's `gate` says whether it was met.
+    """
+    least = minimums.parse(options.get("min"))
+    labels = options.pop("labels", None)
     subject = load_subject(model, Options(**options))
-    samples = Samples.open(dataset, limit, label_offset)
+    samples = Samples.open(dataset, limit, label_offset, labels, least, reference)
+    samples.check(subject)
+    earlier = None if baseline is None else _comparable(baseline, samples.content_hash(subject))
     store.make_ready(subject.options.results)
     with Recording(subject, "eval", samples.words()) as recording:
         recording.prepare(samples.identity(subject))
         score(recording, samples)
+        if earlier:
+            _pair(recording, earlier)
+        if least:
+            _judge(recording, least)
     return recording.save()
+
+
+def _comparable(baseline: Result | PathLike, samples_hash: str) -> Result:
+    result, name = (baseline, "the baseline") if isinstance(baseline, Result) else (read_result(baseline), baseline)
+    if not (result.accuracy and result.accuracy.redrawn):
+        raise UsageError(f"{name} holds no scores that can be paired", "Give the result of a new `armbench eval`")
+    if result.accuracy.redrawn.samples != samples_hash:
+        raise UsageError(f"{name} was scored on other samples or labels", f"It came from: {result.command}")
+    return result
+
+
+def _pair(recording: Recording, baseline: Result) -> None:
+    accuracy = recording.result.accuracy
+    assert accuracy and baseline.accuracy
+    set_against(accuracy, baseline.accuracy, baseline.command)
+    if not accuracy.loss:
+        message = "The baseline has no metric that can be paired with these."
+        recording.warn(Notice("no-loss", message, "Score it again, with the same --task."))
+
+
+def _judge(recording: Recording, least: minimums.Minimums) -> None:
+    """The measurement is sound either way, so its status stays as it is."""
+    result = recording.result
+    miss = minimums.miss(least, result.accuracy)
+    result.gate = "failed" if miss else "passed"
+    if miss:
+        remedy = "Try --keep-float auto." if result.model.type == "int8" else "Check the task and the preprocessing."
+        recording.warn(Notice("below-limit", f"The limit is not met: {miss}.", remedy))
+    else:
+        recording.warn(*minimums.doubts(least, result.accuracy))

@@ -12,20 +12,24 @@ from armbench.commands.named_files import note_named_files
 from armbench.formats import npy
 from armbench.graph.reference import Arrays
 from armbench.loading.models import Source
+from armbench.measure import minimums
 from armbench.measure.recording import Recording
 from armbench.measure.sampling import sample
 from armbench.measure.subject import Subject, load_subject
 from armbench.options import Options
 from armbench.results import store, timer_file
-from armbench.results.record import Result
+from armbench.results.record import Notice, Result
 from armbench.support.errors import UsageError
+from armbench.support.files import PathLike
 from armbench.support.images import picture_size, read_labels
 from armbench.support.log import takes_verbose
 from armbench.support.overwriting import note_inputs, refuse_if_input, sparing_inputs
+from armbench.tasks.registry import DETECTORS
+from armbench.views import drawing
 
 
 @takes_verbose
-def run(model: Source, **options: Any) -> Result:
+def run(model: Source, *, save_image: PathLike | None = None, **options: Any) -> Result:
     """Do what `armbench run` does, and return the result. The keywords are its options: `target="neon"`, and so on.
 
     A failed run or a wrong answer is a result with that status. Bad usage raises UsageError.
@@ -34,25 +38,43 @@ def run(model: Source, **options: Any) -> Result:
     timer_file.remove_stale(timer)
     with sparing_inputs():
         subject = load_subject(model, Options(**options))
-        _refuse_to_overwrite(model, subject, timer)
+        _refuse_to_overwrite(model, subject, timer, save_image)
+    if save_image:
+        _check_boxes_can_be_drawn(subject, save_image)
     with timer_file.needed_only_if_named(subject.options.timer_file):
         timer_file.make_ready(timer)
     result = measure(subject)
     if result.status == "ok" and result.setup_s and result.test_s:
         with timer_file.needed_only_if_named(subject.options.timer_file):
             timer_file.write(timer, [result.setup_s.median, result.test_s.median])
+    if save_image and subject.options.image and result.predictions is not None:
+        drawing.save_with_boxes(subject.options.image, result.predictions, save_image)
     return result
 
 
-def _refuse_to_overwrite(model: Source, subject: Subject, timer: Path) -> None:
+def _refuse_to_overwrite(model: Source, subject: Subject, timer: Path, save_image: PathLike | None) -> None:
     options = subject.options
     note_named_files(model, options)
     refuse_if_input(options.tuner_file)
     note_inputs(filter(None, (options.tuner_file, _labels(subject))))
-    refuse_if_input(options.save_output, timer)
+    refuse_if_input(options.save_output, timer, save_image)
+
+
+def _check_boxes_can_be_drawn(subject: Subject, path: PathLike) -> None:
+    drawing.format_of(path)
+    if not subject.options.image:
+        raise UsageError("--save-image draws on the picture of --image, which is not given")
+    if not subject.task.finds_boxes:
+        problem = f"--save-image draws a detector's boxes, and {subject.model.name} is not known to be one"
+        raise UsageError(problem, f"Give --task, which is one of {DETECTORS}")
 
 
 def measure(subject: Subject) -> Result:
+    if subject.options.min != minimums.goals_among(subject.options.min, subject.options.keep_float):
+        remedy = "Test a limit with `armbench eval`"
+        raise UsageError(
+            "`run` scores nothing, so --min can only set the fidelity that --keep-float auto seeks", remedy
+        )
     store.make_ready(subject.options.results)
     _check_outputs_can_be_used(subject)
     outputs = None
@@ -94,6 +116,9 @@ def _use_outputs(subject: Subject, outputs: Arrays, result: Result) -> None:
         image = subject.options.image
         picture = picture_size(image, image) if image else None
         result.predictions = subject.task.predictions(outputs, _labels(subject), picture)
+        if result.predictions is None:
+            message = f"What the outputs of {subject.model.name} mean is not known, so none is shown."
+            result.warnings.append(Notice("unknown-task", message, f"If it finds boxes, give --task: {DETECTORS}."))
     if path := subject.options.save_output:
         _check_file_can_hold(path, outputs)  # a file that is not imported names its outputs only now
         npy.write_arrays(outputs, path)

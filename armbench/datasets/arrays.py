@@ -140,15 +140,18 @@ def open_npy(path: Path) -> Dataset:
         return ArrayDataset(path, _npy_rows(file), None)
 
 
-def open_npz(path: Path, labelled: bool) -> Dataset:
+def open_npz(path: Path, labelled: bool | None) -> Dataset:
     with _parsing(path, "a .npz file of plain arrays"), zipfile.ZipFile(path) as archive:
         members = {member.filename.removesuffix(".npy").lower(): member for member in archive.infolist()}
         labels = next((name for name in LABEL_NAMES if name in members), None)
         others = [name for name in members if name != labels]
         samples = others[0] if len(others) == 1 else next((name for name in SAMPLE_NAMES if name in members), None)
-        if samples is None or (labelled and labels is None):
+        needs_labels = len(members) > 1 if labelled is None else labelled  # never pass over labels of another name
+        if samples is None or (needs_labels and labels is None):
             raise UsageError(f"{path} holds {', '.join(members) or 'nothing'}: name its arrays 'images' and 'labels'")
-        classes = _classes(_member_rows(path, archive, members[labels])[:], path) if labels and labelled else None
+        classes = None
+        if labels and labelled is not False:
+            classes = _classes(_member_rows(path, archive, members[labels])[:], path)
         return ArrayDataset(path, _member_rows(path, archive, members[samples]), classes)
 
 

@@ -17,6 +17,7 @@ from armbench.graph.model import InputSpec
 from armbench.support.errors import UsageError
 from armbench.support.files import file_hash, text_hash
 from armbench.support.images import Jitter
+from armbench.support.stopwatch import Stopwatch
 
 Indices = Sequence[int] | np.ndarray
 Batch = tuple[np.ndarray, np.ndarray | None]
@@ -49,6 +50,10 @@ class Dataset(ABC):
         """Where a sample comes from, for messages."""
         return f"{self.path}, sample {index}"
 
+    def file_of(self, index: int) -> Path | None:
+        """The file that is this one sample, if there is one."""
+        return None
+
     def load(self, indices: Indices, spec: InputSpec, jitter: Jitter | None = None) -> np.ndarray:
         """These samples, preprocessed and in the input's layout. Threads may call it at once."""
         shape = (len(indices), *spec.shape[1:])
@@ -71,10 +76,12 @@ class Dataset(ABC):
         """The chosen samples, in order. The last batch repeats its last sample, but not that one's label."""
         return itertools.chain.from_iterable(self.groups(spec, limit))
 
-    def groups(self, spec: InputSpec, limit: int | None = None, ahead: bool = False) -> Iterator[list[Batch]]:
+    def groups(
+        self, spec: InputSpec, limit: int | None = None, ahead: bool = False, stopwatch: Stopwatch | None = None
+    ) -> Iterator[list[Batch]]:
         """The same batches, as many at a time as are read together, on all cores.
 
-        With `ahead`, the next group is read while the caller works, which pays only if that work is on another machine.
+        With `ahead`, the next group is read while the caller works, which pays only if that work leaves a core free.
         """
         if len(spec.shape) < 2:
             raise UsageError(f"an input of shape {spec.shape} has no batch axis, so {self.path} cannot feed it")
@@ -87,7 +94,8 @@ class Dataset(ABC):
         padded, threads = math.ceil(count / size) * size, os.cpu_count() or 1
 
         def read(places: np.ndarray) -> list[Batch]:
-            values = np.split(self.load(chosen[places.clip(max=count - 1).ravel()], spec), len(places))
+            with (stopwatch or Stopwatch()).timing(places.size):
+                values = np.split(self.load(chosen[places.clip(max=count - 1).ravel()], spec), len(places))
             labels = [None if self.labels is None else self.labels[chosen[row[row < count]]] for row in places]
             return list(zip(values, labels, strict=True))
 

@@ -44,6 +44,11 @@ def read_list(path: Path, labelled: bool) -> Iterator[Entry]:
         raise UsageError(f"{path} names no pictures: each line should have a picture and then its class")
 
 
+def has_labels(path: Path) -> bool:
+    """Whether any picture has something beside it, which must then be its class."""
+    return any(_is_sample(cells) and sum(map(bool, cells)) > 1 for _, cells in _rows(path))
+
+
 def _rows(path: Path) -> Iterator[tuple[int, Cells]]:
     """Each row that is not empty, with the number of its first line."""
     lines = read_text(path).split("\n")

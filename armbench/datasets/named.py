@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
+from armbench.datasets.arrays import LABEL_NAMES
+from armbench.datasets.dataset import Dataset, Indices
 from armbench.formats import npy
 from armbench.graph.inputs import from_array
-from armbench.graph.model import Model
+from armbench.graph.model import InputSpec, Model
 from armbench.graph.reference import Arrays
 from armbench.support.errors import UsageError
+from armbench.support.images import Jitter
+from armbench.support.stopwatch import Stopwatch
 
 
 def names_later_inputs(path: str, model: Model) -> bool:
     """Whether it is a .npz for more than the first input, which is all that any other dataset feeds."""
     later = list(model.inputs)[1:]
     return bool(later) and npy.is_archive(path) and not npy.archive_shapes(path).keys().isdisjoint(later)
+
+
+def has_several_inputs(path: str) -> bool:
+    """Whether it may be such a file, which only a model can tell."""
+    names = [name.lower() for name in npy.archive_shapes(path)] if npy.is_archive(path) else []
+    return len(names) > 1 and not any(name in LABEL_NAMES for name in names)
 
 
 class NamedSamples:
@@ -51,3 +62,23 @@ class NamedSamples:
         if array.shape != spec.shape:
             array = array[row[0]] if array.shape[1:] == spec.shape else array[row]
         return from_array(np.asarray(array), spec, f"'{name}' in {self._path}")
+
+
+class NamedDataset(Dataset):
+    """The same, to be scored. It has no labels."""
+
+    def __init__(self, path: str, model: Model) -> None:
+        self._samples, self._batch = NamedSamples(path, model), model.batch
+        super().__init__(Path(path), self._samples.count, None)
+
+    def by_name(self, limit: int | None, stopwatch: Stopwatch) -> Iterator[Arrays]:
+        count = len(self.chosen(limit))
+        rows = np.arange(-(-count // self._batch) * self._batch).clip(max=count - 1).reshape(-1, self._batch)
+        batches = self._samples.batches(rows)
+        for _ in rows:
+            with stopwatch.timing(self._batch):
+                arrays = next(batches)
+            yield arrays
+
+    def _read(self, indices: Indices, spec: InputSpec, jitter: Jitter | None) -> np.ndarray:
+        raise UsageError(f"{self.path} holds several inputs for each sample")

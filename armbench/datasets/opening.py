@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from armbench.datasets import arrays, cntk_text, lists, pictures
+from armbench.datasets import arrays, cntk_text, coco, lists, pictures, yolo
 from armbench.datasets.dataset import Dataset
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, reading
@@ -12,17 +12,22 @@ from armbench.support.files import PathLike, reading
 __all__ = ["Dataset", "open_dataset"]
 
 
-def open_dataset(path: PathLike, labelled: bool = True) -> Dataset:
-    """With `labelled` False, the dataset's `labels` is None, and plain pictures or a .npy will do as well."""
+def open_dataset(path: PathLike, labelled: bool | None = True) -> Dataset:
+    """`labelled` is True to insist on a class for each sample, False to do without, and None for whatever it has."""
     path = Path(path)
     with reading(path):
         path.stat()
+        # Where no labels are wanted, a folder is all of its pictures, whatever lies beside them.
+        if not (labelled is False and path.is_dir()) and (boxes := _of_boxes(path)):
+            if labelled:
+                raise UsageError(f"{path} holds boxes, and not a class for each picture")
+            return boxes
         if path.is_dir():
             digits = _idx_images_in(path)
-            return arrays.open_idx(digits, labelled) if digits else pictures.open_folder(path, labelled)
+            return arrays.open_idx(digits, labelled is not False) if digits else pictures.open_folder(path, labelled)
     suffix = path.suffix.lower()
     if arrays.IDX_IMAGES.search(path.name):
-        return arrays.open_idx(path, labelled)
+        return arrays.open_idx(path, labelled is not False)
     if "idx1-ubyte" in path.name.lower():
         raise UsageError(f"{path} holds only labels: give the images file, or the folder")
     if suffix == ".npz":
@@ -34,8 +39,17 @@ def open_dataset(path: PathLike, labelled: bool = True) -> Dataset:
     if suffix in (".zip", ".tar", ".tgz", ".gz"):
         raise UsageError(f"{path} is an archive: unpack it first")
     if cntk_text.is_text_format(path):
-        return cntk_text.TextDataset(path, labelled)
-    return pictures.ListedPictures(path, labelled)
+        return cntk_text.TextDataset(path, labelled is not False)
+    return pictures.ListedPictures(path, lists.has_labels(path) if labelled is None else labelled)
+
+
+def _of_boxes(path: Path) -> Dataset | None:
+    if path.is_dir():
+        file = yolo.description_in(path) or coco.annotations_in(path)
+        return _of_boxes(file) if file and file.is_file() else yolo.open_folder(path)
+    if path.suffix.lower() in yolo.SUFFIXES:
+        return yolo.open_description(path)
+    return coco.open_coco(path) if path.suffix.lower() == ".json" else None
 
 
 def _idx_images_in(folder: Path) -> Path | None:

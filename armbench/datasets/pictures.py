@@ -38,6 +38,10 @@ class PictureDataset(Dataset):
     def origin(self, index: int) -> str:
         return self._names[index]
 
+    def file_of(self, index: int) -> Path | None:
+        source = self._source(index)
+        return source if isinstance(source, Path) else None
+
     def _source(self, index: int) -> Path | IO[bytes]:
         return Path(self._names[index])
 
@@ -126,11 +130,11 @@ class ClassFolders(PictureDataset):
         return np.sort(np.argsort(turns, kind="stable")[:limit])
 
 
-def open_folder(folder: Path, labelled: bool) -> Dataset:
+def open_folder(folder: Path, labelled: bool | None) -> Dataset:
     """Classes are numbered in the order of their folders' names, unless all the names are numbers."""
-    if not labelled:
-        return PictureDataset(folder, list(_pictures_under(folder)), None)
     classes = [path for path in _visible(folder) if path.is_dir()]
+    if labelled is False or (labelled is None and not classes):
+        return PictureDataset(folder, list(pictures_under(folder)), None)
     if not classes:
         raise UsageError(
             f"{folder} has no labels: put each class in a folder of its own, or give a list of 'picture class' lines"
@@ -138,16 +142,16 @@ def open_folder(folder: Path, labelled: bool) -> Dataset:
     numbered = all(path.name.isdecimal() and int(path.name) <= MAX_CLASS for path in classes)
     names, labels = [], []
     for position, path in enumerate(classes):
-        for name in _pictures_under(path):
+        for name in pictures_under(path):
             names.append(name)
             labels.append(int(path.name) if numbered else position)
     return ClassFolders(folder, names, labels)
 
 
-def _pictures_under(folder: Path) -> Iterator[str]:
+def pictures_under(folder: Path) -> Iterator[str]:
     for path in _visible(folder):
         if path.is_dir():
-            yield from _pictures_under(path)
+            yield from pictures_under(path)
         elif path.suffix.lower() in SUFFIXES:
             yield str(path)
 

@@ -1,84 +1,156 @@
-"""Streams a dataset through a worker, and scores the answers."""
+"""Streams a dataset through a worker, and scores the answers against its labels, the float model, or both."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+import platform
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
 
-from armbench.datasets.dataset import Dataset
-from armbench.datasets.opening import open_dataset
+from armbench.graph.reference import Arrays
 from armbench.measure.input_notices import of_clipping, of_pictures
+from armbench.measure.original import Original, open_original
 from armbench.measure.recording import Recording
+from armbench.measure.samples import Samples
 from armbench.measure.subject import Subject
-from armbench.options import parsed, values
-from armbench.results.identity import Part
-from armbench.results.record import Notice
+from armbench.results.record import Accuracy, Notice, Stages
+from armbench.runtimes.instance import Instance
+from armbench.runtimes.runtime import Backend
 from armbench.support import progress
-from armbench.support.files import PathLike
-from armbench.tasks.task import Labelling
+from armbench.support.stopwatch import Stopwatch
+from armbench.tasks.fidelity import Fidelity, answers
+from armbench.tasks.intervals import joined
+from armbench.tasks.registry import CHOICES
+
+TIMED_SHARE, MOST_TIMED_S = 0.03, 0.5  # inference is timed afterwards, for this share of the scoring's own time
 
 
-@dataclass(frozen=True)
-class Samples:
-    """The first `limit` samples of a dataset."""
+class Scores:
+    """What is made of the answers. Making one finds what is wrong with the labels."""
 
-    path: str
-    dataset: Dataset
-    limit: int | None
-    label_offset: int
+    def __init__(self, subject: Subject, samples: Samples) -> None:
+        self._task, self._batch, chosen = subject.task, subject.model.batch, samples.chosen(subject)
+        self.count, self.done, self.decoding = len(chosen), 0, Stopwatch()
+        self.fidelity = Fidelity() if samples.uses_reference(subject) else None
+        self.scorer = None
+        if samples.uses_labels(subject):
+            self.scorer = subject.task.scorer(samples.dataset_for(subject), chosen, samples.labelling)
 
-    @classmethod
-    def open(cls, path: PathLike, limit: object = None, label_offset: object = 0) -> Samples:
-        first = parsed("limit", values.whole(), limit)
-        offset = parsed("label_offset", values.whole(0), label_offset)
-        return cls(str(path), open_dataset(path), first, offset)
+    def add(self, batches: list[Arrays], expected: list[Arrays]) -> None:
+        for number, outputs in enumerate(batches):
+            count = min(self._batch, self.count - self.done)
+            if self.scorer:
+                self.scorer.add(outputs, count, self.decoding)
+            if self.fidelity:
+                with nullcontext() if self.scorer else self.decoding.timing(count):
+                    actual = answers(self._task, [outputs], count)
+                self.fidelity.add(answers(self._task, [expected[number]], count), actual)
+            self.done += count
 
-    def __len__(self) -> int:
-        return min(len(self.dataset), self.limit or len(self.dataset))
+    def accuracy(self) -> Accuracy:
+        return joined([part.accuracy() for part in (self.scorer, self.fidelity) if part])
 
-    def words(self) -> list[str]:
-        words = ["--dataset", self.path]
-        if self.limit:
-            words += ["--limit", str(self.limit)]
-        if self.label_offset:
-            words += ["--label-offset", str(self.label_offset)]
-        return words
-
-    def identity(self, subject: Subject) -> Part:
-        """A model file's own preprocessing is in no other part."""
-        _, spec = subject.model.first_input
-        own = spec.preprocessing and repr(replace(spec.preprocessing, mean_image=None))
-        scoring = {"task": subject.task.name, "label_offset": self.label_offset, "preprocessing": own}
-        return {"sha256": self._hash, "count": len(self), **scoring}
-
-    @cached_property
-    def _hash(self) -> str:
-        return self.dataset.hash(self.limit)
+    @property
+    def notices(self) -> list[Notice]:
+        return [notice for part in (self.scorer, self.fidelity) if part for notice in part.notices]
 
 
 def score(recording: Recording, samples: Samples) -> None:
     """Fill in a prepared recording."""
-    subject = recording.subject
-    if subject.info.weights == "synthetic":
-        message = "The weights are synthetic, so accuracy is chance."
-        recording.warn(Notice("synthetic-weights", message, "Give real ones with --data."))
-    name, spec = subject.model.first_input
-    if samples.dataset.holds_pictures:
-        recording.warn(*of_pictures(subject))
-    scorer = subject.task.scorer(samples.dataset, Labelling(offset=samples.label_offset))
-    chosen = samples.dataset.chosen(samples.limit)
-    with progress.task(f"Scoring {subject.model.name}", len(samples)) as update:
-        instance, done = recording.start(), 0
-        for group in samples.dataset.groups(spec, samples.limit, ahead=bool(subject.options.host)):
-            if not done:
-                recording.warn(*of_clipping(subject, name, group[0][0]))
-            answers = instance.run_each([{**subject.inputs, name: batch} for batch, _ in group])
-            for outputs, (_, truths) in zip(answers, group, strict=True):
-                assert truths is not None
-                scorer.add(outputs, chosen[done : done + len(truths)])
-                done += len(truths)
-            update(done)
-    recording.result.accuracy = scorer.accuracy()
-    recording.result.accuracy.dataset = recording.anonymous(samples.path)
+    subject, result = recording.subject, recording.result
+    scores, reading = Scores(subject, samples), Stopwatch()
+    recording.warn(*_doubts(subject, samples))
+    with ExitStack() as closing:
+        original = closing.enter_context(open_original(subject, samples.reference)) if scores.fidelity else None
+        instance, start = recording.start(), time.perf_counter()
+        side_by_side = _has_a_core_to_spare(recording.job.backend)
+        groups = _noting_clipping(recording, samples.groups(subject, side_by_side, reading))
+        _stream(groups, instance, original, scores, side_by_side, f"Scoring {subject.model.name}")
+        timed_s = min(TIMED_SHARE * (time.perf_counter() - start), MOST_TIMED_S)
+
+    result.accuracy = accuracy = scores.accuracy()
+    accuracy.task, accuracy.dataset = subject.task.name, recording.anonymous(samples.path)
+    assert accuracy.redrawn
+    accuracy.redrawn.samples = samples.content_hash(subject)
+    if original:
+        accuracy.reference = recording.anonymous(str(original))
+        recording.warn(*original.doubts(recording.job))
+        if "agreement" not in accuracy.metrics:
+            recording.warn(_of_no_agreement(subject))
+    recording.warn(*scores.notices)
+    result.stages = Stages(
+        preprocess_s=reading.per_sample_s,
+        inference_s=_inference_s(recording, instance, timed_s),
+        decode_s=scores.decoding.per_sample_s,
+        machine=platform.machine(),
+    )
     recording.describe(instance)
     recording.judge([instance.first_outputs])
+
+
+def _stream(
+    groups: Iterable[list[Arrays]],
+    instance: Instance,
+    original: Original | None,
+    scores: Scores,
+    side_by_side: bool,
+    description: str,
+) -> None:
+    """With `side_by_side`, one group's answers are scored while the worker is at the next."""
+    with progress.task(description, scores.count) as update, ThreadPoolExecutor(1) as scoring:
+        last: Future[None] | None = None
+        for batches in groups:
+            actual = instance.run_each(batches)
+            expected = original.answers_to(batches, actual[0]) if original else []
+            if last:
+                last.result()
+            last = scoring.submit(scores.add, actual, expected)
+            if not side_by_side:
+                last.result()
+            update(scores.done)
+        if last:
+            last.result()
+
+
+def _has_a_core_to_spare(backend: Backend) -> bool:
+    """A runtime's threads wait for each other, so work beside them costs more than it saves."""
+    machine = backend.machine
+    return bool(machine.host and not machine.is_virtual) or backend.threads < len(machine.allowed_cpus)
+
+
+def _noting_clipping(recording: Recording, groups: Iterable[list[Arrays]]) -> Iterator[list[Arrays]]:
+    name, _ = recording.subject.model.first_input
+    for number, batches in enumerate(groups):
+        if not number:
+            recording.warn(*of_clipping(recording.subject, name, batches[0][name]))
+        yield batches
+
+
+def _doubts(subject: Subject, samples: Samples) -> Iterator[Notice]:
+    dataset = samples.dataset_for(subject)
+    if subject.info.weights == "synthetic":
+        meaning = "accuracy is chance" if samples.uses_labels(subject) else "this says little of the trained model"
+        yield Notice("synthetic-weights", f"The weights are synthetic, so {meaning}.", "Give real ones with --data.")
+    if dataset.holds_pictures:
+        yield from of_pictures(subject)
+    if dataset.is_labelled and not subject.task.has_truth_in(dataset):
+        message = f"The task {subject.task.name} has no use for the labels of {samples.path}."
+        yield Notice("unused-labels", message, "Give labels of its kind to measure more than fidelity.")
+
+
+def _of_no_agreement(subject: Subject) -> Notice:
+    if subject.task.finds_boxes:
+        message = "Neither the model nor its reference found an object, so there is no agreement to measure."
+        return Notice(
+            "no-agreement", message, "Check the preprocessing, and use pictures of what it is trained to find."
+        )
+    message = f"What the outputs of {subject.model.name} mean is not known, so there is no agreement to measure."
+    return Notice("no-agreement", message, f"Give --task, which is one of {CHOICES} with an agreement().")
+
+
+def _inference_s(recording: Recording, instance: Instance, seconds: float) -> float | None:
+    """It is timed with nothing beside it. An emulator's time would mean nothing."""
+    if recording.result.system.emulated:
+        return None
+    return instance.time(seconds, 1).median / recording.subject.model.batch

@@ -345,7 +345,7 @@ class Stages(Record, kw_only=True):
     """The time for one sample. Inference ran on the result's `system`, and the others on `machine`, in one thread."""
 
     preprocess_s: float
-    inference_s: float
+    inference_s: float | None
     decode_s: float
     machine: str
 

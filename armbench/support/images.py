@@ -66,7 +66,8 @@ class Preprocessing:
             return whole, full
         if self.resize == "letterbox":
             zoom = min(size[0] / picture[0], size[1] / picture[1])
-            return whole, _inside(size, (round(picture[0] * zoom), round(picture[1] * zoom)), self.centred)
+            lift = 0.5 if self.centred else 1e-6  # Ultralytics, which centres, rounds; YOLOX cuts
+            return whole, _inside(size, (int(picture[0] * zoom + lift), int(picture[1] * zoom + lift)), self.centred)
         zoom = min(picture[0] / size[0], picture[1] / size[1]) * self.crop_ratio
         return _inside(picture, (int(size[0] * zoom + 1e-6), int(size[1] * zoom + 1e-6)), centred=True), full
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from armbench.support.images import Preprocessing
 from armbench.tasks.classify import Classify, is_row_of_scores
 from armbench.tasks.detect import Ssd, Yolo, YoloV5
 from armbench.tasks.detect.layouts import strides_for
+from armbench.tasks.own import Own, Script
 from armbench.tasks.registry import CHOICES, TASKS
 from armbench.tasks.task import Task
 from armbench.tasks.unknown import Unknown
@@ -26,11 +28,24 @@ COCO_CLASSES = 80
 def with_task(model: Model, options: Options) -> tuple[Model, Task]:
     """--task fidelity only sets the labels aside, so the model is still decoded as what it is."""
     name = (options.task or Unknown.name).strip().lower()
+    if options.task and name.endswith(".py"):
+        return _with_own_task(model, options, Script(Path(options.task)))
     if name not in TASKS:
         raise UsageError(f"--task must be one of {CHOICES}, not '{options.task}'")
     kind = _evident_task(model) if name == Unknown.name else TASKS[name]
     model = _preprocessed(model, options, kind.preprocessing)
     return model, kind(model)
+
+
+def _with_own_task(model: Model, options: Options, script: Script) -> tuple[Model, Task]:
+    """The file's preprocessing takes the place of the model's own, and of a quantised input's."""
+    if script.preprocessing:
+        if options.resize or options.crop_ratio or options.interpolation:
+            raise UsageError(f"{script.path} resizes pictures: leave out --resize, --crop-ratio and --interpolation")
+        name, spec = model.first_input
+        model = replace(model, inputs={**model.inputs, name: replace(spec, preprocessing=script.preprocessing)})
+    model = with_preprocessing(model, options)
+    return model, Own(model, script)
 
 
 def _evident_task(model: Model) -> type[Task]:
@@ -65,7 +80,7 @@ def _preprocessed(model: Model, options: Options, usual: Preprocessing | None) -
     if usual and chosen:
         order = usual.bgr if options.bgr is None and spec.grid and not spec.preprocessing else chosen.bgr
         resize = options.resize or usual.resize
-        chosen = replace(chosen, bgr=order, resize=resize, pad=usual.pad, centred=usual.centred, fitter=usual.fitter)
+        chosen = replace(chosen, bgr=order, resize=resize, pad=usual.pad, centred=usual.centred)
         model = replace(model, inputs={**model.inputs, name: replace(spec, preprocessing=chosen)})
     if options.crop_ratio and chosen and chosen.resize != "crop":
         raise UsageError(f"--crop-ratio is for --resize crop, and this is --resize {chosen.resize}")

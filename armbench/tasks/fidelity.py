@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
 from types import MappingProxyType
-from typing import Any
 
 import numpy as np
 
 from armbench.graph.reference import Arrays
-from armbench.results.record import Accuracy
+from armbench.results.record import Accuracy, Notice
 from armbench.tasks.intervals import Draws, accuracy_of
 from armbench.tasks.task import Metric, Ratio, Task
 
@@ -35,11 +33,7 @@ class Answer:
     """One sample's outputs. They are decoded once, however often they are compared."""
 
     def __init__(self, task: Task, outputs: Arrays) -> None:
-        self.task, self.outputs = task, outputs
-
-    @cached_property
-    def decoded(self) -> Any:
-        return self.task.decode(self.outputs)
+        self.task, self.outputs, self.decoded = task, outputs, task.decode(outputs)
 
 
 def answers(task: Task, batches: Iterable[Arrays], count: int | None = None) -> list[Answer]:
@@ -66,12 +60,12 @@ def drift(expected: Iterable[Answer], actual: Iterable[Answer]) -> float:
 
 
 class Fidelity:
-    """Keeps a few sums for each sample. `unusable` names the outputs that had NaNs, or another shape, somewhere."""
+    """Keeps a few sums for each sample."""
 
     def __init__(self) -> None:
         self._agreement = array.array("d")
         self._products: dict[str, array.array[float]] = defaultdict(lambda: array.array("d"))
-        self.unusable: set[str] = set()
+        self._unusable: set[str] = set()
 
     def add(self, expected: Iterable[Answer], actual: Iterable[Answer]) -> None:
         for wanted, got in zip(expected, actual, strict=True):
@@ -81,7 +75,13 @@ class Fidelity:
                 error = a - b
                 self._products[name].extend((_dot(a, a), _dot(b, b), _dot(a, b), _dot(error, error)))
                 if not usable:
-                    self.unusable.add(name)
+                    self._unusable.add(name)
+
+    @property
+    def notices(self) -> Iterator[Notice]:
+        for name in sorted(self._unusable):
+            message = f"On some samples '{name}' had NaNs, or another size than the reference's. It counted as zeros."
+            yield Notice("unusable-output", message, "Try another --type or --runtime.")
 
     def metrics(self) -> dict[str, float]:
         values = self._values(lambda column: column.sum(keepdims=True))

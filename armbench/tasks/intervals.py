@@ -7,7 +7,7 @@ metric came to in each draw is all that has to be stored to pair them.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -42,19 +42,29 @@ class Draws:
 def accuracy_of(count: int, values: Values, metric_named: Callable[[str], Metric]) -> Accuracy:
     """A metric that is NaN could not be measured, and is left out."""
     known = {name: row for name, row in values.items() if np.isfinite(row[0])}
-    offsets = {name: row[1:] - row[0] for name, row in known.items()}
-    accuracy = Accuracy(count=count, metrics={name: float(row[0]) for name, row in known.items()})
-    for name, value in accuracy.metrics.items():
-        metric = metric_named(name)
+    metrics, ci95, offsets = {}, {}, {}
+    for name, row in known.items():
+        metric, value, moves = metric_named(name), float(row[0]), row[1:] - row[0]
+        metrics[name], offsets[name] = value, moves.astype(_STORED).tobytes()
         if metric.counts:
-            accuracy.ci95[name] = wilson_interval(round(value * count), count)
-        elif count > 1:
-            low, high = np.clip(value + _reach(offsets[name]), *metric.bounds)
-            accuracy.ci95[name] = float(low), float(high)
-    stored = {name: row.astype(_STORED).tobytes() for name, row in offsets.items()}
-    accuracy.redrawn = Redrawn(version=VERSION, offsets=stored)
-    accuracy.__post_init__()
-    return accuracy
+            ci95[name] = wilson_interval(round(value * count), count)
+        elif count > 1 and np.isfinite(moves).any():
+            low, high = np.clip(value + _reach(moves), *metric.bounds)
+            ci95[name] = float(low), float(high)
+    return Accuracy(count=count, metrics=metrics, ci95=ci95, redrawn=Redrawn(version=VERSION, offsets=offsets))
+
+
+def joined(parts: Sequence[Accuracy]) -> Accuracy:
+    """Different metrics on the same samples."""
+    return Accuracy(
+        count=parts[0].count,
+        metrics={name: value for part in parts for name, value in part.metrics.items()},
+        ci95={name: bounds for part in parts for name, bounds in part.ci95.items()},
+        redrawn=Redrawn(
+            version=VERSION,
+            offsets=dict(pair for part in parts if part.redrawn for pair in part.redrawn.offsets.items()),
+        ),
+    )
 
 
 def losses(baseline: Accuracy, other: Accuracy, metric_named: Callable[[str], Metric]) -> dict[str, Loss]:

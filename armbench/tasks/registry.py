@@ -13,6 +13,7 @@ from armbench.tasks.unknown import Unknown
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Classify, Yolo, YoloV5, YoloX, Ssd, Unknown)}
 METRICS = {name: metric for task in TASKS.values() for name, metric in task.metrics.items()} | dict(fidelity.METRICS)
+DETECTORS = ", ".join(name for name, task in TASKS.items() if task.finds_boxes)
 CHOICES = f"{', '.join(TASKS)}, or a .py file"
 
 

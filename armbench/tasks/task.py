@@ -15,6 +15,7 @@ from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.results.record import Accuracy, Interval, Notice, Prediction
 from armbench.support.images import Preprocessing, Size
+from armbench.support.stopwatch import Stopwatch
 
 Ratio = tuple[float, float]  # a part and its whole, which are each summed over the samples
 
@@ -46,8 +47,8 @@ class Labelling:
 class Scorer(Protocol):
     notices: list[Notice]
 
-    def add(self, outputs: Arrays, indices: np.ndarray) -> None:
-        """One batch's outputs, and its samples' places in the dataset. Rows beyond the last of those are padding."""
+    def add(self, outputs: Arrays, count: int, decoding: Stopwatch) -> None:
+        """The outputs for the next `count` samples. The batch's other rows are padding."""
 
     def accuracy(self) -> Accuracy: ...
 
@@ -85,7 +86,15 @@ class Task:
     def has_truth_in(self, dataset: Dataset) -> bool:
         return dataset.is_labelled
 
-    def scorer(self, dataset: Dataset, labelling: Labelling) -> Scorer:
+    def truth_hash(self, dataset: Dataset, chosen: np.ndarray) -> str | None:
+        """Of any truth that is not in the dataset itself."""
+        return None
+
+    def can_score(self, metric: str) -> bool:
+        return metric in self.metrics
+
+    def scorer(self, dataset: Dataset, chosen: np.ndarray, labelling: Labelling) -> Scorer:
+        """For the samples at the places `chosen`, in that order."""
         raise NotImplementedError
 
     def each_sample(self, outputs: Arrays, count: int | None = None) -> list[Arrays]:

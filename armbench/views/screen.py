@@ -10,19 +10,19 @@ from rich.table import Table
 from rich.text import Text
 
 from armbench.results.record import (
-    Accuracy,
     Check,
     Counters,
     Interval,
     LayerTime,
     Moment,
     Notice,
+    Prediction,
     Result,
     Sensors,
     Timing,
 )
 from armbench.support.units import duration, size, told_apart
-from armbench.tasks.registry import metric_named
+from armbench.views import quality
 from armbench.views.rows import NOT_A_TIME
 
 Cell = str | Text
@@ -70,10 +70,14 @@ def show(result: Result) -> None:
         out.print("", _timeline(result.timeline))
     if facts := [(Text(key, "dim"), value) for key, value in _facts(result) if value]:
         out.print("", table(("", ""), facts, (0, 1)))
-    if result.predictions:
+    if result.predictions and result.predictions[0].box:
+        out.print("", _boxes(result.predictions))
+    elif result.predictions:
         out.print()
         for p in result.predictions:
             out.print(f"{p.score:.4f} - [id = {p.id}]" + (f", {p.label}" if p.label else ""))
+    elif result.predictions is not None:
+        out.print("\nNo object was found.")
     show_notices(result.warnings)
 
 
@@ -85,6 +89,8 @@ def _heading(result: Result) -> Iterator[tuple[str, Cell]]:
     model, config, system = result.model, result.config, result.system
     weights = Text("synthetic weights", "yellow") if model.weights == "synthetic" else _SOURCES[model.artifact]
     yield "model", Text.assemble((model.name, "bold"), f", {model.type}, batch {model.batch}, ", weights)
+    if (accuracy := result.accuracy) and accuracy.task:
+        yield "task", f"{accuracy.task}, on {accuracy.dataset}"
     if config.target:
         share = f"{config.delegated_share:.0%} delegated" if 0 < (config.delegated_share or 0) < 1 else ""
         arithmetic = f"{config.precision} arithmetic" if config.precision and model.type != "f32" else ""
@@ -114,6 +120,11 @@ def _timings(result: Result) -> Table:
         rows.insert(0, ("setup, compiling", duration(result.cold_setup_s)))
     rows.append((Text("test", "bold"), Text(median, "bold"), bounds, *tails))
     return table(("", "median", "95% interval", "min", "p90", "p99"), rows)
+
+
+def _boxes(predictions: list[Prediction]) -> Table:
+    rows = [(f"{p.score:.3f}", str(p.id), p.label or "", *(f"{x:.0f}" for x in p.box or ())) for p in predictions]
+    return table(("score", "class", "", "left", "top", "right", "bottom"), rows, (2,))
 
 
 def _layers(layers: list[LayerTime]) -> Table:
@@ -152,8 +163,7 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
         settings = "official settings" if mlperf.official_settings else ("not official", "yellow")
         yield "mlperf", Text(f"{mlperf.scenario}, {mlperf.metric} (unverified)", "bold")
         yield "loadgen", Text.assemble(f"{mlperf.loadgen}, ", verdict, ", ", settings)
-    if result.accuracy:
-        yield from _quality(result.accuracy)
+    yield from quality.facts(result)
     if result.check:
         yield "check", _check(result.check)
     if result.profile:
@@ -190,15 +200,6 @@ def _check(check: Check) -> Text:
     given = (" (set by --tolerance)", "yellow") if check.by_hand else ""
     verdict = ("passed", "green") if check.passed else ("WRONG", "bold red")
     return Text.assemble(verdict, f": error {error} against {check.reference}, tolerance {tolerance}", given)
-
-
-def _quality(accuracy: Accuracy) -> Iterator[tuple[str, Cell]]:
-    for name, value in accuracy.metrics.items():
-        metric, count = metric_named(name), accuracy.count
-        detail = f"{round(value * count):,} of {count:,}" if metric.counts else f"{count:,} samples"
-        if bounds := accuracy.ci95.get(name):
-            detail += f"; 95% interval {metric.shown(bounds[0])} to {metric.shown(bounds[1])}"
-        yield metric.label, Text.assemble((metric.shown(value), "bold"), f" ({detail})")
 
 
 def _sensors(sensors: Sensors) -> str:

@@ -8,8 +8,9 @@ from armbench.datasets.dataset import Dataset
 from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
 from armbench.results.record import Accuracy, Notice, Prediction
-from armbench.support.errors import UsageError
 from armbench.support.images import Size, top_classes
+from armbench.support.stopwatch import Stopwatch
+from armbench.tasks import task
 from armbench.tasks.classify.scoring import METRICS, Scorer
 from armbench.tasks.task import Labelling, Ratio, Task
 
@@ -51,10 +52,12 @@ class Classify(Task):
         classes = top_classes(next(iter(outputs.values())), SHOWN_CLASSES, labels)
         return [Prediction(id=index, score=score, label=label) for index, score, label in classes]
 
-    def scorer(self, dataset: Dataset, labelling: Labelling) -> _Scorer:
-        if dataset.labels is None:
-            raise UsageError(f"{dataset.path} holds boxes, and {self.model.name} is taken for a classifier")
-        return _Scorer(dataset.labels, labelling.offset or 0)
+    def has_truth_in(self, dataset: Dataset) -> bool:
+        return dataset.labels is not None
+
+    def scorer(self, dataset: Dataset, chosen: np.ndarray, labelling: Labelling) -> task.Scorer:
+        assert dataset.labels is not None
+        return _Scorer(dataset.labels[chosen], labelling.offset or 0)
 
 
 class _Scorer:
@@ -62,8 +65,10 @@ class _Scorer:
         self._labels, self._counter = labels, Scorer(offset)
         self.notices: list[Notice] = []
 
-    def add(self, outputs: Arrays, indices: np.ndarray) -> None:
-        self._counter.add_scores(next(iter(outputs.values())), self._labels[indices])
+    def add(self, outputs: Arrays, count: int, decoding: Stopwatch) -> None:
+        labels, self._labels = self._labels[:count], self._labels[count:]
+        with decoding.timing(count):
+            self._counter.add_scores(next(iter(outputs.values())), labels)
 
     def accuracy(self) -> Accuracy:
         return self._counter.accuracy()

@@ -33,7 +33,8 @@ class Scorer:
         if scores.ndim < 2:  # one sample's classes, or one score for each sample
             scores = scores.reshape(1, -1) if len(labels) == 1 else scores.reshape(-1, 1)
         if len(scores) < len(labels) or sum(n > 1 for n in scores.shape[1:]) > 1:
-            raise UsageError(f"an output of shape {scores.shape} is not a row of class scores for each sample")
+            problem = f"an output of shape {scores.shape} is not a row of class scores for each sample"
+            raise UsageError(problem, "Say what it is with --task, or set the labels aside with --task fidelity")
         scores = scores.reshape(len(scores), -1)[: len(labels)]
         classes = self._classes(np.asarray(labels), max(scores.shape[1], 2))
         if scores.shape[1] == 1:

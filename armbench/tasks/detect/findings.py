@@ -70,12 +70,11 @@ def _drift(expected: np.ndarray, actual: np.ndarray, overlaps: np.ndarray) -> Ra
     return float(moved.sum()), float(np.square(expected).sum())
 
 
-def matched(expected: Findings, actual: Findings) -> Ratio:
+def matched(wanted: Detections, got: Detections) -> Ratio:
     """Of the detections that either would show, those that the other has too.
 
     The other's may score a little less, so that one which only hovers about the threshold is not counted as lost.
     """
-    wanted, got = expected.detections(NEARLY_SHOWN_SCORE), actual.detections(NEARLY_SHOWN_SCORE)
     found = partners(wanted, got, SAME_IOU)
     wanted_shown, got_shown = wanted.scores >= SHOWN_SCORE, got.scores >= SHOWN_SCORE
     same = wanted_shown[found >= 0].sum() + got_shown[found[found >= 0]].sum()
