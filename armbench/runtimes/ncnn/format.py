@@ -1,0 +1,79 @@
+"""ncnn's files: the layers in a .param, and their weights in a .bin beside it."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from armbench.formats.converter import Converter
+from armbench.formats.format import Precision
+from armbench.formats.from_onnx import FromOnnx
+from armbench.formats.own_files import MODEL_OPTIONS, Declared, beside, open_own_file
+from armbench.graph.model import Model, ModelFile
+from armbench.options import ModelOptions
+from armbench.runtimes.ncnn.param import Layer, Network, read_network
+from armbench.support.errors import UnsupportedError, UsageError, require
+from armbench.support.files import atomic_write, reading
+
+PNNX = Converter("pnnx", ("pnnx",), "armbench setup --runtime ncnn", with_dependencies=False)  # it declares torch
+
+# In a .bin, a word before each large tensor gives its type. As floats they are about 1e-38, which no weight is.
+_TAGS = {"int8": 0x000D4B38, "f16": 0x01306B47}
+_CHUNK_BYTES = 1 << 24
+_INPUT_AXES = (2, 11, 1, 0)  # the settings of an Input layer: channels, depth, height and width
+
+
+class Param(FromOnnx):
+    name = "param"
+    suffixes = (".param",)
+    model_options = MODEL_OPTIONS
+    converter = PNNX
+
+    def open(self, path: Path, options: ModelOptions) -> Model:
+        network, weights = read_network(path), beside(path, ".bin")
+        try:
+            inputs = _inputs_of(network)
+        except (ValueError, TypeError, LookupError, AttributeError):
+            raise UsageError(f"{path} is damaged: its inputs cannot be read") from None
+        return open_own_file(ModelFile(self.name, (path, weights), _stored_type(weights)), inputs, options)
+
+    def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
+        if precision.type not in ("f32", "f16"):
+            remedy = "Make an int8 .param with ncnn's own ncnn2table and ncnn2int8, and give that as the MODEL"
+            raise UnsupportedError(f"{model.name} cannot be made an {precision.type} file for ncnn", remedy)
+        weights = path.with_suffix(".bin")
+        if model.file and model.file.format == self.name:  # ncnn rounds f32 weights as it loads them
+            return [shutil.copyfile(*pair) for pair in zip(model.file.paths, (path, weights), strict=True)]
+        require("onnx", "onnx", "Converting a model for ncnn")
+        from armbench.runtimes.ncnn.conversion import convert
+
+        network = convert(PNNX, model, precision.type == "f16", weights)
+        with atomic_write(path) as file:
+            file.write(network.text().encode())
+        return [path, weights]
+
+
+def _inputs_of(network: Network) -> dict[str, Declared]:
+    if network.note:
+        return {name: Declared([int(n) for n in one["shape"]]) for name, one in network.note["inputs"].items()}
+    return {layer.outputs[0]: _declared(layer) for layer in network.layers if layer.type == "Input"}
+
+
+def _declared(layer: Layer) -> Declared:
+    """Its sizes are only a hint to ncnn, and many files leave them out."""
+    sizes = [size for size in map(layer.number, _INPUT_AXES) if size]
+    return Declared([None, *(size if size > 0 else None for size in sizes)] if sizes else None)
+
+
+def _stored_type(weights: Path) -> str:
+    found = set()
+    with reading(weights), open(weights, "rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            words = np.frombuffer(chunk, "<u4", len(chunk) // 4)
+            found |= {type for type, tag in _TAGS.items() if (words == tag).any()}
+    return next((type for type in _TAGS if type in found), "f32")
+
+
+PARAM = Param()
