@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from typing import List, Optional, TypedDict
+from typing import TypedDict
 
 LOADER = "libvulkan.so.1"
 _INSTANCE_CREATE_INFO, _MOST_DEVICES = 1, 32
@@ -20,8 +20,8 @@ class Device(TypedDict):
 
 
 class Survey(TypedDict):
-    devices: List[Device]
-    loader_error: Optional[str]
+    devices: list[Device]
+    loader_error: str | None
 
 
 class _InstanceInfo(ctypes.Structure):

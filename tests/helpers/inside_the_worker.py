@@ -17,3 +17,8 @@ def outputs_after_inferring():
 
 def thread_count():
     return len(os.listdir("/proc/self/task"))
+
+
+def mapped_files():
+    with open("/proc/self/maps") as file:
+        return file.read()

@@ -23,6 +23,13 @@ _RESOLVERS = {"xnnpack": "AUTO", "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
 
 
 class Model(Adapter):
+    def __new__(cls, path: str, settings: Settings) -> Any:
+        if settings.target != "vulkan" or settings.delegate:
+            return super().__new__(cls)
+        from .gpu import GpuModel
+
+        return GpuModel(path, settings)
+
     def __init__(self, path: str, settings: Settings) -> None:
         self._path, self._settings = path, settings
         interpreter = _api.Interpreter(path, num_threads=settings.threads, **_arguments(settings))
