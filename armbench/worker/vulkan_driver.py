@@ -52,7 +52,7 @@ def survey() -> Survey:
     return {"devices": devices, "loader_error": None}
 
 
-def _device(loader: ctypes.CDLL, handle: int) -> Device:
+def _device(loader: ctypes.CDLL, handle: int | None) -> Device:
     properties = ctypes.create_string_buffer(_PROPERTIES_BYTES)
     loader.vkGetPhysicalDeviceProperties(ctypes.c_void_p(handle), properties)
     version, kind, name = _PROPERTIES.unpack_from(properties.raw)

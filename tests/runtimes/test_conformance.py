@@ -12,6 +12,7 @@ from direct import assert_close
 from support import ROOT, job_for, missing, recording_for, write_model
 
 import armbench
+from armbench.formats.converter import ConverterMissing
 from armbench.machines.failures import WorkerFailure
 from armbench.runtimes import registry
 from armbench.runtimes.choosing import NoDevice, NotInstalled
@@ -37,7 +38,7 @@ def _absence(name):
     try:
         with job_for("logreg", runtime=name):
             return None
-    except (NotInstalled, NoDevice) as error:
+    except (NotInstalled, NoDevice, ConverterMissing) as error:
         return f"{name}: {error}"
 
 

@@ -38,7 +38,7 @@ def convert(pnnx: Converter, model: Model, half: bool, weights: Path) -> Network
         if model.graph:
             _name_pad_modes(inputs[SOURCE])
         ends = _ends(model, inputs[SOURCE])
-        command = [pnnx.file("pnnx/pnnx"), SOURCE, f"fp16={half:d}", *_sizes(model)]
+        command = [str(pnnx.file("pnnx/pnnx")), SOURCE, f"fp16={half:d}", *_sizes(model)]
         pnnx.run(command, inputs, outputs, f"convert {model.name}")
         network, traced = read_network(outputs[_PARAM]), read_network(outputs[_TRACED])
         if left := _unconverted(network, traced):
