@@ -35,8 +35,10 @@ def export_cost(path, options):
     command, start = [PROGRAMS / "armbench", "export", path, *flags, "-o", "x.tflite"], time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
     assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    os.remove("x.tflite")
+    return seconds, usage.ru_maxrss * 1024
 
 
 def report_export(name, path, options, floor_bytes):
