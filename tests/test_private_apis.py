@@ -17,11 +17,12 @@ from armbench.formats.tflite.file import field_position, schema
 from armbench.runtimes.litert.adapter.subgraph import Subgraph
 from armbench.runtimes.onnxruntime.adapter import bound_run
 
-# Compute Library's symbols are tested by the thread count in runtimes/armnn.
+# Compute Library's symbols are tested by the thread count in runtimes/armnn, and ExecuTorch's in runtimes/executorch.
 PLACES = {
     "formats/onnx/private.py",
     "formats/tflite/file.py: field_position",
     "runtimes/armnn/adapter/scheduler.py",
+    "runtimes/executorch/adapter/binding.py",
     "runtimes/litert/adapter/subgraph.py",
     "runtimes/onnxruntime/adapter/__init__.py: bound_run",
 }

@@ -13,7 +13,16 @@ from armbench.options import Options, flag
 from armbench.runtimes.runtime import Runtime
 from armbench.support.errors import UsageError
 
-BUILT_IN = ("litert", "onnxruntime", "armnn", "opencl", "openvino", "ncnn", "mnn")  # in order of preference
+BUILT_IN = (
+    "litert",
+    "onnxruntime",
+    "armnn",
+    "opencl",
+    "openvino",
+    "ncnn",
+    "mnn",
+    "executorch",
+)  # in order of preference
 ENTRY_POINTS = "armbench.runtimes"
 
 

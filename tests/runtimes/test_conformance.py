@@ -13,6 +13,7 @@ from support import ROOT, job_for, missing, recording_for, write_model
 
 import armbench
 from armbench.formats.converter import ConverterMissing
+from armbench.graph.model import Model
 from armbench.machines.failures import WorkerFailure
 from armbench.runtimes import registry
 from armbench.runtimes.choosing import NoDevice, NotInstalled
@@ -20,7 +21,9 @@ from armbench.support.errors import UnsupportedError
 from armbench.support.files import file_hash
 
 CONVOLUTION = "ConvolutionLayer(3, 3, 16, DummyAccessor(), DummyAccessor(), PadStrideInfo(1, 1, 1, 1))"
-PLACES = [*((name, False) for name in registry.BUILT_IN), ("toy", False), ("toy", True)]
+# One that cannot take armbench's models is held to the same in its own folder's tests, on files made for it.
+TAKE_GRAPHS = [runtime.name for runtime in registry.built_in() if runtime.takes(Model("any", {}))]
+PLACES = [*((name, False) for name in TAKE_GRAPHS), ("toy", False), ("toy", True)]
 
 
 @pytest.fixture(params=PLACES, ids=lambda place: place[0] + "-over-ssh" * place[1])
