@@ -22,7 +22,8 @@ from armbench.support.files import reading
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-_DTYPES = {"f": "float", "i": "int", "u": "uint"}
+_DTYPES = {"boolean": "bool", **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)}}
+_DTYPES |= {f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 _SAVE = f"""
 import sys
 sys.modules["openvino_telemetry"] = None
@@ -43,10 +44,10 @@ class Ir(FromOnnx):
         layers = _layers(path)
         kinds = {layer.get("type") for layer in layers}
         try:
-            inputs = dict(_input(layer) for layer in layers if layer.get("type") == "Parameter")
+            inputs = dict(_input(layer, path) for layer in layers if layer.get("type") == "Parameter")
             constants = [_data(layer) for layer in layers if layer.get("type") == "Const"]
             parameters = sum(math.prod(n or 0 for n in _dims(constant["shape"]) or ()) for constant in constants)
-        except (KeyError, ValueError):
+        except KeyError:
             raise UsageError(f"cannot read {path}: it is damaged, or older than version 10 of the IR") from None
         file = ModelFile(
             self.name,
@@ -97,21 +98,21 @@ def _data(layer: Element) -> dict[str, str]:
     return next((data.attrib for data in layer.findall("data")), {})
 
 
-def _input(layer: Element) -> tuple[str, own_files.Declared]:
+def _input(layer: Element, path: Path) -> tuple[str, own_files.Declared]:
     """Programs know it by its tensor's name, where it has one."""
     data = _data(layer)
     names = [name for port in layer.findall("output/port") for name in port.get("names", "").split(",") if name]
     name = layer.attrib["name"] if layer.attrib["name"] in names or not names else names[0]
-    kind = data["element_type"]
-    dtype = "bool" if kind == "boolean" else _DTYPES[kind[:1]] + kind[1:]
-    return name, own_files.Declared(_dims(data["shape"]), dtype)
+    if (kind := data["element_type"]) not in _DTYPES:
+        raise UnsupportedError(f"{path} cannot be fed: its input '{name}' is {kind}, a type that NumPy lacks")
+    return name, own_files.Declared(_dims(data["shape"]), _DTYPES[kind])
 
 
 def _dims(shape: str) -> list[int | None] | None:
     """A free dimension is ?, -1 or a range such as 1..8."""
     if shape == "...":
         return None
-    return [int(dim) if dim.strip().isdigit() else None for dim in shape.split(",") if dim]
+    return [int(dim) if dim.strip().isdecimal() else None for dim in shape.split(",") if dim]
 
 
 IR = Ir()

@@ -1,0 +1,46 @@
+"""No runtime or converter reaches for the network. Each runs where there is no route out, under strace."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, missing
+
+from armbench.runtimes import registry
+
+ISOLATED = ["unshare", "--map-root-user", "--net"]
+TRACED = ["strace", "--follow-forks", "--seccomp-bpf", "--trace=socket", "--output=calls.txt"]
+
+
+def internet_sockets(*arguments):
+    """The attempts to open one that Python makes with these arguments, or any process that it starts."""
+    if not shutil.which("strace") or subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
+        missing("strace, and the right to make a network namespace")
+    done = subprocess.run([*ISOLATED, *TRACED, sys.executable, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return re.findall(r"socket\(AF_INET6?\b.*", Path("calls.txt").read_text())
+
+
+def test_the_trace_shows_a_socket_in_a_thread_of_a_child_process():
+    child = "import socket, threading; threading.Thread(target=socket.socket).start()"
+    assert len(internet_sockets("-c", f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])")) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", registry.built_in(), ids=lambda runtime: runtime.name)
+def test_a_runtime_and_its_converters_open_no_internet_socket(runtime, own_cache, request):
+    model, options = "lenet", {}
+    if runtime.system_python:
+        options = {"python": request.getfixturevalue("arm_python")}
+    if runtime.name == "executorch":  # it runs only its own files
+        from pte_files import executorch_python, small_pte
+
+        model, options = str(small_pte("dense")), {"python": executorch_python()}
+    script = ROOT / "tests" / "helpers" / "use_a_runtime.py"
+    assert internet_sockets(script, runtime.name, model, json.dumps(options)) == []
+    converters = [*runtime.converters, getattr(runtime.own_format, "converter", None)]
+    assert {converter.name for converter in converters if converter} <= set(Path("converters.txt").read_text().split())
