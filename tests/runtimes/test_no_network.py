@@ -27,7 +27,9 @@ def internet_sockets(*arguments):
 
 def test_the_trace_shows_a_socket_in_a_thread_of_a_child_process():
     child = "import socket, threading; threading.Thread(target=socket.socket).start()"
-    assert len(internet_sockets("-c", f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])")) == 1
+    assert (
+        len(internet_sockets("-c", f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])")) == 1
+    )
 
 
 @pytest.mark.slow
