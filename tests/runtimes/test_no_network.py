@@ -10,7 +10,10 @@ from pathlib import Path
 import pytest
 from support import ROOT, missing
 
+from armbench.measure.subject import load_subject
+from armbench.options import Options
 from armbench.runtimes import registry
+from armbench.runtimes.choosing import NoDevice, NotInstalled, open_backend
 
 ISOLATED = ["unshare", "--map-root-user", "--net"]
 TRACED = ["strace", "--follow-forks", "--seccomp-bpf", "--trace=socket", "--output=calls.txt"]
@@ -34,14 +37,17 @@ def test_the_trace_shows_a_socket_in_a_thread_of_a_child_process():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("runtime", registry.built_in(), ids=lambda runtime: runtime.name)
-def test_a_runtime_and_its_converters_open_no_internet_socket(runtime, own_cache, request):
+def test_a_runtime_and_its_converters_open_no_internet_socket(runtime, own_cache):
     model, options = "lenet", {}
-    if runtime.system_python:
-        options = {"python": request.getfixturevalue("arm_python")}
     if runtime.name == "executorch":  # it runs only its own files
         from pte_files import executorch_python, small_pte
 
         model, options = str(small_pte("dense")), {"python": executorch_python()}
+    try:
+        with open_backend(load_subject(model, Options()).model, "f32", Options(runtime=runtime.name, **options)):
+            pass
+    except (NotInstalled, NoDevice) as absence:
+        missing(f"{runtime.name}: {absence}")
     script = ROOT / "tests" / "helpers" / "use_a_runtime.py"
     assert internet_sockets(script, runtime.name, model, json.dumps(options)) == []
     converters = [*runtime.converters, getattr(runtime.own_format, "converter", None)]

@@ -46,8 +46,8 @@ def test_int8_is_right_through_a_sum_with_a_relu_and_through_a_max_pool():
 
 
 def test_a_failed_conversion_gives_the_converters_reason():
-    with pytest.raises(ConversionFailed, match=r"MNN could not convert net: .*Shrink"):
-        armbench.run(saved(node("Shrink", ["x"], ["y"])), **MNN)
+    with pytest.raises(ConversionFailed, match=r"MNN could not convert net: .*Bernoulli"):
+        armbench.run(saved(node("Bernoulli", ["x"], ["y"])), **MNN)
 
 
 def test_an_exported_file_is_a_model(lenet_data, seven):
