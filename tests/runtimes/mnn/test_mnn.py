@@ -56,7 +56,7 @@ def test_an_exported_file_is_a_model(lenet_data, seven):
     result = armbench.profile("net.mnn", input=seven, expect="y.npy", threads=1, runs=3)
     assert (result.config.runtime, result.model.artifact, result.check.passed) == ("mnn", "original", True)
     assert result.model.inputs == {"input": [1, 1, 28, 28]}
-    assert [layer.name for layer in result.profile.layers] == "conv1 pool1 conv2 pool2 ip1 ip2 output".split()
+    assert " ".join(layer.name for layer in result.profile.layers) == "conv1 pool1 conv2 pool2 ip1 ip2 output"
     with pytest.raises(UnsupportedError, match=r"net\.mnn cannot be made int8"):
         armbench.run("net.mnn", type="int8")
 

@@ -19,7 +19,8 @@ RELU = f"""<net name="relu" version="11"><layers>
   <input>{PORT.format(0)}</input><output>{PORT.format(1)}</output></layer>
 <layer id="2" name="y" type="Result" version="opset1"><input>{PORT.format(0)}</input></layer>
 </layers><edges>
-<edge from-layer="0" from-port="0" to-layer="1" to-port="0"/><edge from-layer="1" from-port="1" to-layer="2" to-port="0"/>
+<edge from-layer="0" from-port="0" to-layer="1" to-port="0"/>
+<edge from-layer="1" from-port="1" to-layer="2" to-port="0"/>
 </edges></net>"""
 
 
