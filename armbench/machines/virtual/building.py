@@ -68,6 +68,7 @@ def _unpack_debian(board: Board, packages: str, system: Path, tools: Programs) -
     how = ["--variant=extract", "--mode=chrootless", "--skip=check/chrootless"]
     what = [f"--arch={board.core.architecture.debian}", f"--include={packages}", board.release]
     programs.run(f"Fetching Debian {board.release}", [tools.mmdebstrap, *how, *what, system])
+    shutil.rmtree(system / "dev", ignore_errors=True)  # root gets real devices, which a backup would read without end
     for choice in ("blas", "lapack"):  # what their scripts would have done
         for library in system.glob(f"usr/lib/*/{choice}/lib*.so.3"):
             (library.parents[1] / library.name).symlink_to(os.path.join(choice, library.name))

@@ -82,6 +82,7 @@ def test_from_nothing_through_a_killed_setup_to_a_count(tmp_path):
     working = {finding["name"] for finding in findings if finding["status"] == "ok"}
     assert working >= {"litert on neon", "onnxruntime on neon", "armnn on neon"}
     assert any(cache.glob("*/debian-*/usr/local/lib/*/dist-packages/numpy/__pycache__/*.pyc"))
+    assert not any(cache.glob("*/debian-*/dev"))
     assert "Installed nothing" in cli("setup", "--host", "virtual:pi3", env=env).stderr
     folders = sorted(path.name for path in cache.glob("virtual*/*"))
     assert folders == [".lock", "cortex-a53-bookworm", "cortex-a76-bookworm", "debian-bookworm-arm64"]
