@@ -17,7 +17,7 @@ from armbench.measure.trial import TINY_MODEL, try_out
 from armbench.options import MachineOptions, Options
 from armbench.results.record import Notice, System
 from armbench.results.reports import Diagnosis, Finding
-from armbench.runtimes import registry
+from armbench.runtimes import registry, vulkan
 from armbench.runtimes.choosing import NoDevice, NotInstalled, how_to_install, is_built_for, not_installed
 from armbench.runtimes.instance import import_runtime
 from armbench.runtimes.runtime import CPU_TARGETS, Runtime
@@ -39,7 +39,7 @@ def diagnose(options: MachineOptions) -> Diagnosis:
         converters = [finding for runtime in runtimes for finding in _converters(runtime)]
         findings = [*runs, *converters, *opencl, counter_finding(machine)]
         if not machine.is_virtual:
-            findings += [*_firmware(system, readings[-1]), _loadgen(machine)]
+            findings += [vulkan.examine(machine), *_firmware(system, readings[-1]), _loadgen(machine)]
     works = any(run.status == "ok" for run in runs) and all(finding.status != "broken" for finding in findings)
     sensors = conditions.summarise(readings, [], machine.allowed_cpus, 0, on_gpu=bool(devices or system.jetson_release))
     sensors.other_load = None  # most of it was these trials
