@@ -1,20 +1,23 @@
 """Instructions on virtual boards. Counts do not depend on the machine or its load, so these are figures, not ratios.
 
-It needs `armbench setup --host virtual:pi3`, and the same for pi4 and pi5. Emulated arithmetic is slow: allow an hour.
+It needs `armbench setup --host virtual:pi3 --runtime all`, and the same for pi4 and pi5. Emulated arithmetic is slow:
+allow an hour. For ExecuTorch, set that up too, and give MobileNetV2's file, from `tests/helpers/pte_files.py`.
 """
 
 import itertools
+import sys
 import tempfile
 
+import numpy as np
 from common import report
 
 import armbench
 from armbench.frontend import *
 
 BOARDS = ("pi3", "pi4", "pi5")
-RUNTIMES = ("litert", "onnxruntime", "armnn")
+RUNTIMES = ("litert", "onnxruntime", "armnn", "openvino", "ncnn", "mnn")
 TYPES = ("f32", "int8", "f16")
-STEP_LIMIT = "3min"
+STEP_LIMIT = "10min"
 
 
 def convolutions(count):
@@ -37,10 +40,9 @@ def resolution(results):
     report("101 convolutions against 100", figure, abs(ratio - 1.01) <= 0.001, "1.010 ± 0.001")
 
 
-def mobilenet(results, board, runtime, type):
-    options = {"host": f"virtual:{board}", "runtime": runtime, "type": type, "timeout": STEP_LIMIT}
+def mobilenet(results, board, model="mobilenet_v2", **options):
     try:
-        result = armbench.run("mobilenet_v2", results=results, **options)
+        result = armbench.run(model, results=results, host=f"virtual:{board}", timeout=STEP_LIMIT, **options)
     except armbench.UsageError as error:
         return f"refused: {error}"
     if not result.counters:
@@ -49,8 +51,20 @@ def mobilenet(results, board, runtime, type):
     return f"{result.counters.instructions:>15,}  {config.runtime_version}, {config.precision}, {result.status}"
 
 
+def own_file(results, path):
+    """It has no graph, so it is checked against the built-in model's answer."""
+    files = {"input": f"{results}/x.npy", "expect": f"{results}/y.npy"}
+    np.save(files["input"], np.random.default_rng(0).random((1, 3, 224, 224), np.float32))
+    armbench.run("mobilenet_v2", results=results, input=files["input"], save_output=files["expect"], once=True)
+    for board in BOARDS:
+        print(f"{path} {board}  {mobilenet(results, board, path, **files)}", flush=True)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         resolution(folder)
         for type, runtime, board in itertools.product(TYPES, RUNTIMES, BOARDS):
-            print(f"MobileNetV2 {type:<5}{runtime:<12}{board}  {mobilenet(folder, board, runtime, type)}", flush=True)
+            count = mobilenet(folder, board, runtime=runtime, type=type)
+            print(f"MobileNetV2 {type:<5}{runtime:<12}{board}  {count}", flush=True)
+        for path in sys.argv[1:]:
+            own_file(folder, path)

@@ -48,7 +48,8 @@ class Fetching:
             return pip.wheels
         if not any(machine.has(*runtime.modules) for runtime in registry.runtimes()):
             board = f"Python {system.python} on {system.arch} with glibc {glibc}"
-            raise UnsupportedError(f"pip found no runtime for {board}: {pip.complaint}")
+            remedy = None if self._asked else f"--runtime {ALL} tries more of them"
+            raise UnsupportedError(f"pip found no runtime for {board}: {pip.complaint}", remedy)
         return []
 
     def install_here(self, machine: Machine, folder: Path) -> dict[str, str]:

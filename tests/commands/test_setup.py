@@ -144,7 +144,7 @@ def test_a_request_that_means_nothing_is_refused(runtimes, command, message):
 class Surveyed:
     """A board as the survey finds it."""
 
-    host, python = "pi", ("python3",)
+    host, python, is_virtual = "pi", ("python3",), False
 
     def __init__(self, python, arch, glibc, numpy=None, runtimes=(), jetson=None):
         self.system = System(python=python, arch=arch, bits=64 if "64" in arch else 32, jetson_release=jetson)
@@ -176,6 +176,16 @@ def test_wheels_suit_the_board_and_keep_what_it_has(machine, expected, tmp_path,
     wheel("openvino", "2027.1", "cp312-cp312-manylinux_2_35_aarch64")
     wheels = Fetching([], MachineOptions()).download(Surveyed(*machine), tmp_path, (), {})
     assert [path.name.partition("-cp")[0] for path in wheels] == expected
+
+
+def test_a_32_bit_board_gets_what_is_built_for_it_and_is_told_of_the_rest(tmp_path, wheel):
+    wheel("ncnn", "1.0", "cp313-cp313-manylinux_2_31_armv7l", needs=["opencv-python"])
+    board, fetching = Surveyed("3.13.5", "armv7l", "2.41", "2.2.4"), Fetching(["all"], MachineOptions(python="python3"))
+    with pytest.raises(UsageError, match=r"no runtime for Python 3\.13.* --runtime all"):
+        Fetching([], MachineOptions()).download(board, tmp_path, (), {})
+    assert [path.name[:8] for path in fetching.download(board, tmp_path, (), {})] == ["ncnn-1.0"]
+    assert all("32-bit" in fetching.skipped[name] for name in ("onnxruntime", "openvino", "mnn"))
+    assert "tflite-runtime" in fetching.skipped["litert"] and not fetching.unmet
 
 
 def test_the_config_is_read_as_editors_save_it_and_never_overwritten_when_damaged(tmp_path, monkeypatch):
