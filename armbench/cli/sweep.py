@@ -6,6 +6,7 @@ import click
 
 import armbench
 from armbench.cli.common import MARGIN, RUNNING, command
+from armbench.cli.eval import scoring_flags
 from armbench.options.flags import given
 from armbench.views.sweep import show_sweep
 
@@ -16,8 +17,7 @@ from armbench.views.sweep import show_sweep
 @click.option("--max-memory", metavar="SIZE", help="A limit on the worker's peak memory, such as 200MB.")
 @click.option("--min-top1", metavar="SHARE", help="The least accuracy on --dataset, such as 95%.")
 @click.option("--dataset", metavar="PATH", help="Also measure quality on this, where it can change the choice.")
-@click.option("--limit", metavar="N", help="Score only the dataset's first N samples.")
-@click.option("--label-offset", metavar="N", help="Added to each label: 1 where the model's class 0 is the background.")
+@scoring_flags
 @click.option("--total-budget", metavar="TIME", help="A bound on the whole sweep. --budget is each row's.")
 @click.option("--sustain", metavar="TIME", help="Run each of three finalists alone for this long, and choose when hot.")
 @click.option("--fresh", is_flag=True, help="Measure everything again, where the default is to resume.")

@@ -7,7 +7,6 @@ from typing import Any
 from armbench.commands.stored import read_result
 from armbench.loading.models import Source
 from armbench.measure import minimums
-from armbench.measure.losses import set_against
 from armbench.measure.recording import Recording
 from armbench.measure.samples import Samples
 from armbench.measure.scoring import score
@@ -18,6 +17,8 @@ from armbench.results.record import Notice, Result
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
 from armbench.support.log import takes_verbose
+from armbench.tasks.intervals import losses
+from armbench.tasks.registry import metric_named
 
 
 @takes_verbose
@@ -64,7 +65,7 @@ def _comparable(baseline: Result | PathLike, samples_hash: str) -> Result:
 def _pair(recording: Recording, baseline: Result) -> None:
     accuracy = recording.result.accuracy
     assert accuracy and baseline.accuracy
-    set_against(accuracy, baseline.accuracy, baseline.command)
+    accuracy.baseline, accuracy.loss = baseline.command, losses(baseline.accuracy, accuracy, metric_named)
     if not accuracy.loss:
         message = "The baseline has no metric that can be paired with these."
         recording.warn(Notice("no-loss", message, "Score it again, with the same --task."))

@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 import platform
 import time
+from dataclasses import replace
 from typing import Any
 
 from armbench.loading.models import locate
+from armbench.measure import minimums
 from armbench.measure.limits import Limits
-from armbench.measure.scoring import Samples
+from armbench.measure.samples import Samples
+from armbench.measure.subject import load_subject
 from armbench.measure.sweep.answer import report_of
 from armbench.measure.sweep.bench import Bench
 from armbench.measure.sweep.combinations import combinations
 from armbench.measure.sweep.deciding import Sweep, Terms
 from armbench.measure.sweep.every_runtime import EveryRuntime
 from armbench.measure.sweep.row import Row
-from armbench.options import DEFAULT_MARGIN, parsed, values
+from armbench.options import DEFAULT_MARGIN, Options, parsed, values
 from armbench.results.reports import SweepReport
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import PathLike, text_hash
@@ -33,7 +36,8 @@ def sweep(
     limit: int | None = None,
     margin: str | float = DEFAULT_MARGIN,
     fresh: bool = False,
-    label_offset: int = 0,
+    label_offset: int | None = None,
+    reference: PathLike | None = None,
     total_budget: str | float | None = None,
     sustain: str | float | None = None,
     **options: Any,
@@ -44,17 +48,24 @@ def sweep(
         raise UsageError("sweep needs a model")
     for model in models:
         locate(model)
+    least, labels = minimums.parse(options.get("min"), min_top1), options.pop("labels", None)
+    if least and not dataset:
+        raise UsageError(f"{'--min' if options.get('min') else '--min-top1'} needs --dataset")
+    options["min"] = minimums.goals_among(least, options.get("keep_float"))
     runs = combinations([str(model) for model in models], options)
     _, shared = runs[0]
     if sustain and shared.once:
         raise UsageError("--once and --sustain do not go together")
     terms = Terms(
-        Limits.parse(max_latency, max_memory, _minimums(shared.min, min_top1, dataset)),
+        Limits.parse(max_latency, max_memory, least),
         parsed("margin", values.percentage, margin),
-        Samples.open(dataset, limit, label_offset) if dataset else None,
+        Samples.open(dataset, limit, label_offset, labels, least, reference) if dataset else None,
         parsed("sustain", values.seconds, sustain),
         math.inf if total_budget is None else parsed("total_budget", values.seconds, total_budget),
     )
+
+    if terms.samples:
+        _check_samples(terms.samples, runs)
 
     every = EveryRuntime()
     rows = [Row(model, settings) for model, settings in every.spelled_out(runs)]
@@ -69,8 +80,11 @@ def sweep(
     return report
 
 
-def _minimums(given: Any, min_top1: object, dataset: PathLike | None) -> dict[str, float]:
-    minimums = dict(given) | ({} if min_top1 is None else {"top1": parsed("min_top1", values.share, min_top1)})
-    if minimums and not dataset:
-        raise UsageError(f"{'--min' if given else '--min-top1'} needs --dataset")
-    return minimums
+def _check_samples(samples: Samples, runs: list[tuple[str, Options]]) -> None:
+    """Before anything is timed. A model that does not load is left for its rows to report."""
+    for model, options in dict(runs).items():
+        try:
+            subject = load_subject(model, replace(options, runtime=None, type=None, calibration=None, keep_float=None))
+        except UsageError:
+            continue
+        samples.check(subject)

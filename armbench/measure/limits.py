@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from armbench.measure.minimums import doubts, miss
 from armbench.options import parsed, values
 from armbench.results.record import Accuracy, Notice, Result
 from armbench.support.units import duration, size
-from armbench.tasks.registry import metric_named
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,7 @@ class Limits:
         return None
 
     def quality_miss(self, accuracy: Accuracy | None) -> str | None:
-        for name, least in self.minimums.items():
-            if not accuracy or name not in accuracy.metrics:
-                return "accuracy could not be measured"
-            if accuracy.metrics[name] < least:
-                metric = metric_named(name)
-                return f"{metric.label} is below {metric.shown(least)}"
-        return None
+        return miss(self.minimums, accuracy)
 
     def doubts(self, result: Result, accuracy: Accuracy | None) -> list[Notice]:
         """For a result that meets the limits, but whose intervals reach past them."""
@@ -66,10 +60,4 @@ class Limits:
         if self.latency_s and self.statistic == "median" and test and test.ci95 and test.ci95[1] > self.latency_s:
             message = f"The best latency's interval reaches {duration(test.ci95[1])}, past the limit."
             found.append(Notice("near-limit", message, "Tighten it with a larger --budget."))
-        for name, least in self.minimums.items():
-            low, _ = (accuracy and accuracy.ci95.get(name)) or (least, least)
-            if low < least:
-                metric = metric_named(name)
-                message = f"The best {metric.label}'s interval reaches down to {metric.shown(low)}, past the limit."
-                found.append(Notice("near-limit", message, "Tighten it with a larger dataset."))
-        return found
+        return found + doubts(self.minimums, accuracy, "The best")

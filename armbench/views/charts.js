@@ -198,17 +198,24 @@ function againstSpeed(rows, trace, yaxis) {
   return { data, layout: { xaxis: { ...timeAxis(column(rows, "test_s"), 0.1), title: { text: "latency" } }, yaxis } };
 }
 
+function quality(row) {
+  const metric = report.metrics[row.metric];
+  return `${metric.label} ${metric.percent ? percent(row.quality) : row.quality.toPrecision(4)}`;
+}
+
 function accuracyChart(rows) {
+  if (!rows.length) return null;
+  const metric = report.metrics[rows[0].metric];
   // Points that differ only in speed lie on a level, so one label at its right end serves them all.
   const levels = groups(rows, (row) => `${row.model} ${row.type}`).map((alike) => alike.sort((a, b) => b.test_s - a.test_s)[0]);
   const severalModels = distinct(column(rows, "model")).length > 1;
   const label = (row) => plain(`${severalModels ? shorten(row.model) : ""} ${row.type ?? ""}`);
   return againstSpeed(rows, (some, color) => ({
-    y: column(some, "top1"), mode: "markers+text", textposition: "top right", cliponaxis: false,
+    y: column(some, "quality"), mode: "markers+text", textposition: "top right", cliponaxis: false,
     text: some.map((row) => (levels.length <= 12 && levels.includes(row) ? label(row) : "")),
-    error_y: { ...errorBars(some, "top1", "top1_low", "top1_high", color), thickness: 0.8, width: 0 },
-    hovertext: some.map((row) => hover(row, `${duration(row.test_s)}, top-1 ${percent(row.top1)} of ${row.dataset_count}`)),
-  }), { tickformat: ".2~%" });
+    error_y: { ...errorBars(some, "quality", "quality_low", "quality_high", color), thickness: 0.8, width: 0 },
+    hovertext: some.map((row) => hover(row, `${duration(row.test_s)}, ${plain(quality(row))} of ${row.dataset_count}`)),
+  }), { tickformat: metric.percent ? ".2~%" : ".4~g", title: { text: plain(metric.label) } });
 }
 
 function memoryChart(rows) {

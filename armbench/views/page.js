@@ -11,7 +11,7 @@ const COLUMNS = [
   ["Machine", "machine"], ["Runtime", "runtime"], ["Target", "target"], ["Type", "type"], ["Batch", "batch"],
   ["Threads", "threads"], ["Instructions", "instructions", whole],
   ["Setup", "setup_s", duration], ["First", "first_s", duration], ["Test", "test_s", duration],
-  ["p99", "p99_s", duration], ["Memory", "peak_rss_bytes", megabytes], ["Top-1", "top1", percent],
+  ["p99", "p99_s", duration], ["Memory", "peak_rss_bytes", megabytes], ["Quality", "quality", (_, row) => quality(row)],
 ];
 
 const find = (selector) => document.querySelector(selector);
@@ -71,8 +71,8 @@ function drawCharts() {
   draw("spread", spreadChart(listed));
   draw("threads", threadsChart(newest));
   draw("memory", memoryChart(newest.slice(0, MAX_POINTS)));
-  const datasets = groups(newest.filter((row) => row.top1 !== null).slice(0, MAX_POINTS), (row) => row.dataset);
-  drawChosen("accuracy", datasets, datasets.map(([row]) => row.dataset ?? "unnamed dataset"), accuracyChart);
+  const datasets = groups(newest.filter((row) => row.quality !== null).slice(0, MAX_POINTS), (row) => `${row.metric} ${row.dataset}`);
+  drawChosen("accuracy", datasets, datasets.map(([row]) => `${report.metrics[row.metric].label} on ${row.dataset ?? "an unnamed dataset"}`), accuracyChart);
   const repeated = groups(timed.filter((row) => Date.parse(row.date)), (row) => row.history).filter((rows) => rows.length > 1);
   const sittings = new Map(repeated.map((rows) => [rows[0], rows]));
   drawOneOf("history", [...sittings.keys()], (row) => historyChart(sittings.get(row).slice(0, MAX_POINTS)));
@@ -93,7 +93,7 @@ function inOrder(a, b) {
 
 function tableRow(row, columns) {
   const cells = columns.map(({ field, format = String, className }) => element("td", { className },
-    ...(field === "marks" ? row.marks.map(badge) : [row[field] === null ? "–" : format(row[field])])));
+    ...(field === "marks" ? row.marks.map(badge) : [row[field] === null ? "–" : format(row[field], row)])));
   const lines = [
     row.error, ...row.warnings.map((number) => report.notices[number]),
     row.test_low_s && `Test, 95% interval: ${duration(row.test_low_s)} to ${duration(row.test_high_s)}`,

@@ -8,6 +8,7 @@ from string import Template
 import msgspec
 
 from armbench.support.errors import require
+from armbench.tasks.registry import metric_named
 from armbench.views.rows import MARKS, NOT_A_TIME, Row
 from armbench.views.summary import Summary
 
@@ -27,6 +28,7 @@ def as_html(summary: Summary) -> str:
         "rows": rows,
         "notices": list(notices),
         "marks": MARKS,
+        "metrics": {name: _about(name) for name in {row.metric for row in summary.rows} if name},
         "not_a_time": NOT_A_TIME,
         "skipped": summary.skipped,
     }
@@ -35,6 +37,11 @@ def as_html(summary: Summary) -> str:
         data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
         script=_asset("charts.js") + _asset("page.js"),
     )
+
+
+def _about(name: str) -> dict[str, object]:
+    metric = metric_named(name)
+    return {"label": metric.label, "percent": "%" in metric.form}
 
 
 def _asset(name: str) -> str:

@@ -77,11 +77,17 @@ class Row(msgspec.Struct, kw_only=True):
     instructions: int | None = None
     cycles: int | None = None
     scenario: str | None = None
+    metric: str | None = None
+    quality: float | None = None
+    quality_low: float | None = None
+    quality_high: float | None = None
 
     def set_accuracy(self, accuracy: Accuracy) -> None:
         self.metrics, self.dataset, self.dataset_count = accuracy.metrics, accuracy.dataset, accuracy.count
         self.top1, self.top5 = accuracy.top1, accuracy.top5  # the first release's columns
         self.top1_low, self.top1_high = accuracy.top1_ci95 or (None, None)
+        self.metric, self.quality = next(iter(accuracy.metrics.items()), (None, None))
+        self.quality_low, self.quality_high = accuracy.ci95.get(self.metric or "", (None, None))
 
     @property
     def machine(self) -> str | None:

@@ -15,6 +15,7 @@ import numpy as np
 from armbench.results.identity import ANSWERS, CONFIGURATION, HISTORY, Identity
 from armbench.results.migration import identity_of
 from armbench.results.record import Accuracy, Result
+from armbench.tasks.fidelity import is_fidelity
 from armbench.views.rows import Row, to_row
 
 PERCENTILES = (1, 25, 50, 75, 99)
@@ -106,10 +107,10 @@ def _group(row: Row, identity: Identity, subset: Sequence[str]) -> Hashable:
 
 
 class _Accuracies:
-    """Gives each timing the accuracy of the `eval` of the same answers that had the most samples, then the newest."""
+    """Gives each timing the accuracy of an `eval` of the same answers: with labels, the most samples, the newest."""
 
     def __init__(self) -> None:
-        self._best: dict[Hashable, tuple[tuple[int, datetime], Accuracy]] = {}
+        self._best: dict[Hashable, tuple[tuple[bool, int, datetime], Accuracy]] = {}
         self._unscored: list[tuple[Hashable, Row]] = []
 
     def add(self, result: Result, identity: Identity, row: Row) -> None:
@@ -121,7 +122,7 @@ class _Accuracies:
         calibrated = model.artifact_sha256 if model.type == "int8" else None  # other calibration, other answers
         key = identity.key(ANSWERS), calibrated
         if accuracy:
-            rank = accuracy.count, moment(row.date)
+            rank = not all(map(is_fidelity, accuracy.metrics)), accuracy.count, moment(row.date)
             if key not in self._best or rank > self._best[key][0]:
                 self._best[key] = rank, accuracy
         elif result.kind == "run":

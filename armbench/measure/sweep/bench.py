@@ -15,8 +15,9 @@ from armbench.machines import conditions
 from armbench.machines.failures import WorkerFailure
 from armbench.machines.machine import Machine
 from armbench.measure.recording import Recording
+from armbench.measure.samples import Samples
 from armbench.measure.sampling import sample
-from armbench.measure.scoring import Samples, score
+from armbench.measure.scoring import score
 from armbench.measure.subject import Subject, load_subject
 from armbench.measure.sweep.row import Row
 from armbench.options import ModelOptions, Options

@@ -38,7 +38,7 @@ def combinations(models: Sequence[str], options: Mapping[str, Any]) -> list[tupl
                 chosen[axis] = value
         settings = _checked(Options(**chosen))
         if len(axes.get("type", ())) > 1 and settings.type != "int8":
-            settings = replace(settings, calibration=None, keep_float=None)
+            settings = replace(settings, calibration=None, keep_float=None, min={})
         found[settings.command("run", model)] = model, settings
     return list(found.values())
 

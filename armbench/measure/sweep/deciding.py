@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from armbench.measure.limits import Limits
-from armbench.measure.scoring import Samples
+from armbench.measure.samples import Samples
 from armbench.measure.sweep.bench import Bench
 from armbench.measure.sweep.field import Field
 from armbench.measure.sweep.quality import Quality

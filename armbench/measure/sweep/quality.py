@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from armbench.measure.scoring import Samples
+from armbench.measure.samples import Samples
 from armbench.measure.sweep.bench import Bench
 from armbench.measure.sweep.row import Row
 from armbench.options import Options

@@ -1,0 +1,61 @@
+"""YOLOX-nano on 50 pictures of COCO, for which pycocotools gives mAP 0.2696 and mAP50 0.4191."""
+
+import json
+from pathlib import Path
+
+import pytest
+from detectors import as_yolo, with_layout
+from support import codes, missing
+
+import armbench
+from armbench.runtimes import registry
+from armbench.runtimes.choosing import NoDevice, NotInstalled
+from armbench.support.errors import UnsupportedError
+
+pytestmark = pytest.mark.slow
+MAP = pytest.approx(0.2696, abs=0.01)
+
+
+@pytest.fixture
+def yolox(data):
+    return data / "modern" / "yolox_nano.onnx"
+
+
+@pytest.fixture
+def coco(data):
+    return data / "coco50" / "instances.json"
+
+
+@pytest.mark.parametrize("runtime", registry.BUILT_IN)
+def test_every_runtime_that_takes_the_model_gives_its_map(runtime, yolox, coco):
+    try:
+        result = armbench.evaluate(yolox, coco, task="detect:yolox", runtime=runtime, threads=1)
+    except (NotInstalled, NoDevice):
+        missing(runtime)
+    except UnsupportedError as refusal:
+        assert runtime in ("armnn", "executorch"), refusal
+        pytest.skip(str(refusal))
+    print(runtime, result.accuracy and result.accuracy.metrics)
+    assert result.status == "ok", result.error or result.check
+    assert result.accuracy.metrics == {"map": MAP, "map50": pytest.approx(0.4191, abs=0.01)}
+    assert (result.accuracy.top1, result.accuracy.top5) == (None, None)
+
+
+def test_the_set_in_yolos_format_gives_the_same(yolox, coco):
+    result = armbench.evaluate(yolox, as_yolo(coco), task="detect:yolox", threads=1)
+    print(result.accuracy.metrics)
+    assert result.accuracy.metrics["map"] == MAP
+
+
+@pytest.mark.parametrize(
+    ("layout", "task", "first_id"),
+    [("v8", None, None), ("end-to-end", "detect:yolo", None), ("v5", "detect:yolov5", None)]
+    + [("ssd", "detect:ssd", first) for first in (None, 0, 1)],
+)
+def test_each_decoder_gives_the_same_from_its_own_layout(layout, task, first_id, yolox, coco):
+    ids = sorted(category["id"] for category in json.loads(Path(coco).read_text())["categories"])
+    model = with_layout(yolox, layout, range(80) if first_id is None else [n - 1 + first_id for n in ids])
+    result = armbench.evaluate(model, coco, task=task, resize="letterbox", threads=1, no_check=True)
+    print(layout, first_id, result.accuracy.metrics)
+    assert result.accuracy.metrics["map"] == MAP
+    assert "guessed-classes" not in codes(result)
