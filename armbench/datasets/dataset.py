@@ -77,12 +77,9 @@ class Dataset(ABC):
         return itertools.chain.from_iterable(self.groups(spec, limit))
 
     def groups(
-        self, spec: InputSpec, limit: int | None = None, ahead: bool = False, stopwatch: Stopwatch | None = None
+        self, spec: InputSpec, limit: int | None = None, threads: int | None = None, stopwatch: Stopwatch | None = None
     ) -> Iterator[list[Batch]]:
-        """The same batches, as many at a time as are read together, on all cores.
-
-        With `ahead`, the next group is read while the caller works, which pays only if that work leaves a core free.
-        """
+        """The same batches, as many at a time as are read together, by default on all cores."""
         if len(spec.shape) < 2:
             raise UsageError(f"an input of shape {spec.shape} has no batch axis, so {self.path} cannot feed it")
         if limit is not None and limit < 1:
@@ -91,7 +88,7 @@ class Dataset(ABC):
         size, count = spec.shape[0], len(chosen)
         self._check_present(chosen)
         step = size * max(min(SAMPLES_READ_AT_ONCE // size, VALUES_READ_AT_ONCE // math.prod(spec.shape)), 1)
-        padded, threads = math.ceil(count / size) * size, os.cpu_count() or 1
+        padded, threads = math.ceil(count / size) * size, threads or os.cpu_count() or 1
 
         def read(places: np.ndarray) -> list[Batch]:
             with (stopwatch or Stopwatch()).timing(places.size):
@@ -99,16 +96,12 @@ class Dataset(ABC):
             labels = [None if self.labels is None else self.labels[chosen[row[row < count]]] for row in places]
             return list(zip(values, labels, strict=True))
 
-        def begin(start: int) -> Iterator[list[Batch]]:
-            rows = np.arange(start, min(start + step, padded)).reshape(-1, size)
-            return readers.map(read, np.array_split(rows, min(threads, len(rows))))
-
         with ThreadPoolExecutor(threads) as readers:
-            coming = None
             for start in range(0, count, step):
-                group = list(itertools.chain.from_iterable(coming or begin(start)))
-                coming = begin(start + step) if ahead and start + step < count else None
-                yield group
+                rows = np.arange(start, min(start + step, padded)).reshape(-1, size)
+                yield list(
+                    itertools.chain.from_iterable(readers.map(read, np.array_split(rows, min(threads, len(rows)))))
+                )
 
     @abstractmethod
     def _read(self, indices: Indices, spec: InputSpec, jitter: Jitter | None) -> np.ndarray:

@@ -80,12 +80,12 @@ class Samples:
                 known = ", ".join([*(task.metrics if self.uses_labels(subject) else ()), *FIDELITY])
                 raise UsageError(f"--min: {subject.model.name} has no metric '{name}' on {self.path}; it has {known}")
 
-    def groups(self, subject: Subject, ahead: bool, stopwatch: Stopwatch) -> Iterator[list[Arrays]]:
+    def groups(self, subject: Subject, threads: int | None, stopwatch: Stopwatch) -> Iterator[list[Arrays]]:
         """The inputs for a few batches at a time. The last batch is filled with its last sample."""
         dataset, (name, spec) = self.dataset_for(subject), subject.model.first_input
         if isinstance(dataset, NamedDataset):
             return ([{**subject.inputs, **arrays}] for arrays in dataset.by_name(self.limit, stopwatch))
-        groups = dataset.groups(spec, self.limit, ahead, stopwatch)
+        groups = dataset.groups(spec, self.limit, threads, stopwatch)
         return ([{**subject.inputs, name: batch} for batch, _ in group] for group in groups)
 
     def chosen(self, subject: Subject) -> np.ndarray:

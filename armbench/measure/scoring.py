@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import platform
 import time
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
+
+import psutil
 
 from armbench.graph.reference import Arrays
 from armbench.measure.input_notices import of_clipping, of_pictures
@@ -23,7 +26,7 @@ from armbench.tasks.fidelity import Fidelity, answers
 from armbench.tasks.intervals import joined
 from armbench.tasks.registry import CHOICES
 
-TIMED_SHARE, MOST_TIMED_S = 0.03, 0.5  # inference is timed afterwards, for this share of the scoring's own time
+TIMED_SHARE, MOST_TIMED_S = 0.05, 0.2  # inference is timed afterwards, for this share of the scoring's own time
 
 
 class Scores:
@@ -64,9 +67,11 @@ def score(recording: Recording, samples: Samples) -> None:
     with ExitStack() as closing:
         original = closing.enter_context(open_original(subject, samples.reference)) if scores.fidelity else None
         instance, start = recording.start(), time.perf_counter()
-        side_by_side = _has_a_core_to_spare(recording.job.backend)
-        groups = _noting_clipping(recording, samples.groups(subject, side_by_side, reading))
-        _stream(groups, instance, original, scores, side_by_side, f"Scoring {subject.model.name}")
+        spare = _spare_cores(recording.job.backend)
+        groups = _noting_clipping(recording, samples.groups(subject, spare or None, reading))
+        with progress.task(f"Scoring {subject.model.name}", scores.count) as update:
+            for done in _stream(groups, instance, original, scores, side_by_side=spare > 0):
+                update(done)
         timed_s = min(TIMED_SHARE * (time.perf_counter() - start), MOST_TIMED_S)
 
     result.accuracy = accuracy = scores.accuracy()
@@ -90,33 +95,33 @@ def score(recording: Recording, samples: Samples) -> None:
 
 
 def _stream(
-    groups: Iterable[list[Arrays]],
-    instance: Instance,
-    original: Original | None,
-    scores: Scores,
-    side_by_side: bool,
-    description: str,
-) -> None:
-    """With `side_by_side`, one group's answers are scored while the worker is at the next."""
-    with progress.task(description, scores.count) as update, ThreadPoolExecutor(1) as scoring:
-        last: Future[None] | None = None
-        for batches in groups:
+    groups: Iterator[list[Arrays]], instance: Instance, original: Original | None, scores: Scores, side_by_side: bool
+) -> Iterator[int]:
+    """Yields the count. With `side_by_side`, the last group is scored and the next read while the worker runs."""
+
+    def score_and_read(actual: list[Arrays], expected: list[Arrays]) -> list[Arrays] | None:
+        scores.add(actual, expected)
+        return next(groups, None)
+
+    actual: list[Arrays] = []
+    expected: list[Arrays] = []
+    batches = next(groups, None)
+    with ThreadPoolExecutor(1) as helper:
+        while batches:
+            following = helper.submit(score_and_read, actual, expected)
+            if not side_by_side:
+                following.result()
             actual = instance.run_each(batches)
             expected = original.answers_to(batches, actual[0]) if original else []
-            if last:
-                last.result()
-            last = scoring.submit(scores.add, actual, expected)
-            if not side_by_side:
-                last.result()
-            update(scores.done)
-        if last:
-            last.result()
+            batches = following.result()
+            yield scores.done
+    scores.add(actual, expected)
 
 
-def _has_a_core_to_spare(backend: Backend) -> bool:
-    """A runtime's threads wait for each other, so work beside them costs more than it saves."""
-    machine = backend.machine
-    return bool(machine.host and not machine.is_virtual) or backend.threads < len(machine.allowed_cpus)
+def _spare_cores(backend: Backend) -> int:
+    """Of this machine. A runtime's threads wait for each other, so work among them costs more than it saves."""
+    machine, cores = backend.machine, len(psutil.Process().cpu_affinity()) if psutil.LINUX else os.cpu_count() or 1
+    return cores if machine.host and not machine.is_virtual else max(cores - backend.threads, 0)
 
 
 def _noting_clipping(recording: Recording, groups: Iterable[list[Arrays]]) -> Iterator[list[Arrays]]:

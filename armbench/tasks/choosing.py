@@ -75,6 +75,8 @@ def _preprocessed(model: Model, options: Options, usual: Preprocessing | None) -
     name, spec = model.first_input
     if usual and np.dtype(spec.dtype).kind != "f":  # it takes the pixels themselves
         usual = replace(usual, scale=1, mean=(0,), std=(1,))
+    if usual and (options.scale is not None or options.mean or options.std):
+        usual = replace(usual, mean=(0,), std=(1,))
     model = with_preprocessing(model, options, usual)
     chosen = model.inputs[name].preprocessing
     if usual and chosen:

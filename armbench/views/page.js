@@ -11,7 +11,7 @@ const COLUMNS = [
   ["Machine", "machine"], ["Runtime", "runtime"], ["Target", "target"], ["Type", "type"], ["Batch", "batch"],
   ["Threads", "threads"], ["Instructions", "instructions", whole],
   ["Setup", "setup_s", duration], ["First", "first_s", duration], ["Test", "test_s", duration],
-  ["p99", "p99_s", duration], ["Memory", "peak_rss_bytes", megabytes], ["Quality", "quality", (_, row) => quality(row)],
+  ["p99", "p99_s", duration], ["Memory", "peak_rss_bytes", megabytes], ["Quality", "quality"],
 ];
 
 const find = (selector) => document.querySelector(selector);
@@ -93,7 +93,7 @@ function inOrder(a, b) {
 
 function tableRow(row, columns) {
   const cells = columns.map(({ field, format = String, className }) => element("td", { className },
-    ...(field === "marks" ? row.marks.map(badge) : [row[field] === null ? "–" : format(row[field], row)])));
+    ...(field === "marks" ? row.marks.map(badge) : [row[field] === null ? "–" : field === "quality" ? quality(row) : format(row[field])])));
   const lines = [
     row.error, ...row.warnings.map((number) => report.notices[number]),
     row.test_low_s && `Test, 95% interval: ${duration(row.test_low_s)} to ${duration(row.test_high_s)}`,

@@ -14,7 +14,7 @@ _LENGTH = struct.Struct("<I")
 
 
 def send(write: Callable[[bytes], object], message: object) -> None:
-    blobs = []
+    blobs: list[Any] = []
 
     def encode(value: Any) -> object:
         if dataclasses.is_dataclass(value):
@@ -22,7 +22,7 @@ def send(write: Callable[[bytes], object], message: object) -> None:
         if isinstance(value, bytes):
             blobs.append(value)
             return {"$bytes": len(value)}
-        blobs.append(value.tobytes())
+        blobs.append(value.ravel().view("u1").data)  # with no copy, where it is in order
         return {"$bytes": value.nbytes, "dtype": value.dtype.str, "shape": value.shape}
 
     text = json.dumps(message, default=encode).encode()

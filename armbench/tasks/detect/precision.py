@@ -29,13 +29,22 @@ class Boxes:
     boxes: np.ndarray
     marks: np.ndarray
 
+    def __getitem__(self, rows: np.ndarray) -> Boxes:
+        return Boxes(self.pictures[rows], self.boxes[rows], self.marks[rows])
+
 
 def library() -> ModuleType:
     return require("faster_coco_eval", "faster-coco-eval", "mAP")
 
 
-def average_precision(truths: Boxes, found: Boxes) -> np.ndarray:
-    """At each of the thresholds."""
+def average_precision(truths: Boxes, found: Boxes, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+    """At each threshold: the library's, and that in each row of the draws' weights."""
+    hits, ignored = _matches(truths, found)
+    matter = found.marks >= found.marks[hits.any(1)].min(initial=np.inf)  # what follows the last hit changes nothing
+    return _exact(truths, found[matter]), _redrawn(truths, found[matter], hits[matter], ignored[matter], draws)
+
+
+def _exact(truths: Boxes, found: Boxes) -> np.ndarray:
     if not len(found.boxes):
         return np.zeros(len(THRESHOLDS))
     pictures = [{"id": number} for number in np.union1d(truths.pictures, found.pictures).tolist()]
@@ -61,13 +70,12 @@ def _annotations(boxes: Boxes, mark: str) -> list[dict[str, Any]]:
     ]
 
 
-def redrawn_precision(truths: Boxes, found: Boxes, draws: Draws) -> np.ndarray:
-    """For each row of the draws' weights, and each threshold. It is NaN in a draw that has none of these objects."""
-    hits, ignored = _matches(truths, found)
+def _redrawn(truths: Boxes, found: Boxes, hits: np.ndarray, ignored: np.ndarray, draws: Draws) -> np.ndarray:
+    """It is NaN in a draw that has none of these objects."""
     order = np.argsort(-found.marks, kind="stable")
-    order = order[: np.flatnonzero(hits[order].any(1)).max(initial=-1) + 1]  # what follows the last hit changes nothing
     hits, ignored, groups = hits[order], ignored[order], draws.group_of[found.pictures[order]]
-    objects = draws.sums(np.bincount(truths.pictures[truths.marks == 0], minlength=len(draws.group_of)))
+    holders, counts = np.unique(draws.group_of[truths.pictures[truths.marks == 0]], return_counts=True)
+    objects = (draws.weights[:, holders] * counts).sum(1)
     precision = np.zeros((len(objects), len(THRESHOLDS)))
     step = VALUES_AT_ONCE // (len(order) + 1) + 1
     for start in range(0, len(objects), step):

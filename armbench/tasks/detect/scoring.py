@@ -54,9 +54,10 @@ class Scorer:
         categories = np.unique(ids[objects.marks == 0]).tolist()
         with progress.task("Working out mAP", len(categories)) as update:
             for category in categories:
-                pair = _rows(objects, ids == category), _rows(detections, classes == class_of[category])
-                exact.append(_at_all_and_at_half(precision.average_precision(*pair)))
-                redrawn.append(_at_all_and_at_half(precision.redrawn_precision(*pair, draws)))
+                pair = objects[ids == category], detections[classes == class_of[category]]
+                own, in_draws = map(_at_all_and_at_half, precision.average_precision(*pair, draws))
+                exact.append(own)
+                redrawn.append(in_draws)
                 update(len(exact))
         with np.errstate(invalid="ignore"):
             means = np.nansum(redrawn, 0) / np.isfinite(redrawn).sum(0)
@@ -68,10 +69,6 @@ def _joined(pictures: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> tuple[
     """From each picture's kinds, boxes and marks."""
     kinds, boxes, marks = map(np.concatenate, zip(*pictures, strict=True))
     return kinds, Boxes(np.repeat(np.arange(len(pictures)), [len(one[0]) for one in pictures]), boxes, marks)
-
-
-def _rows(boxes: Boxes, wanted: np.ndarray) -> Boxes:
-    return Boxes(boxes.pictures[wanted], boxes.boxes[wanted], boxes.marks[wanted])
 
 
 def _at_all_and_at_half(by_threshold: np.ndarray) -> np.ndarray:
