@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from armbench.measure.limits import Limits
+from armbench.measure.minimums import goals_among
 from armbench.measure.samples import Samples
 from armbench.measure.sweep.bench import Bench
 from armbench.measure.sweep.field import Field
@@ -166,7 +167,7 @@ class Sweep:
 
     def _try_mixed(self, row: Row) -> None:
         if self.terms.limits.minimums and row.recording and row.recording.subject.calibration:
-            self._add(row.changed(keep_float=("auto",)))
+            self._add(row.changed(keep_float=("auto",), min=goals_among(self.terms.limits.minimums, "auto")))
 
     def _add(self, row: Row) -> None:
         if self.has_time and all(other.entry.command != row.entry.command for other in self.rows):
