@@ -77,7 +77,8 @@ def _judge(recording: Recording, least: minimums.Minimums) -> None:
     miss = minimums.miss(least, result.accuracy)
     result.gate = "failed" if miss else "passed"
     if miss:
-        remedy = "Try --keep-float auto." if result.model.type == "int8" else "Check the task and the preprocessing."
+        can_mix = recording.subject.calibration and not recording.options.keep_float
+        remedy = "Try --keep-float auto." if can_mix else "Check the preprocessing, or try another --type."
         recording.warn(Notice("below-limit", f"The limit is not met: {miss}.", remedy))
     else:
         recording.warn(*minimums.doubts(least, result.accuracy))

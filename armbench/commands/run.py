@@ -116,7 +116,7 @@ def _use_outputs(subject: Subject, outputs: Arrays, result: Result) -> None:
         image = subject.options.image
         picture = picture_size(image, image) if image else None
         result.predictions = subject.task.predictions(outputs, _labels(subject), picture)
-        if result.predictions is None:
+        if result.predictions is None and not subject.options.task:
             message = f"What the outputs of {subject.model.name} mean is not known, so none is shown."
             result.warnings.append(Notice("unknown-task", message, f"If it finds boxes, give --task: {DETECTORS}."))
     if path := subject.options.save_output:

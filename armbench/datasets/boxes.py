@@ -23,7 +23,7 @@ class Category(NamedTuple):
     name: str | None
 
     def __str__(self) -> str:
-        return f"{self.id} ('{self.name}')" if self.name else str(self.id)
+        return f"{self.id} ({self.name!r})" if self.name else str(self.id)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class _Object(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: int
     bbox: tuple[float, float, float, float]
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
 
 
 class _Category(msgspec.Struct):
@@ -108,7 +108,7 @@ def _categories(path: Path, document: _Document) -> list[Category]:
     is_group = len(listed) > 1 and all(one.supercategory == listed[0].name is not None for one in listed[1:])
     if is_group and listed[0].id == 0 and all(one.category_id for one in document.annotations):
         listed = listed[1:]
-    return [Category(one.id, None if one.name is None else str(one.name)) for one in listed]
+    return [Category(one.id, None if one.name is None else str(one.name).strip()) for one in listed]
 
 
 def _located(path: Path, names: list[str]) -> list[str]:

@@ -51,6 +51,8 @@ def open_description(path: Path) -> BoxDataset:
     split = next((key for key in (*SPLITS, "train") if isinstance(document, dict) and _given(document.get(key))), None)
     if not split:
         raise UsageError(f"{path} names no pictures: it needs a line such as 'val: images/val'")
+    if "kpt_shape" in document:
+        raise UsageError(f"{path} is a set of poses, and armbench scores only boxes")
     entries = document[split] if isinstance(document[split], list) else [document[split]]
     pictures = [picture for entry in entries for picture in _pictures(_place(path, document.get("path"), entry))]
     if pictures and not any(map(_boxes_file, pictures)):

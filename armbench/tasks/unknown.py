@@ -38,7 +38,8 @@ class Unknown(Classify):
         return None
 
     def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction] | None:
-        return super().predictions(outputs, labels, picture) if is_row_of_scores(self.decode(outputs).shape) else None
+        first = next(iter(outputs.values()))
+        return super().predictions(outputs, labels, picture) if is_row_of_scores(first.shape) else None
 
     def _class_axis(self, output: np.ndarray) -> int | None:
         """A smaller map, or a sequence of probabilities, that is one of several outputs is likelier a detector's."""

@@ -48,6 +48,14 @@ def test_cocos_pictures_are_found_in_the_usual_places(annotations, pictures, giv
     assert_has_the_one_bee(given or annotations)
 
 
+def test_whole_numbers_may_have_a_point_and_names_spaces():
+    def loosen(document):
+        document["annotations"][0].update(category_id=5.0, iscrowd=0.0)
+        document["categories"][1].update(name=" bee ")
+
+    assert_has_the_one_bee(changed(loosen))
+
+
 def test_roboflows_first_category_is_no_class():
     def add_group(document):
         kinds = [one | {"supercategory": "bugs"} for one in document["categories"]]
@@ -137,6 +145,7 @@ def test_an_outline_gives_its_box(yolo):
         ("data.yaml", "val: labels/val", "holds no samples"),
         ("data.yaml", "val: ../images", "no picture of yolo/data.yaml has a file of boxes"),
         ("data.yaml", "names: [a]", "names no pictures"),
+        ("data.yaml", "val: images/val\nkpt_shape: [17, 2]", "is a set of poses"),
         ("data.yaml", "val: [", "cannot read yolo/data.yaml as YAML"),
     ],
 )
