@@ -10,7 +10,7 @@ from armbench.worker import vulkan_driver
 
 TARGET = "vulkan"
 BUILD_S = 300  # shaders are compiled as a model loads
-REMEDY = "`armbench doctor` says whether Vulkan's loader or its driver is missing"
+REMEDY = "It needs Vulkan's loader and a driver, such as: sudo apt install libvulkan1 mesa-vulkan-drivers"
 
 _NAME = "Vulkan"
 _DRIVER = (

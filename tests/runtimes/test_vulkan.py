@@ -24,7 +24,7 @@ both = pytest.mark.parametrize("runtime", ["litert", "ncnn"])
 def test_lenet_is_right_and_the_device_is_named_as_software(runtime, type, monkeypatch, lenet_data, seven):
     use_lavapipe(monkeypatch)
     options = {"data": lenet_data, "input": seven, "save_output": "y.npy", "once": True, "strict": True}
-    result = armbench.run("lenet", runtime=runtime, target="vulkan", type=type, **options)
+    result = armbench.run("lenet", runtime=runtime, target="vulkan", type=type, threads=1, **options)
     config, y = result.config, np.load("y.npy")[0]
     assert (result.status, result.check.passed) == ("ok", True)
     assert (config.target, config.precision, config.delegated_share, config.device_type) == ("vulkan", type, 1, "cpu")
@@ -41,7 +41,7 @@ def test_the_clock_waits_for_the_work(runtime, monkeypatch):
 
     def fastest(side):
         model = write_model(f"side{side}.py", *[CONVOLUTION] * 4, shape=f"{side}, {side}, 16")
-        with job_for(model, runtime=runtime, target="vulkan") as job:
+        with job_for(model, runtime=runtime, target="vulkan", threads=1) as job:
             instance = job.start()
             x = np.ones((1, 16, side, side), np.float32)
             feeds = job.artifact.to_file_layout({"input": x})

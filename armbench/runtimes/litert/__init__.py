@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from armbench.formats.tflite import TFLITE
+from armbench.formats.tflite.precision import QUANTISER
 from armbench.machines.machine import Machine
 from armbench.options import Options
 from armbench.runtimes import vulkan
@@ -19,6 +20,7 @@ class LiteRt(Runtime):
     aliases = ("tflite",)
     targets = (*CPU_TARGETS, vulkan.TARGET)
     types = ("f32", "f16", "int8", "int8-dynamic")
+    converters = (QUANTISER,)  # only int8 needs it
     options = ("delegate",)
     packages = ("ai-edge-litert", "tflite-runtime")
     wheels = (("ai-edge-litert",), ("tflite-runtime", "numpy<2"))

@@ -34,10 +34,14 @@ class Param(FromOnnx):
     def open(self, path: Path, options: ModelOptions) -> Model:
         network, weights = read_network(path), beside(path, ".bin")
         try:
-            inputs = _inputs_of(network)
-        except (ValueError, TypeError, LookupError, AttributeError):
+            inputs, channels = _inputs_of(network), _channels_read(network)
+        except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError):
             raise UsageError(f"{path} is damaged: its inputs cannot be read") from None
-        return open_own_file(ModelFile(self.name, (path, weights), _stored_type(weights)), inputs, options)
+        model = open_own_file(ModelFile(self.name, (path, weights), _stored_type(weights)), inputs, options)
+        for name, spec in model.inputs.items():
+            if name in channels and spec.shape[1:-2] != (channels[name],):
+                raise UsageError(f"'{name}' of {path} must be (N, {channels[name]}, H, W), not {spec.shape}")
+        return model
 
     def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
         if precision.type not in ("f32", "f16"):
@@ -65,6 +69,16 @@ def _declared(layer: Layer) -> Declared:
     """Its sizes are only a hint to ncnn, and many files leave them out."""
     sizes = [size for size in map(layer.number, _INPUT_AXES) if size]
     return Declared([None, *(size if size > 0 else None for size in sizes)] if sizes else None)
+
+
+def _channels_read(network: Network) -> dict[str, int]:
+    """By the blobs that convolutions read. ncnn takes any other number in silence, and reads past its weights."""
+    channels = {}
+    for layer in network.layers:
+        if layer.type == "Convolution" and layer.number(6) and not network.note:
+            filters, width, weights = map(layer.number, (0, 1, 6))
+            channels[layer.inputs[0]] = weights // (filters * width * (layer.number(11) or width))
+    return channels
 
 
 def _stored_type(weights: Path) -> str:

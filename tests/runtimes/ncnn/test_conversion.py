@@ -119,7 +119,7 @@ def test_a_slice_of_the_batch_that_pnnx_ignores_is_caught():
 def test_a_file_that_armbench_cannot_import_goes_to_pnnx_as_it_is():
     text = '<ir_version: 8, opset_import: ["": 17]> g (float[N, 6] x) => (float[N, 6] y) { y = Atan(x) }'
     onnx.save(onnx.parser.parse_model(text), "atan.onnx")
-    result = armbench.run("atan.onnx", runtime="ncnn", batch=2, once=True)
+    result = armbench.run("atan.onnx", runtime="ncnn", batch=2, once=True, threads=1)
     assert (result.model.macs, result.status, result.check.passed) == (None, "ok", True)
 
 
@@ -133,12 +133,12 @@ def test_a_profile_has_the_names_of_the_layers():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["yolo11n_random", "yolox_nano", "mobilevit_xxs_random", "ultraface_rfb_320"])
 def test_modern_models_pass_their_check(data, name):
-    result = armbench.run(data / "modern" / f"{name}.onnx", runtime="ncnn", once=True)
+    result = armbench.run(data / "modern" / f"{name}.onnx", runtime="ncnn", once=True, threads=1)
     assert (result.status, result.check.passed, result.config.precision) == ("ok", True, "f32")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["alexnet", "googlenet", "squeezenet", "mobilenet_v1", "mobilenet_v2", "resnet50"])
 def test_built_in_models_pass_their_check(name):
-    result = armbench.run(name, runtime="ncnn", once=True)
+    result = armbench.run(name, runtime="ncnn", once=True, threads=1)
     assert (result.status, result.check.passed) == ("ok", True)

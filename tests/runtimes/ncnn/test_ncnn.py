@@ -11,6 +11,7 @@ from support import cli, codes, virtual
 import armbench
 from armbench.support.errors import UnsupportedError, UsageError
 
+ONCE = {"once": True, "threads": 1}
 WEIGHTS = np.arange(-12, 12).reshape(3, 8)
 X = np.linspace(-0.5, 1, 8, dtype=np.float32).reshape(1, 8)
 
@@ -32,7 +33,7 @@ def write_dense(type="f32", sizes="0=8"):
 
 @pytest.mark.parametrize(("type", "tolerance"), [("f32", 1e-6), ("f16", 2e-3), ("int8", 1e-2)])
 def test_an_own_file_runs_at_the_type_that_it_has(type, tolerance):
-    result = armbench.run(write_dense(type), input="x.npy", save_output="y.npy", once=True)
+    result = armbench.run(write_dense(type), input="x.npy", save_output="y.npy", **ONCE)
     assert (result.status, result.config.runtime, result.model.type) == ("ok", "ncnn", type)
     assert result.config.precision == ("f32" if type == "f16" and not result.system.fp16 else type)
     assert result.check.passed is None
@@ -40,7 +41,7 @@ def test_an_own_file_runs_at_the_type_that_it_has(type, tolerance):
 
 
 def test_an_own_file_is_checked_against_what_is_expected():
-    options = {"input": "x.npy", "expect": "expected.npy", "once": True}
+    options = {"input": "x.npy", "expect": "expected.npy", **ONCE}
     assert armbench.run(write_dense(sizes=""), type="f16", **options).check.passed is True
     np.save("expected.npy", np.load("expected.npy")[:, ::-1])
     assert armbench.run("own.param", **options).status == "wrong"
@@ -61,20 +62,28 @@ def test_a_bad_own_file_is_refused(damage, message):
     write_dense()
     damage()
     with pytest.raises(UsageError, match=message):
-        armbench.run("own.param", once=True)
+        armbench.run("own.param", **ONCE)
+
+
+def test_a_shape_with_the_wrong_channels_is_refused():
+    Path("own.param").write_text("7767517\n2 2\nInput in0 0 1 in0\nConvolution c 1 1 in0 out0 0=2 1=3 11=1 6=18\n")
+    Path("own.bin").write_bytes(bytes(4 + 4 * 18))
+    assert armbench.run("own.param", shape={"in0": (1, 3, 8, 8)}, **ONCE).status == "ok"
+    with pytest.raises(UsageError, match=r"must be \(N, 3, H, W\), not \(1, 8, 8, 3\)"):
+        armbench.run("own.param", shape={"in0": (1, 8, 8, 3)}, **ONCE)
 
 
 def test_weights_that_are_cut_short_are_a_failure():
     write_dense()
     Path("own.bin").write_bytes(Path("own.bin").read_bytes()[:40])
-    result = armbench.run("own.param", once=True)
+    result = armbench.run("own.param", **ONCE)
     assert result.status == "failed" and "cut short" in result.error
 
 
 @pytest.mark.parametrize("option", [{"use_fp16_storage": "1"}, {"lightmode": "perhaps"}, {"num_threads": "2"}])
 def test_no_option_can_make_the_label_untrue(option):
     with pytest.raises(UnsupportedError, match="ncnn has no option"):
-        armbench.run(write_dense(), runtime_option=option, once=True)
+        armbench.run(write_dense(), runtime_option=option, **ONCE)
 
 
 @pytest.mark.slow
