@@ -139,6 +139,11 @@ class Call(Builder):
         return self.input(index)
 
     def setting(self, index: int) -> list[Any]:
+        """The `values` of an input that holds lengths, axes or indices."""
+        ops.expect(self.is_empty(index) or ops.is_integer(self.input(index).dtype), f"input {index} must be integers")
+        return self.values(index)
+
+    def values(self, index: int) -> list[Any]:
         """The values of an input that must not vary, as a flat list."""
         if self.is_empty(index):
             return []

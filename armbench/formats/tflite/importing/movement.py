@@ -139,7 +139,7 @@ def _amounts(c: Call) -> list[ops.Pair]:
 
 
 def _pad(c: Call) -> Node:
-    order, (value,) = c.order(c.x), c.setting(2) if c.has(2) else [0.0]
+    order, (value,) = c.order(c.x), c.values(2) if c.has(2) else [0.0]
     # TensorFlow pads with minus infinity before a max pool. The least float does the same, and survives arithmetic.
     value = float(np.nan_to_num(np.float32(value))) if math.isinf(value) else value
     pads = tuple(order.arranged(_amounts(c)))
@@ -212,7 +212,7 @@ def _one_hot(c: Call) -> Node:
 
 
 def _range(c: Call) -> Node:
-    (start,), (limit,), (step,) = map(c.setting, range(3))
+    (start,), (limit,), (step,) = map(c.values, range(3))
     count = math.ceil((limit - start) / step)
     supported(count <= LENGTH_LIMIT, f"a range of {count} values")
     return constant(start + step * np.arange(count), c.dtype)
