@@ -19,6 +19,7 @@ LAYERS = [
     {"integrations", "training"},
     {"views"},
     {"measure"},
+    {"quantising"},
     {"checking", "tasks"},
     {"datasets"},
     {"runtimes"},

@@ -31,8 +31,16 @@ class Expectation:
     """Making one asks the first reference that can run the model. The others are asked only if they are needed."""
 
     def __init__(
-        self, model: Model, inputs: Arrays, precision: Precision, identity: Identity, options: CheckOptions
+        self,
+        model: Model,
+        inputs: Arrays,
+        precision: Precision,
+        identity: Identity,
+        options: CheckOptions,
+        scaled: Graph | None = None,
     ) -> None:
+        """`scaled` is the graph with the int8 scales that armbench gave it, if it did."""
+        self._scaled = scaled
         self._model, self._inputs, self._identity, self._options = model, inputs, identity, options
         self._type, self._calibration = precision.type, precision.calibration
         self._softmax = softmax_outputs(model)
@@ -146,7 +154,7 @@ class Expectation:
     def _widen(self, yardstick: Yardstick) -> bool:
         """int8's calibrated ranges may be far wider than this input's own, or may clip it. Finding them is slow."""
         graph = self._model.graph
-        if not (graph and self._calibration) or yardstick.fixed:
+        if not (graph and self._calibration) or self._scaled or yardstick.fixed:
             return False
         pair = self._rounded_graph(graph, yardstick.arithmetic, calibrated=True)
         if pair:
@@ -154,6 +162,8 @@ class Expectation:
         return bool(pair)
 
     def _rounded_and_not(self, arithmetic: Arithmetic, lowered: bool) -> Draws | None:
+        if self._scaled:  # only its own layers are rounded, and to its own ranges
+            return self._rounded_graph(self._scaled, rounding.OWN_INT8)
         if graph := self._model.graph:
             return self._rounded_graph(graph, arithmetic)
         if lowered or not self._first:  # the float model's conditioning says little of a cruder one's
@@ -174,7 +184,8 @@ class Expectation:
             draws = rounding.rounded(graph, inputs, arithmetic, self._calibration if calibrated else ())
             return {name: np.stack([draw[name] for draw in draws]) for name in graph.outputs}
 
-        identity = self._identity.adding(code={"ranges": self._identity.calibration_sha256 if calibrated else None})
+        ranges = self._identity.calibration_sha256 if calibrated else self._scaled and self._scaled.structure_hash
+        identity = self._identity.adding(code={"ranges": ranges})
         stacks = Reference(f"rounding in {arithmetic.name}", stacked, identity).answer(self._inputs)
         clean = next(self._answer_of(one) for one in self._references if one.name == GRAPH_REFERENCE)
         if not (stacks and clean):

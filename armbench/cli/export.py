@@ -21,12 +21,16 @@ def export(model: str, output: str, as_json: bool, **flags: Any) -> None:
     """Write a model as ONNX, as TFLite, or as ACL's tree of .npy files."""
     from armbench.commands.export import export_with_notices
 
-    paths, notices = export_with_notices(model, Path(output), Options(**given(flags)))
+    paths, notices, quantisation = export_with_notices(model, Path(output), Options(**given(flags)))
     for notice in notices:
         click.echo(f"warning: {notice.message} {notice.remedy}", err=True)
     if as_json:
         document = {"status": "ok", "files": list(map(str, paths)), "warnings": [n.to_dict() for n in notices]}
-        print(json.dumps(document, indent=2))
+        print(json.dumps({**document, "quantisation": quantisation and quantisation.to_dict()}, indent=2))
     else:
+        if quantisation:
+            from armbench.views.quantisation import show_quantisation
+
+            show_quantisation(quantisation)
         what = " and ".join(map(str, paths)) if len(paths) <= 2 else f"{len(paths)} files in {output}"
         print(f"Wrote {what} ({size(sum(path.stat().st_size for path in paths))})")

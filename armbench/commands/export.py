@@ -15,11 +15,13 @@ from armbench.formats.format import Format
 from armbench.formats.registry import WRITTEN
 from armbench.graph.graph import Graph
 from armbench.graph.model import Model
+from armbench.graph.rewrite import without_traces
 from armbench.loading.models import Source, load_model
 from armbench.measure.input_notices import input_notices
+from armbench.measure.mixed import Mixed, mixed, refuse_idle_minimums
 from armbench.measure.subject import Subject, load_subject, model_type
 from armbench.options import Options
-from armbench.results.record import Notice
+from armbench.results.record import Notice, Quantisation
 from armbench.runtimes import registry
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError, UsageError
@@ -33,6 +35,7 @@ _NOT_FOLDERS = (".npy", ".npz", ".pb", ".caffemodel", ".json")
 class Exported(NamedTuple):
     paths: list[Path]
     notices: list[Notice]
+    quantisation: Quantisation | None = None
 
 
 @takes_verbose
@@ -41,7 +44,7 @@ def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
 
     A reason to doubt an int8 file's ranges is given through `warnings.warn`.
     """
-    paths, notices = export_with_notices(model, Path(output), Options(**options))
+    paths, notices, _ = export_with_notices(model, Path(output), Options(**options))
     for notice in notices:
         warnings.warn(f"{notice.message} {notice.remedy}", stacklevel=3)  # past the decorator, to the caller
     return paths
@@ -49,6 +52,7 @@ def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
 
 @sparing_inputs()
 def export_with_notices(model: Source, path: Path, options: Options) -> Exported:
+    refuse_idle_minimums(options, "export")
     loaded = load_model(model, options, registry.own_formats())
     note_named_files(model, options)
     note_inputs(loaded.file.paths if loaded.file else ())
@@ -63,7 +67,11 @@ def export_with_notices(model: Source, path: Path, options: Options) -> Exported
             return Exported(format.write(_graph_of(loaded), path), [])
         subject = load_subject(loaded, options)
         notices = input_notices(subject) if subject.calibration else []  # only calibration feeds the model
-        return Exported(_convert(subject, format, path), notices)
+        refuse_if_input(path)
+        no_more_inputs()
+        mix = mixed(subject, format, subject.precision())
+        paths = _convert(subject, mix, format, path)
+        return Exported(paths, notices + mix.notices, mix.record) if mix else Exported(paths, notices)
 
 
 def _write_weights(model: Model, folder: Path, options: Options) -> list[Path]:
@@ -78,13 +86,15 @@ def _write_weights(model: Model, folder: Path, options: Options) -> list[Path]:
     return npy.write_tree(graph, folder)
 
 
-def _convert(subject: Subject, format: Format, path: Path) -> list[Path]:
-    model, precision = subject.model, subject.precision()
-    refuse_if_input(path)
-    no_more_inputs()
-    artifact = build_artifact(model, format, precision, with_format(subject.identity, model, format, precision))
+def _convert(subject: Subject, mix: Mixed | None, format: Format, path: Path) -> list[Path]:
+    model, identity, precision = subject.model, subject.identity, subject.precision()
+    if mix:
+        model, identity = mix.in_place_of(model, identity)
+    artifact = build_artifact(model, format, precision, with_format(identity, model, format, precision))
     if model.file and artifact.path == model.file.paths[0]:
         raise UsageError(f"{artifact.path} is already {subject.type} {format.name}")
+    if format in WRITTEN and len(artifact.files) > 1:  # the model holds the name of the file that has its weights
+        return format.write(without_traces(_graph_of(model)), path)
     copies = {made: path if made == artifact.path else path.with_suffix(made.suffix) for made in artifact.files}
     for copy in copies.values():
         refuse_if_input(copy)

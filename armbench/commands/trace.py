@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from armbench.checking import rounding
+from armbench.checking.rounding import Arithmetic
 from armbench.checking.yardstick import Outcome, Yardstick
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, ends_in_softmax
@@ -16,46 +18,100 @@ from armbench.graph.reference import Arrays
 from armbench.graph.rewrite import optimise, without_traces
 from armbench.loading.models import Source
 from armbench.measure.input_notices import input_notices
-from armbench.measure.job import open_job
+from armbench.measure.job import prepare, stored_as
+from armbench.measure.mixed import Mixed, mixed, quantiser_for, refuse_idle_minimums
 from armbench.measure.recording import Recording
 from armbench.measure.subject import Subject, load_subject
 from armbench.options import Options
-from armbench.results.record import Result
+from armbench.results.record import LayerCost, Result
 from armbench.results.reports import TracedLayer, TraceReport
-from armbench.runtimes import registry
+from armbench.runtimes.choosing import open_backend
+from armbench.runtimes.runtime import Backend
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError
 from armbench.support.log import takes_verbose
+
+_TRACED = ":traced"
 
 
 @takes_verbose
 def trace(model: Source, **options: Any) -> TraceReport:
     """Do what `armbench trace` does. The keywords are its options."""
-    subject = load_subject(model, Options(**options))
+    settings = Options(**options)
+    refuse_idle_minimums(settings, "trace")
+    subject = load_subject(model, settings)
     graph = subject.model.graph
     if not graph:
         problem = subject.model.import_problem
         raise UnsupportedError(f"trace needs the layers of {subject.name}, which cannot be imported: {problem}")
-    # The rewritten graph is probed, so that what runs is what `run` runs, faults of the rewrites included.
-    rewritten = optimise(without_traces(graph))
-    probes = {layer: node for layer, node in _ends_of_layers(rewritten).items() if node.layers[-1] == layer}
-    probed = replace(rewritten, outputs={f"{layer}:traced": node for layer, node in probes.items()})
-    outputs, result = _run_once(subject.with_graph(probed))
-    runtime = registry.named(str(result.config.runtime))
+    with open_backend(subject.model, subject.type, subject.options) as backend:
+        mix, ranking = _int8_choices(subject, backend)
+        # The rewritten graph is probed, so that what runs is what `run` runs, faults of the rewrites included.
+        probed = _probed(mix.graph if mix else optimise(without_traces(graph)))
+        outputs, result = _run_once(subject, probed, backend, mix)
 
+    runtime = backend.runtime
     arithmetic = rounding.arithmetic_of(subject.model, subject.type, result.config, runtime.keeps_half_values)
-    ends = _ends_of_layers(graph)
-    position = {node: index for index, node in enumerate(graph.nodes)}
-    in_order = sorted(probes.keys() & ends.keys(), key=lambda layer: (position[ends[layer]], layer))
-    written = replace(graph, outputs={f"{layer}:traced": ends[layer] for layer in in_order})
-    with progress.task("Working out each layer's values"):
-        exact = rounding.exact(written, subject.inputs)
-        rounded = rounding.rounded(probed, subject.inputs, arithmetic, subject.calibration or ())
+    compared = list(_compared(subject, graph, probed, outputs, arithmetic))
+    wrong = [(layer, tolerance) for layer, tolerance in compared if not layer.passed]
+    return TraceReport(
+        status="wrong" if wrong else "ok",
+        config=result.config,
+        tolerance=wrong[0][1] if wrong else max((tolerance for _, tolerance in compared), default=0),
+        first_wrong=wrong[0][0].name if wrong else None,
+        layers=[layer for layer, _ in compared],
+        warnings=result.warnings,
+        ranking=ranking,
+        quantisation=mix.record if mix else None,
+    )
 
-    layers, tolerances = [], []
+
+def _int8_choices(subject: Subject, backend: Backend) -> tuple[Mixed | None, list[LayerCost]]:
+    stored, features = stored_as(subject, backend), backend.machine.system.features
+    mix = mixed(subject, *stored, features)
+    return mix, quantiser_for(subject, *stored, features).ranking if subject.calibration else []
+
+
+def _probed(graph: Graph) -> Graph:
+    ends = {layer: node for layer, node in _ends_of_layers(graph).items() if node.layers[-1] == layer}
+    return replace(graph, outputs={f"{layer}{_TRACED}": node for layer, node in ends.items()})
+
+
+def _run_once(subject: Subject, probed: Graph, backend: Backend, mix: Mixed | None) -> tuple[Arrays, Result]:
+    """The outputs, and a result that only says what ran."""
+    subject = subject.with_graph(probed)
+    recording = Recording(subject)
+    job = prepare(subject, backend)
+    with progress.task(f"Tracing {subject.model.name}"):
+        recording.note_backend(backend)
+        recording.warn(*job.notices, *(mix.notices if mix else ()), *input_notices(subject))
+        instance = job.start()
+        recording.note_versions(instance)
+        recording.describe(instance)
+    return instance.first_outputs, recording.result
+
+
+def _compared(
+    subject: Subject, graph: Graph, probed: Graph, outputs: Arrays, arithmetic: Arithmetic
+) -> Iterator[tuple[TracedLayer, float]]:
+    """Each layer in the model's own order, with its tolerance."""
+    ends = {f"{layer}{_TRACED}": node for layer, node in _ends_of_layers(graph).items()}
+    position = {node: index for index, node in enumerate(graph.nodes)}
+    in_order = sorted(probed.outputs.keys() & ends.keys(), key=lambda name: (position[ends[name]], name))
+    has_our_scales = bool(subject.calibration and probed.is_quantised)
+    with progress.task("Working out each layer's values"):
+        exact = rounding.exact(replace(graph, outputs={name: ends[name] for name in in_order}), subject.inputs)
+        if has_our_scales:
+            rounded = rounding.rounded(probed, subject.inputs, rounding.OWN_INT8)
+        else:
+            rounded = rounding.rounded(probed, subject.inputs, arithmetic, subject.calibration or ())
+
     stored_type = subject.model.file.type if subject.model.file else "f32"
-    for layer, (name, wanted) in zip(in_order, exact.items(), strict=True):
-        is_probabilities = ends[layer] in graph.outputs.values() and ends_in_softmax(ends[layer])
+    for name, wanted in exact.items():
+        node = probed.outputs[name]
+        is_probabilities = ends[name] in graph.outputs.values() and ends_in_softmax(ends[name])
+        if has_our_scales and isinstance(node.op, ops.Quantize):  # a fitted range clips on purpose
+            wanted = wanted.clip(*node.op.values(node.op.steps(np.array([-np.inf, np.inf]))))
         yardstick = Yardstick(
             arithmetic,
             [name] if is_probabilities else [],
@@ -65,29 +121,7 @@ def trace(model: Source, **options: Any) -> TraceReport:
         yardstick.calibrate([{name: draw[name].reshape(wanted.shape)} for draw in rounded], {name: wanted})
         got = outputs[name].reshape(wanted.shape)
         outcome = yardstick.compare({name: got}, {name: wanted})
-        layers.append(_layer(probes[layer], got, outcome))
-        tolerances.append(outcome.tolerance)
-    wrong = [index for index, layer in enumerate(layers) if not layer.passed]
-    return TraceReport(
-        status="wrong" if wrong else "ok",
-        config=result.config,
-        tolerance=tolerances[wrong[0]] if wrong else max(tolerances, default=0),
-        first_wrong=layers[wrong[0]].name if wrong else None,
-        layers=layers,
-        warnings=result.warnings,
-    )
-
-
-def _run_once(subject: Subject) -> tuple[Arrays, Result]:
-    """The outputs, and a result that only says what ran."""
-    recording = Recording(subject)
-    with open_job(subject) as job, progress.task(f"Tracing {subject.model.name}"):
-        recording.note_backend(job.backend)
-        recording.warn(*job.notices, *input_notices(subject))
-        instance = job.start()
-        recording.note_versions(instance)
-        recording.describe(instance)
-    return instance.first_outputs, recording.result
+        yield _layer(node, got, outcome), outcome.tolerance
 
 
 def _layer(node: Node, values: np.ndarray, outcome: Outcome) -> TracedLayer:

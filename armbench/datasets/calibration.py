@@ -38,6 +38,17 @@ class Calibration:
         return self._generated() if self._dataset is None else self._read()
 
     @property
+    def batches(self) -> int:
+        if source := self._named or self._dataset:
+            return len(self._spread(source.count if isinstance(source, NamedSamples) else len(source)))
+        return math.ceil(GENERATED_SAMPLES / self._model.batch) + 1
+
+    def some(self, samples: int) -> list[Arrays]:
+        """Batches from all over the set, enough to hold that many samples if it has them."""
+        wanted = set(np.linspace(0, self.batches - 1, math.ceil(samples / self._model.batch)).round())
+        return [batch for index, batch in enumerate(self) if index in wanted]
+
+    @property
     def feeds(self) -> frozenset[str]:
         """The inputs whose samples are the user's."""
         if self._named:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from armbench.formats.artifact import Artifact, build_artifact, with_format
+from armbench.formats.format import Format, Precision
+from armbench.measure.mixed import Mixed, mixed
 from armbench.measure.subject import Subject
 from armbench.results.identity import Identity
 from armbench.results.record import Notice
@@ -34,6 +36,7 @@ class Job:
     identity: Identity
     export_s: float
     notices: list[Notice]
+    mixed: Mixed | None
 
     def start(self, profile: bool = False) -> Instance:
         """A fresh worker that has run its first inference."""
@@ -70,22 +73,29 @@ def open_job(subject: Subject) -> Iterator[Job]:
 
 
 def prepare(subject: Subject, backend: Backend) -> Job:
-    model, runtime, machine = subject.model, backend.runtime, backend.machine
+    model, machine = subject.model, backend.machine
     notices = _check_memory(subject, backend)
 
     start = time.perf_counter()
-    format = runtime.format_for(model, backend, subject.options)
-    precision = subject.precision(machine.is_arm)
-    if not (model.file and (model.file.format, model.file.type) == (format.name, precision.type)):
-        precision = runtime.stored_precision(precision, backend.target)
-    identity = with_format(_on_backend(subject, backend), model, format, precision)
+    format, precision = stored_as(subject, backend)
+    identity = _on_backend(subject, backend)
+    if mix := mixed(subject, format, precision, machine.system.features):
+        model, identity = mix.in_place_of(model, identity)
+        subject, notices = mix.settled(subject), notices + mix.notices
+    identity = with_format(identity, model, format, precision)
     artifact = build_artifact(model, format, precision, identity)
     export_s = time.perf_counter() - start
 
-    if subject.calibration and not subject.options.calibration:
-        message = "int8's ranges were set on generated inputs: the speed is right, but accuracy on real data is not."
-        notices.append(Notice("uncalibrated", message, "Give real data with --calibration PATH."))
-    return Job(subject, backend, artifact, machine.place(artifact.files), identity, export_s, notices)
+    return Job(subject, backend, artifact, machine.place(artifact.files), identity, export_s, notices, mix)
+
+
+def stored_as(subject: Subject, backend: Backend) -> tuple[Format, Precision]:
+    """The kind of file that the backend gets."""
+    format, file = backend.runtime.format_for(subject.model, backend, subject.options), subject.model.file
+    precision = subject.precision(backend.machine.is_arm)
+    if file and (file.format, file.type) == (format.name, precision.type):
+        return format, precision
+    return format, backend.runtime.stored_precision(precision, backend.target)
 
 
 def _on_backend(subject: Subject, backend: Backend) -> Identity:

@@ -88,13 +88,15 @@ class Recording:
         self.note_backend(backend)
         self.job = job = prepare(subject, backend)
         result.export_s, result.model.artifact_sha256 = job.export_s, job.artifact.hash
+        result.quantisation = job.mixed.record if job.mixed else None
         if file := subject.model.file:
             untouched = job.artifact.path == file.paths[0] and not subject.model.framework
             result.model.artifact = "original" if untouched else "converted"
         result.identity = job.identity.adding(dataset=dataset or {})
         self.warn(*job.notices, *input_notices(subject))
+        scaled = job.mixed.graph if job.mixed else None
         self._expectation = Expectation(
-            subject.model, subject.inputs, subject.precision(), subject.identity, self.options
+            subject.model, subject.inputs, subject.precision(), subject.identity, self.options, scaled
         )
         if self._expectation.is_weak:
             message = "On this input the answer is all zeros, NaN or saturated, so the check would miss most faults."
@@ -173,7 +175,11 @@ class Recording:
         if not self.subject.model.graph:
             return "Try another --runtime, or another version of this one."
         remedy = f"Find the first wrong layer with: {self.options.untimed().command('trace', self.subject.name)}"
-        return f"{remedy} and leave it in floats with --keep-float" if self.subject.type == "int8" else remedy
+        if not self.subject.calibration:
+            return remedy
+        if self.result.quantisation and self.result.quantisation.search:
+            return f"Give the search a higher goal, such as --min snr_db=30. {remedy}"
+        return f"Add --keep-float auto, which finds the layers that must stay in floats. {remedy}"
 
     def warn(self, *notices: Notice) -> None:
         for notice in notices:

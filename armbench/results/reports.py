@@ -7,7 +7,20 @@ from typing import Any, Literal
 
 from msgspec import field
 
-from armbench.results.record import Accuracy, Config, Interval, Loss, Notice, Record, Result, Sensors, Status, System
+from armbench.results.record import (
+    Accuracy,
+    Config,
+    Interval,
+    LayerCost,
+    Loss,
+    Notice,
+    Quantisation,
+    Record,
+    Result,
+    Sensors,
+    Status,
+    System,
+)
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
 Gate = Literal["passed", "failed", "inconclusive"]
@@ -102,6 +115,8 @@ class TraceReport(Record, kw_only=True):
     first_wrong: str | None
     layers: list[TracedLayer]
     warnings: list[Notice]
+    ranking: list[LayerCost]
+    quantisation: Quantisation | None
 
 
 class Finding(Record):

@@ -10,6 +10,7 @@ from rich.text import Text
 from armbench.results.record import Notice, Result
 from armbench.results.reports import Comparison, ComparisonReport, TraceReport
 from armbench.support.units import UNKNOWN, duration
+from armbench.views.quantisation import show_choices, show_quantisation, show_ranking
 from armbench.views.rows import NOT_A_TIME, marks
 from armbench.views.screen import Cell, console, show_notices, table
 
@@ -37,6 +38,7 @@ def show_comparison(report: ComparisonReport) -> None:
         out.print(Text.assemble("gate: ", (report.gate, _STYLES.get(report.gate, "yellow"))))
     if report.error:
         out.print(report.error, style="bold red")
+    show_choices(zip(names, report.results, strict=True))
     show_notices(_distinct([*report.warnings, *(notice for result in report.results for notice in result.warnings)]))
 
 
@@ -55,6 +57,12 @@ def show_trace(report: TraceReport) -> None:
         for layer in report.layers
     ]
     console().print(table(("layer", "shape", "min", "max", "error"), rows), "")
+    if report.ranking and not (report.quantisation and report.quantisation.search):
+        show_ranking(report.ranking)
+    if report.quantisation:
+        show_quantisation(report.quantisation)
+    elif report.ranking:
+        console().print("The first of these do most harm for their size: --keep-float auto chooses among them.\n")
     against = f"the reference on {report.config.runtime}, with a tolerance of {report.tolerance:g}"
     if report.first_wrong:
         console().print(f"The first wrong layer is '{report.first_wrong}', against {against}.", style="bold red")
