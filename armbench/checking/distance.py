@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
 
 MIN_CHANNEL_SIZE = 32  # fewer values say too little about a channel's scale
@@ -52,6 +53,26 @@ def distances(actual: Arrays, expected: Arrays, scales: Scales) -> dict[Measure,
     return found
 
 
+def worst_lost_channel(name: str, got: np.ndarray, wanted: np.ndarray, scales: Scales) -> Distance:
+    """As the channel measure, but a channel of probabilities may also be near as logarithms.
+
+    Far down a sigmoid's tail, a small error in a logit multiplies a score that is still nothing. Logarithms in turn
+    hide the loss of the few high scores, so the probabilities must also keep their size, taken together.
+    """
+    got, wanted = _where_finite(got, wanted)
+    log_got, log_wanted = (np.log(p.clip(0) + scales.probability_floor) for p in (got, wanted))
+    worst = []
+    for axis, others, relative in _channel_errors(got - wanted, wanted, scales.channel_floor):
+        are_probabilities = ((wanted > 0) & (wanted <= 1)).all(others)
+        if are_probabilities.any():
+            kept, whole = (_rms(x.compress(are_probabilities, axis)) for x in (got, wanted))
+            worst.append(Distance(float(1 - kept / whole), f"'{name}', the size of its probabilities"))
+            as_logs = _rms(log_got - log_wanted, others) / np.maximum(_rms(log_wanted, others), 0.1)
+            relative = np.where(are_probabilities, np.minimum(relative, as_logs), relative)
+        worst.append(_worst_channel(name, axis, relative))
+    return max(worst)
+
+
 def shows_little(expected: Arrays, softmax: Collection[str]) -> bool:
     """Whether the reference's answer is all zeros, NaN or saturated, so that most faults would not change it."""
     for name, values in expected.items():
@@ -74,9 +95,13 @@ def _misfit(got: np.ndarray | None, wanted: np.ndarray) -> str | None:
     return None
 
 
-def _of_one_output(name: str, got: np.ndarray, wanted: np.ndarray, scales: Scales) -> dict[Measure, Distance]:
+def _where_finite(got: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     finite = np.isfinite(wanted)
-    got, wanted = np.where(finite, got, 0).astype(float), np.where(finite, wanted, 0).astype(float)
+    return np.where(finite, got, 0).astype(float), np.where(finite, wanted, 0).astype(float)
+
+
+def _of_one_output(name: str, got: np.ndarray, wanted: np.ndarray, scales: Scales) -> dict[Measure, Distance]:
+    got, wanted = _where_finite(got, wanted)
     if name in scales.softmax:
         return _of_probabilities(name, got, wanted, scales)
     if wanted.any() and _is_whole(got) and _is_whole(wanted):  # class 7 is no nearer to class 8 than to class 80
@@ -86,8 +111,8 @@ def _of_one_output(name: str, got: np.ndarray, wanted: np.ndarray, scales: Scale
         Measure(name, "whole"): Distance(float(_rms(errors) / (_rms(wanted) or 1)), f"'{name}'"),
         Measure(name, "peak"): _peak(name, errors, np.abs(wanted).max() or 1),
     }
-    if channels := _of_channels(name, errors, wanted, scales.channel_floor):
-        found[Measure(name, "channel")] = max(channels)
+    if channels := list(_channel_errors(errors, wanted, scales.channel_floor)):
+        found[Measure(name, "channel")] = max(_worst_channel(name, axis, relative) for axis, _, relative in channels)
     return found
 
 
@@ -109,9 +134,9 @@ def _peak(name: str, errors: np.ndarray, scale: float) -> Distance:
     return Distance(float(sizes.max() / scale), f"'{name}'[{index}]")
 
 
-def _of_channels(name: str, errors: np.ndarray, wanted: np.ndarray, floor: float) -> list[Distance]:
-    """The worst channel along each axis, on its own scale, so that a detector's boxes do not hide its scores."""
-    scale, worst = _rms(wanted) or 1, []
+def _channel_errors(errors: np.ndarray, wanted: np.ndarray, floor: float) -> Iterator[tuple[int, Shape, np.ndarray]]:
+    """Each axis, the others, and its channels' errors on their own scales, so that boxes do not hide scores."""
+    scale = _rms(wanted) or 1
     for axis, length in enumerate(wanted.shape):
         # A very long axis holds positions, and among so many some are bound to be small beside the noise.
         if length > 1 and wanted.size // length >= max(MIN_CHANNEL_SIZE, length / 4):
@@ -119,9 +144,11 @@ def _of_channels(name: str, errors: np.ndarray, wanted: np.ndarray, floor: float
             own = np.maximum(_rms(wanted, others), floor * scale)
             # What a ReLU leaves of a channel can be tiny beside the rounding errors that went into it.
             own = np.where((wanted == 0).any(others), np.maximum(own, scale), own)
-            relative = _rms(errors, others) / own
-            worst.append(Distance(float(relative.max()), f"'{name}', channel {relative.argmax()} of axis {axis}"))
-    return worst
+            yield axis, others, _rms(errors, others) / own
+
+
+def _worst_channel(name: str, axis: int, errors: np.ndarray) -> Distance:
+    return Distance(float(errors.max()), f"'{name}', channel {errors.argmax()} of axis {axis}")
 
 
 def _rms(values: np.ndarray, axes: tuple[int, ...] | None = None) -> Any:

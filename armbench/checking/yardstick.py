@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from armbench.checking.conditioning import with_last_steps
-from armbench.checking.distance import MIN_CHANNEL_SIZE, Distance, Measure, Scales, distances
+from armbench.checking.distance import MIN_CHANNEL_SIZE, Distance, Measure, Scales, distances, worst_lost_channel
 from armbench.checking.rounding import F32, OWN_INT8, Arithmetic
 from armbench.checking.rows import lined_up
 from armbench.graph.reference import Arrays
@@ -59,7 +59,7 @@ class Yardstick:
 
     def calibrate(self, draws: Sequence[Arrays], clean: Arrays) -> None:
         """From answers that differ from `clean` only by rounding."""
-        squares = defaultdict(list)
+        squares, self._noise = defaultdict(list), {}
         for noisy in draws:
             found, strays = self._measure(with_last_steps(noisy) if self.arithmetic == OWN_INT8 else noisy, clean)
             self._strays = max(self._strays, strays)
@@ -83,7 +83,17 @@ class Yardstick:
             actual, strays = lined_up(actual, expected, reach=min(10 * self.arithmetic.usual, 0.1))
         arithmetic = self.arithmetic
         scales = Scales(self.softmax, arithmetic.probability_floor, arithmetic.channel_floor, arithmetic.flushed)
-        return distances(actual, expected, scales), strays
+        found = distances(actual, expected, scales)
+        for measure in filter(self._asks_only_for_no_loss, found):
+            found[measure] = worst_lost_channel(
+                measure.output, actual[measure.output], expected[measure.output], scales
+            )
+        return found, strays
+
+    def _asks_only_for_no_loss(self, measure: Measure) -> bool:
+        """Where armbench's own rounding swamps the channels, all that can be asked is that none is lost."""
+        is_swamped = measure.kind == "channel" and self._tolerance(measure) > LOST
+        return is_swamped and self.lowered and not self.fixed
 
     def _outcome(self, measure: Measure, distance: Distance, expected: Arrays) -> Outcome | None:
         """None for a part of an output that rounding alone swamps."""

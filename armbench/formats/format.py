@@ -61,6 +61,8 @@ class Format:
     """The fields of ModelOptions that `open` honours."""
     made_from: str | None = None
     """The format whose files a converter turns into this one, even those that have no graph."""
+    keeps_scales: bool = True
+    """Whether `make` takes a graph that has int8 scales of its own."""
 
     def recognises(self, path: Path) -> bool:
         return path.suffix.lower() in self.suffixes

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from armbench.options import TypeOptions, parsed, values
+from armbench.quantising.layers import AUTO
 from armbench.results.record import Accuracy, Notice
 from armbench.support.errors import UsageError
 from armbench.tasks.fidelity import is_fidelity
@@ -28,7 +29,7 @@ def parse(given: Any, min_top1: Any = None) -> dict[str, float]:
 
 def goals_among(minimums: Minimums, keep_float: Any) -> dict[str, float]:
     """Those that --keep-float auto is to reach. It sees no labels."""
-    searches = TypeOptions(keep_float=keep_float).keep_float == ("auto",)
+    searches = AUTO in (TypeOptions(keep_float=keep_float).keep_float or ())
     return {name: least for name, least in minimums.items() if searches and is_fidelity(name)}
 
 

@@ -54,7 +54,7 @@ def mixed(subject: Subject, format: Format, precision: Precision, features: Coll
         if not model.graph:
             problem = f"--keep-float {AUTO} and {NONE} need the layers of {model.name}, which cannot be imported"
             raise UnsupportedError(f"{problem}: {model.import_problem}")
-    if not (patterns and subject.calibration and model.graph):
+    if not (patterns and subject.calibration and model.graph and format.keeps_scales):
         return None
     graph, record = quantiser_for(subject, format, precision, features).quantise(patterns, subject.options.min)
     return Mixed(graph, record, _notices(subject, record))

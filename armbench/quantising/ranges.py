@@ -49,9 +49,7 @@ class Histogram:
 def fitted_ranges(graph: Graph, batches: Iterable[Arrays]) -> dict[Node, Range]:
     """For every tensor that int8 might round, whichever layers stay in floats."""
     tensors = {x for node in in_integers(graph, ()) for x in (*node.inputs, node) if not stored_values(x)}
-    histograms = {
-        node: Histogram() for node in graph.nodes if node in tensors and not isinstance(node.op, ops.Constant)
-    }
+    histograms = {node: Histogram() for node in graph.nodes if node in tensors}
     watched = replace(graph, outputs={f"{index}:watched": node for index, node in enumerate(histograms)})
     for outputs in run_each(watched, batches):
         for histogram, values in zip(histograms.values(), outputs.values(), strict=True):

@@ -12,6 +12,7 @@ from armbench.results.record import Interval, Result
 from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
 from armbench.support.units import duration, size
 from armbench.tasks.registry import headline_metrics, metric_named
+from armbench.views.quantisation import show_choices
 from armbench.views.rows import NOT_A_TIME, marks
 from armbench.views.screen import Cell, console, show_notices, table
 from armbench.views.screens import instructions
@@ -42,6 +43,7 @@ def show_sweep(report: SweepReport) -> None:
     out.print(table(headers, rows, (0, len(headers) - 1)))
     for line in footnotes(report):
         out.print(line, style="dim")
+    show_choices((labels[entry.command], entry.result) for entry in report.entries if entry.result)
     if impossible := [(labels[e.command], e.reason or "") for e in report.entries if not e.result]:
         out.print("", table(("not possible", "because"), impossible, (0, 1)))
     if report.error:
