@@ -191,3 +191,27 @@ def test_a_half_precision_softmax_may_flush_tiny_probabilities_to_zero():
     assert yardstick.compare({"y": flushed}, {"y": exact}).agrees
     flushed[0] = 0
     assert yardstick.compare({"y": flushed}, {"y": exact}).differs
+
+
+@pytest.mark.parametrize(
+    ("spoil", "passes"),
+    [
+        (lambda scores: scores, True),
+        (lambda scores: np.round(scores * 30) / 30, False),  # on the boxes' steps
+        (lambda scores: scores / 4, False),
+        (lambda scores: np.minimum(scores, 0.05), False),
+        (lambda scores: scores * (np.arange(20) != 7), False),
+    ],
+)
+def test_noise_in_a_sigmoids_tail_is_no_lost_channel_but_lost_scores_are(spoil, passes):
+    random = np.random.default_rng(0)
+    boxes, logits = random.normal(0, 5, (1, 500, 4)), random.normal(-7, 1.5, (1, 500, 20))
+    logits[0, :20, 0] = 3
+
+    def answer(noise, spoil=np.positive):
+        scores = 1 / (1 + np.exp(-logits - random.normal(0, noise, logits.shape)))
+        return {"y": np.concatenate([boxes, spoil(scores)], axis=2)}
+
+    yardstick = Yardstick(INT8, lowered=True)
+    yardstick.calibrate([answer(0.8)], answer(0))
+    assert yardstick.compare(answer(0.8, spoil), answer(0)).agrees == passes
