@@ -39,7 +39,7 @@ def yolox(data):
 @pytest.mark.parametrize("runtime", ["onnxruntime", "litert", "openvino"])
 def test_yolox_keeps_its_map_with_most_of_its_work_in_int8(runtime, yolox, halves, data):
     coco = data / "coco50" / "instances.json"
-    dataset, ids = open_dataset(coco), np.array([image["id"] for image in json.loads(coco.read_text())["images"]])
+    dataset, ids = open_dataset(coco, None), np.array([image["id"] for image in json.loads(coco.read_text())["images"]])
     scorer = None
     for calibrated, scored in FOLDS:
         options = {"task": "detect:yolox", "runtime": runtime, "calibration": str(halves[calibrated]), **MIXED}
