@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import onnx
 
@@ -68,7 +70,8 @@ def _copy_to_quantise(floats: Path, folder: Path, kept: set[str]) -> Iterator[tu
         node.name = node.name or node.output[0]  # as `profile` lists it
         if node.op_type == "Softmax" or re.sub(r"#\d+$", "", node.name) in kept:
             excluded += [node.name, f"{node.name}_MatMul"]  # the second is what the tools make of a Gemm
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    # They name a temporary file with uuid1, which opens a socket to read the machine's hardware address.
+    with tempfile.TemporaryDirectory(dir=folder) as scratch, mock.patch.object(uuid, "uuid1", uuid.uuid4):
         onnx.save(model, Path(scratch, "model.onnx"))
         del model
         yield Path(scratch, "model.onnx"), excluded

@@ -44,13 +44,15 @@ class Mnn(FromOnnx):
         return own_files.open_own_file(own, inputs, options, hints)
 
     def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
+        from armbench.runtimes.mnn.source import rewrite
+
         if model.file and model.file.format == self.name:
             raise UnsupportedError(f"{model.file.paths[0]} cannot be made {precision.type}", "Start from its ONNX file")
         if model.is_quantised or precision.keep_float:
             problem = "MNN's converter takes no quantised model, and has no --keep-float"
             raise UnsupportedError(problem, "Give the float model with --type int8 alone, or use another --runtime")
         with as_onnx(model, path.parent) as inputs, tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            inputs[SOURCE] = _with_defaults_spelled_out(inputs[SOURCE], Path(scratch, SOURCE))
+            inputs[SOURCE] = rewrite(inputs[SOURCE], Path(scratch, SOURCE), is_export=bool(model.graph))
             flags = ["--framework", "ONNX", "--modelFile", SOURCE, "--useGeluApproximation", "0"]
             _convert(model, inputs, path, flags + ["--fp16"] * (precision.type == "f16"))
             if precision.type == "int8":
@@ -93,22 +95,6 @@ def _quantise(model: Model, precision: Precision, path: Path, scratch: Path) -> 
     _convert(model, {_FLOATS: path, _SCALES: scratch / _SCALES}, path, flags)
     if not any(op.is_int8 for op in file.read_ops(path)):
         raise ConversionFailed(f"MNN {CONVERTER.version} left every layer of {model.name} in floats")
-
-
-def _with_defaults_spelled_out(source: Path, path: Path) -> Path:
-    """The converter has defaults of its own: a Resize that names no mode would be bilinear, and not nearest."""
-    import onnx
-
-    model = onnx.load(source, load_external_data=False)
-    opset = max((entry.version for entry in model.opset_import if not entry.domain), default=0)
-    for node in model.graph.node:
-        if not node.domain and onnx.defs.has(node.op_type, opset):
-            given = {attribute.name for attribute in node.attribute}
-            for name, attribute in onnx.defs.get_schema(node.op_type, opset).attributes.items():
-                if name not in given and attribute.default_value.name:
-                    node.attribute.append(attribute.default_value)
-    path.write_bytes(model.SerializeToString())
-    return path
 
 
 MNN = Mnn()

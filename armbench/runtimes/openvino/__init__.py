@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from armbench.formats.format import Precision
 from armbench.formats.onnx import ONNX, ORT
 from armbench.graph.model import Model
 from armbench.results.record import Notice, Result, System
-from armbench.runtimes.openvino.format import IR
+from armbench.runtimes.openvino.format import IR, onnx_precision
 from armbench.runtimes.runtime import Runtime
 
 _X86_BF16 = {"avx512_bf16", "amx_bf16"}
@@ -34,8 +33,7 @@ class OpenVino(Runtime):
         return super().takes(model) and not (model.file and ORT.recognises(model.file.paths[0]))
 
     def stored_precision(self, precision: Precision, target: str) -> Precision:
-        """f16 is a setting, under which it keeps in f32 what would overflow."""
-        return replace(precision, type="f32") if precision.type == "f16" else precision
+        return onnx_precision(precision)
 
     def notices(self, result: Result) -> Iterator[Notice]:
         default = _default_precision(result.system)

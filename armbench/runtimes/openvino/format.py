@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,20 +66,23 @@ class Ir(FromOnnx):
         if model.file and model.file.format == self.name:
             raise UnsupportedError(f"{model.file.paths[0]} cannot be made {precision.type}", "Start from its ONNX file")
         files = {"model.xml": path.with_suffix(".xml"), "model.bin": path.with_suffix(".bin")}
-        with as_onnx(model, path.parent, _in_onnx(precision)) as inputs:
+        with as_onnx(model, path.parent, onnx_precision(precision)) as inputs:
             self.converter.run([sys.executable, "-c", _SAVE, precision.type], inputs, files, f"convert {model.name}")
         return list(files.values())
 
     def shaped_by(self, model: Model, precision: Precision) -> Part:
-        return super().shaped_by(model, precision) | {"onnx": ONNX.shaped_by(model, _in_onnx(precision))}
+        return super().shaped_by(model, precision) | {"onnx": ONNX.shaped_by(model, onnx_precision(precision))}
 
     def steps(self, path: Path) -> list[Step]:
         named = [(layer.get("name", ""), layer.get("type", "")) for layer in _layers(path)]
         return [Step(layer_of(name), kind, (name,)) for name, kind in named if kind != "Const"]
 
 
-def _in_onnx(precision: Precision) -> Precision:
-    return Precision() if precision.type == "f16" else precision
+def onnx_precision(precision: Precision) -> Precision:
+    """f16 is a setting. On Arm, int8 layers with zero points may run in f16, and then fail on a core that lacks it."""
+    if precision.type == "int8":
+        return replace(precision, symmetric=precision.for_arm)
+    return replace(precision, type="f32") if precision.type == "f16" else precision
 
 
 def _layers(path: Path) -> list[Element]:

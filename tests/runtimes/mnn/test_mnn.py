@@ -37,6 +37,12 @@ def test_gelu_is_exact_and_a_resize_is_nearest_by_default():
     assert result.check.passed and result.check.max_error < 2e-6
 
 
+def test_a_single_number_may_come_before_a_feature_map():
+    steps = [node("Conv", ["x", "u"], ["a"]), node("Sigmoid", ["a"], ["b"]), node("Sub", ["k", "b"], ["c"])]
+    model = saved(*steps, node("Conv", ["c", "u"], ["y"]), u=kernel(0), k=np.float32([0.3]))
+    assert armbench.run(model, **MNN).check.passed
+
+
 def test_int8_is_right_through_a_sum_with_a_relu_and_through_a_max_pool():
     steps = [node("Conv", ["x", "u"], ["a"]), node("MaxPool", ["a"], ["b"], kernel_shape=[2, 2], strides=[2, 2])]
     steps += [node("Conv", ["x", "v"], ["c"], strides=[2, 2]), node("Conv", ["b", "v"], ["d"])]
