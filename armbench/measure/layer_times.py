@@ -15,11 +15,11 @@ from armbench.graph.graph import Graph
 from armbench.graph.rewrite import optimise, without_traces
 from armbench.measure.job import Job
 from armbench.results.identity import ARTIFACT
-from armbench.results.record import LayerTime
+from armbench.results.record import LayerBound, LayerTime
 from armbench.runtimes.instance import Instance
 from armbench.support import cache, progress
 from armbench.support.errors import UnsupportedError
-from armbench.worker.messages import Event
+from armbench.worker.messages import Bound, Event
 
 RUNTIME_OWN = "(runtime)"  # work that is no layer's, such as reordering data
 
@@ -30,12 +30,14 @@ class Cost(NamedTuple):
     layer: str
     operator: str
     amount: float
+    bound: Bound | None = None
 
 
 def from_events(events: list[Event], count: int, steps: list[Step], units_a_second: float = 1) -> Iterator[Cost]:
     """Each step's median in one of `count` inferences, under its layer's name."""
     layers = {alias: step.layer for step in steps for alias in step.aliases}
     seconds = defaultdict(list)
+    bounds = {(event.name, event.operator): event.bound for event in events}
     for event in events:
         seconds[event.name, event.operator].append(event.seconds)
     for (name, operator), times in seconds.items():
@@ -44,7 +46,7 @@ def from_events(events: list[Event], count: int, steps: list[Step], units_a_seco
         unknown = RUNTIME_OWN if steps else name
         layer = layers[max(known, key=len)] if known else unknown
         runs_per_inference = len(times) / count
-        yield Cost(layer, operator, median(times) * runs_per_inference * units_a_second)
+        yield Cost(layer, operator, median(times) * runs_per_inference * units_a_second, bounds[name, operator])
 
 
 def _holds_word(text: str, word: str) -> bool:
@@ -92,8 +94,18 @@ def by_layer(costs: list[Cost], graph: Graph | None, counted: bool = False) -> l
             layer.instructions = round(amount)
         else:
             layer.time_s, layer.gflops = amount, 2e-9 * work / amount if work and amount else None
+            layer.bound = _bound_of(steps, amount)
         layers.append(layer)
     return layers
+
+
+def _bound_of(steps: list[Cost], seconds: float) -> LayerBound | None:
+    """The steps' bounds add up, and the longest names the limit."""
+    bounds = [step.bound for step in steps if step.bound]
+    if not bounds or not seconds:
+        return None
+    longest = max(bounds, key=lambda bound: bound.seconds)
+    return LayerBound(limit=longest.limit, peak=longest.peak, share=sum(bound.seconds for bound in bounds) / seconds)
 
 
 def _rows_of(graph: Graph) -> tuple[dict[str, str], dict[str, int]]:

@@ -326,6 +326,14 @@ class Mlperf(Record, kw_only=True):
     fields_to_fill: dict[str, list[str]] = {}
 
 
+class LayerBound(Record, kw_only=True):
+    """What limits a layer, the device's measured peak for that in GFLOP/s or GB/s, and the share of it reached."""
+
+    limit: Literal["arithmetic", "memory"]
+    peak: float
+    share: float
+
+
 class LayerTime(Record, kw_only=True):
     name: str
     op: str
@@ -334,6 +342,7 @@ class LayerTime(Record, kw_only=True):
     macs: int | None = None
     gflops: float | None = None
     instructions: int | None = None
+    bound: LayerBound | None = None
 
 
 class Profile(Record, kw_only=True):

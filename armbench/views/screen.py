@@ -128,8 +128,8 @@ def _boxes(predictions: list[Prediction]) -> Table:
 
 
 def _layers(layers: list[LayerTime]) -> Table:
-    counted = any(layer.instructions for layer in layers)
-    rows = []
+    counted, bounded = any(layer.instructions for layer in layers), any(layer.bound for layer in layers)
+    rows: list[tuple[str, ...]] = []
     for layer in layers:
         if counted:
             cost = f"{layer.instructions:,}"
@@ -137,9 +137,17 @@ def _layers(layers: list[LayerTime]) -> Table:
         else:
             cost, rate = duration(layer.time_s), layer.gflops
         work = f"{layer.macs:,}" if layer.macs else ""
-        rows.append((layer.name, layer.op, cost, f"{layer.share:.1%}", work, f"{rate:.1f}" if rate else ""))
+        row = (layer.name, layer.op, cost, f"{layer.share:.1%}", work, f"{rate:.1f}" if rate else "")
+        rows.append((*row, _bound(layer)) if bounded else row)
     cost_title, rate_title = ("instructions", "MACs each") if counted else ("time", "GFLOP/s")
-    return table(("layer", "op", cost_title, "share", "MACs", rate_title), rows, (0, 1))
+    titles = ("layer", "op", cost_title, "share", "MACs", rate_title)
+    return table((*titles, "of its bound") if bounded else titles, rows, (0, 1))
+
+
+def _bound(layer: LayerTime) -> str:
+    if not (bound := layer.bound):
+        return ""
+    return f"{bound.share:.0%} of {bound.peak:.0f} {'GB/s' if bound.limit == 'memory' else 'GFLOP/s'}"
 
 
 def _timeline(moments: list[Moment]) -> Table:

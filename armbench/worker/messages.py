@@ -117,9 +117,19 @@ class Memory:
 
 
 @dataclass(frozen=True)
+class Bound:
+    """The least time that a step could take at the device's measured `peak`: in GFLOP/s, or for memory in GB/s."""
+
+    limit: Literal["arithmetic", "memory"]
+    peak: float
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Event:
     """One step of one inference, from a runtime's profiler."""
 
     name: str
     operator: str
     seconds: float
+    bound: Bound | None = None
