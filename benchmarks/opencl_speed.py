@@ -1,106 +1,137 @@
-"""The `opencl` runtime against onnxruntime on the same cores, and against tinygrad on the same OpenCL device.
+"""The `opencl` runtime against the fastest other runtime in true f32 on the same cores, and what its tuner finds.
 
-Needs pyopencl, tinygrad, and PoCL as the only OpenCL platform. Model names on the command line limit the run.
+Needs pyopencl, and PoCL as the only OpenCL platform. A whole run tunes every model twice. For a quick look:
+
+    python benchmarks/opencl_speed.py mobilenet_v2 --untuned --sets 3
 """
 
+import argparse
+import functools
 import os
 import shlex
-import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from statistics import median
 
-import numpy as np
-from common import job_for
+from common import HERE, job_for, report, scratch_folder
 
 import armbench
 from armbench.measure.job import Job
-from armbench.support.errors import require
+from armbench.runtimes import registry
+from armbench.runtimes.opencl import adapter, bounds
+from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.tuner import Tuning, tune
+from armbench.worker.messages import Settings
 
-# The most of onnxruntime's time that each model may take.
-ONNXRUNTIME_TARGETS = {"vgg16": 1.0, "resnet50": 1.5, "mobilenet_v1": 2.0, "lenet": None}
-TINYGRAD_TARGET, UNTUNED_TARGET, VGG_TUNING_TARGET_S = 1 / 3, 1.5, 300
-SETS, ROUNDS, BLOCK_S = 3, 5, 0.2
-
-Row = tuple[str, float, float | None, str]  # what, figure, target, detail
-
-
-def tinygrad_model(name: str, inputs: dict[str, np.ndarray], folder: Path) -> tuple[Callable[[], object], np.ndarray]:
-    """One inference, compiled by tinygrad's JIT with its default settings, and its answer."""
-    tinygrad = require("tinygrad", "tinygrad", "this benchmark")
-    from tinygrad.nn.onnx import OnnxRunner
-
-    runner = OnnxRunner(armbench.export(name, folder / f"{name}.onnx")[0]).to("CL")
-    tensors = {key: tinygrad.Tensor(np.ascontiguousarray(x), device="CL").realize() for key, x in inputs.items()}
-    jitted = tinygrad.TinyJit(lambda **feeds: next(iter(runner(feeds).values())).realize())
-
-    def infer() -> object:
-        output = jitted(**tensors)
-        tinygrad.Device["CL"].synchronize()
-        return output
-
-    return infer, [infer() for _ in range(3)][-1].numpy()  # The third run is the first that the JIT replays.
+MODERN = HERE.parents[1] / "shared" / "data" / "modern"
+# Each model, and the most of the fastest other runtime's time that it may take.
+MODELS = {
+    "vgg16": ("vgg16", 0.5),
+    "resnet50": ("resnet50", 0.85),
+    "mobilenet_v1": ("mobilenet_v1", 1.0),
+    "mobilenet_v2": ("mobilenet_v2", 1.0),
+    "yolox_nano": (str(MODERN / "yolox_nano.onnx"), 1.15),
+    "yolo11n": (str(MODERN / "yolo11n_random.onnx"), 1.15),
+    "mobilevit": (str(MODERN / "mobilevit_xxs_random.onnx"), 1.15),
+}
+TUNER_TARGET = 1.1
 
 
-def block(infer: Callable[[], object]) -> float:
-    samples: list[float] = []
-    while sum(samples) < BLOCK_S:
-        start = time.perf_counter()
-        infer()
-        samples.append(time.perf_counter() - start)
-    return median(samples)
+def line(model: str, runtime: str, tuner_file: str | None = None) -> str:
+    tuning = ["--tuner-file", tuner_file] if tuner_file else []
+    return shlex.join([model, "--runtime", runtime, "--type", "f32", *tuning])
 
 
-def against_tinygrad(job: Job, name: str, folder: Path) -> Row:
-    inputs = job.subject.inputs
-    infer, theirs = tinygrad_model(name, inputs, folder)
-    with job.start() as instance:
-        [ours] = instance.outputs().values()
-        np.testing.assert_allclose(theirs, ours, atol=1e-3 * ours.max(), err_msg="tinygrad's answer is not ours")
-        rounds = [(instance.time(BLOCK_S, 1).median, block(infer)) for _ in range(ROUNDS)]
-    ours_s, theirs_s = np.median(rounds, axis=0)
-    return "tuned / tinygrad", median(a / b for a, b in rounds), TINYGRAD_TARGET, both(ours_s, theirs_s)
+def peers_of(model: str, names: list[str]) -> list[str]:
+    """Those that are installed, give the right answer, and do not say that they computed in anything but f32."""
+    peers = []
+    for name in names:
+        try:
+            result = armbench.run(model, runtime=name, type="f32", once=True, strict=True)
+        except armbench.ArmbenchError as error:
+            print(f"  without {name}: {str(error).splitlines()[0]}")
+            continue
+        if result.status == "ok" and result.config.precision in ("f32", None) and not result.config.tf32:
+            peers.append(name)
+        else:
+            print(f"  without {name}: it was {result.status}, in {result.config.precision}")
+    return peers
 
 
-def both(first_s: float, second_s: float) -> str:
-    return f"{first_s * 1e3:.4g} ms / {second_s * 1e3:.4g} ms"
+def tuned_from(job: Job, start: Device, path: str) -> str:
+    began, tuning = time.perf_counter(), Tuning()
+    trial = functools.partial(adapter.trial, Settings(threads=job.backend.threads, cache=os.environ["ARMBENCH_CACHE"]))
+    device = Device.from_facts(job.backend.device.facts)
+    tune(job.subject.model.graph, device, None, tuning, trial, lambda *_: None, start)
+    tuning.save(path)
+    print(f"  {path}: {time.perf_counter() - began:.0f} s of tuning", flush=True)
+    return path
 
 
-def rows(name: str, folder: Path) -> Iterator[Row]:
-    tuner_file = str(folder / f"{name}.json")
-    start = time.perf_counter()
-    with job_for(name, runtime="opencl", enable_tuner=True, tuner_file=tuner_file):
-        tuning_s = time.perf_counter() - start
-    target_s = VGG_TUNING_TARGET_S if name == "vgg16" else None
-    yield "seconds to tune", tuning_s, target_s, "with compiling and planning"
+def peak_gflops(job: Job) -> float:
+    session = adapter.Session(None, job.backend.threads, os.environ["ARMBENCH_CACHE"])
+    return 2e-9 * adapter.measure_peaks(session, bounds.probes(Device.from_facts(session.facts))).macs
 
-    untuned = f"{name} --runtime opencl"
-    lines = f"{untuned} --tuner-file {shlex.quote(tuner_file)}", f"{name} --runtime onnxruntime", untuned
-    report = armbench.compare(*lines, processes=SETS, results=str(folder / "results"))
-    if report.status != "ok":
-        raise SystemExit(f"{name}: {report.status}: {report.error}")
-    config = report.results[0].config
-    if config.device_type != "cpu" or config.threads != report.results[1].config.threads:
-        raise SystemExit(f"{config.device} does not run on the same cores as onnxruntime")
-    tuned_s, onnxruntime_s, untuned_s = (result.test_s.median for result in report.results)
-    theirs, defaults = (comparison.ratio for comparison in report.comparisons)
-    detail = f"{both(tuned_s, onnxruntime_s)}, {config.threads} threads of {config.device}"
-    yield "tuned / onnxruntime", 1 / theirs, ONNXRUNTIME_TARGETS[name], detail
-    yield "untuned / tuned", defaults, UNTUNED_TARGET, both(untuned_s, tuned_s)
-    with job_for(name, runtime="opencl", tuner_file=tuner_file) as job:
-        yield against_tinygrad(job, name, folder)
+
+def timed_together(lines: list[str], sets: int):
+    comparison = armbench.compare(*lines, processes=sets)
+    if comparison.status != "ok":
+        raise SystemExit(f"{comparison.status}: {comparison.error}")
+    threads = {result.config.threads for result in comparison.results} - {None}
+    if len(threads) > 1:
+        raise SystemExit(f"the candidates ran on different numbers of threads: {threads}")
+    return comparison
+
+
+def report_against_fastest(what: str, comparison, rivals: dict[str, int], at_most: float) -> None:
+    """The first candidate's time over that of the fastest rival. `rivals` gives each one's place among the others."""
+    name = min(rivals, key=lambda name: comparison.comparisons[rivals[name]].ratio)
+    theirs = comparison.comparisons[rivals[name]]
+    interval = f" ({1 / theirs.ci95[1]:.2f} to {1 / theirs.ci95[0]:.2f})" if theirs.ci95 else ""
+    report(f"{what} / {name}", f"{1 / theirs.ratio:.2f}x{interval}", 1 / theirs.ratio <= at_most, f"<= {at_most}x")
+
+
+def measure(name: str, arguments: argparse.Namespace) -> None:
+    model, at_most = MODELS[name]
+    print(name, flush=True)
+    peers = peers_of(model, arguments.peers)
+    with job_for(model, runtime="opencl") as job:
+        facts, macs = job.backend.device.facts, job.subject.model.graph.macs
+        if facts["type"] != "cpu":
+            raise SystemExit(f"{facts['name']} does not run on the same cores as the other runtimes")
+        tuned = None if arguments.untuned else tuned_from(job, Device.from_facts(facts), f"{name}.json")
+        from_gpu = None
+        if tuned and not arguments.no_gpu_start:
+            from_gpu = tuned_from(job, Device.from_facts(facts | {"type": "gpu"}), f"{name}-from-gpu.json")
+        peak = peak_gflops(job)
+
+    ours = line(model, "opencl", tuned)
+    comparison = timed_together([ours, *(line(model, peer) for peer in peers)], arguments.sets)
+    medians = {result.config.runtime: result.test_s.median for result in comparison.results}
+    print("  " + ", ".join(f"{runtime} {seconds * 1e3:.4g} ms" for runtime, seconds in medians.items()))
+    # Winograd does fewer multiply-adds than the model has, so this can pass 100%.
+    print(f"  the model's multiply-adds ran at {2e-9 * macs / medians['opencl'] / peak:.0%} of {peak:.0f} GFLOP/s")
+    places = {peer: place for place, peer in enumerate(peers)}
+    report_against_fastest(f"{name}: {'tuned' if tuned else 'untuned'}", comparison, places, at_most)
+    if from_gpu:
+        comparison = timed_together([line(model, "opencl", from_gpu), ours, line(model, "opencl")], arguments.sets)
+        report_against_fastest(
+            f"{name}: tuned from a GPU's defaults", comparison, {"tuned": 0, "untuned": 1}, TUNER_TARGET
+        )
 
 
 def main() -> None:
-    print(f"{'model':14}{'what':21}{'figure':>8}{'at most':>9}")
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ.update(ARMBENCH_CACHE=f"{scratch}/cache", POCL_CACHE_DIR=f"{scratch}/pocl", DEV="CL")
-        for name in sys.argv[1:] or ONNXRUNTIME_TARGETS:
-            for what, figure, target, detail in rows(name, Path(scratch)):
-                verdict = f"{target:9.3g}  {'met' if figure <= target else 'MISSED':8}" if target else " " * 19
-                print(f"{name:14}{what:21}{figure:8.3g}{verdict}{detail}", flush=True)
+    others = [runtime.name for runtime in registry.runtimes() if "cpu" in runtime.targets]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(MODELS)}; by default, all")
+    parser.add_argument("--peers", type=lambda text: text.split(","), default=others, help="runtimes, with commas")
+    parser.add_argument("--sets", type=int, default=8, help="sets of fresh processes")
+    parser.add_argument("--untuned", action="store_true", help="time the defaults, and leave out the tuner")
+    parser.add_argument("--no-gpu-start", action="store_true", help="leave out the search from a GPU's defaults")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.models) - set(MODELS):
+        parser.error(f"there is no model {', '.join(unknown)}")
+    with scratch_folder():
+        for name in arguments.models or MODELS:
+            measure(name, arguments)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from armbench.worker.messages import Settings
 
 if TYPE_CHECKING:
     from armbench.runtimes.opencl import adapter as on_board
+    from armbench.runtimes.opencl import device
     from armbench.runtimes.opencl.tuning import Tuning
 else:
     on_board = OnBoard("armbench.runtimes.opencl.adapter")
@@ -35,6 +36,7 @@ class OpenCl(Runtime):
     modules = ("pyopencl",)
     install = "pip install pyopencl, and an OpenCL driver"
     targets = ("cl",)
+    types = ("f32", "f16")
     options = ("device", "enable_tuner", "tuner_file", "convolution_method")
     packages = ("pyopencl",)
     # pip judges a wheel's needs by this Python, so it misses an older one's.
@@ -56,22 +58,24 @@ class OpenCl(Runtime):
 
     def format_for(self, model: Model, backend: Backend, options: Options) -> Format:
         """A plan for the chosen device, tuned on it if asked."""
+        from armbench.runtimes.opencl import device
         from armbench.runtimes.opencl.format import Plan
         from armbench.runtimes.opencl.tuning import Tuning
 
         assert backend.device
-        facts = cast(DeviceFacts, backend.device.facts)
+        type = options.type or model.hints.type or (model.file.type if model.file else "f32")
+        target = device.Device.from_facts(cast(DeviceFacts, backend.device.facts), type)
         path = options.tuner_file or cache.folder() / "tuning.json"
         tuning = Tuning.load(path)
         if options.enable_tuner:
             try:
-                _tune(model, backend, facts, options, tuning)
+                _tune(model, backend, target, options, tuning)
             finally:  # an interrupted search keeps the layers that it finished
                 tuning.save(path)
-        return Plan(facts, options.convolution_method, tuning)
+        return Plan(target, options.convolution_method, tuning)
 
 
-def _tune(model: Model, backend: Backend, facts: DeviceFacts, options: Options, tuning: Tuning) -> None:
+def _tune(model: Model, backend: Backend, target: device.Device, options: Options, tuning: Tuning) -> None:
     from armbench.runtimes.opencl.tuner import tune
 
     assert model.graph
@@ -80,7 +84,7 @@ def _tune(model: Model, backend: Backend, facts: DeviceFacts, options: Options, 
         folder = worker.call("start", store.cache_folder)
         settings = Settings(device=options.device, threads=backend.threads, cache=folder)
         trial = functools.partial(worker.bound("tuning", on_board.trial), settings)
-        tune(model.graph, facts, options.convolution_method, tuning, trial, update)
+        tune(model.graph, target, options.convolution_method, tuning, trial, update)
 
 
 RUNTIME = OpenCl()

@@ -1,4 +1,4 @@
-"""The `opencl` runtime's artifact: a plan for one device."""
+"""The `opencl` runtime's artifact: a plan for one device and type."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from armbench.formats.format import Format, Precision
-from armbench.graph.graph import Graph
 from armbench.graph.model import Model
 from armbench.results.identity import Part
+from armbench.runtimes.opencl.device import Device
 from armbench.runtimes.opencl.planner import write_plan
-from armbench.runtimes.opencl.records import DeviceFacts
 from armbench.runtimes.opencl.tuning import Tuning
 
 
@@ -18,14 +17,15 @@ from armbench.runtimes.opencl.tuning import Tuning
 class Plan(Format):
     """`method` overrides each convolution's own hint."""
 
-    device: DeviceFacts
+    device: Device
     method: str | None
     tuning: Tuning
 
     name = "plan"
 
-    def write(self, graph: Graph, path: Path) -> list[Path]:
-        return write_plan(graph, path, self.device, self.method, self.tuning)
+    def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
+        assert model.graph and precision.type == self.device.type
+        return write_plan(model.graph, path, self.device, self.method, self.tuning)
 
     def shaped_by(self, model: Model, precision: Precision) -> Part:
         assert model.graph

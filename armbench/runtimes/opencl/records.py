@@ -22,7 +22,7 @@ class DeviceFacts(TypedDict):
 
 
 class BufferEntry(TypedDict):
-    """Sizes are in floats. `position` is where a constant's values start in the plan's file."""
+    """Sizes are in bytes. `position` is where a constant's values start in the plan's file."""
 
     size: int
     spare: int
@@ -42,12 +42,24 @@ class LaunchEntry(TypedDict):
 
 
 class EndEntry(TypedDict):
+    """`dtype` is the model's own, and `stored` is the buffer's."""
+
     buffer: int
     shape: Sequence[int]
+    dtype: str
+    stored: str
+
+
+class Work(TypedDict):
+    macs: int
+    bytes: int
 
 
 class PlanFile(TypedDict, total=False):
-    """A model's plan has `layer_methods` and `tuned`. One that the tuner tries has `constants`: which set is its."""
+    """A model's plan has `tuned` and `probes`. One that the tuner tries has `constants`: which set is its.
+
+    `arithmetic` has the dtypes in which it multiplies matrices. `work` goes by layer and operator.
+    """
 
     sources: dict[str, str]
     buffers: list[BufferEntry]
@@ -56,4 +68,7 @@ class PlanFile(TypedDict, total=False):
     outputs: dict[str, EndEntry]
     layer_methods: dict[str, str]
     tuned: bool
+    probes: PlanFile
+    work: list[tuple[str, str, Work]]
+    arithmetic: list[str]
     constants: int

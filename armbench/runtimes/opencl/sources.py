@@ -14,8 +14,11 @@ FOLDER = Path(__file__).parent / "kernels"
 @cache
 def source(kernel: str) -> str:
     """The whole program: the worker's compiler has no files to include."""
-    text = '#include "common.cl"\n' + read_text(FOLDER / f"{kernel}.cl")
-    return re.sub(r'#include "(.+)"', lambda match: read_text(FOLDER / match[1]), text)
+    return _with_includes(f'#include "common.cl"\n#include "{kernel}.cl"')
+
+
+def _with_includes(text: str) -> str:
+    return re.sub(r'#include "(.+)"', lambda match: _with_includes(read_text(FOLDER / match[1])), text)
 
 
 @cache

@@ -6,15 +6,22 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from armbench.graph.ops import TO_NHWC, Shape
+import numpy as np
+
+from armbench.graph.ops import FLOAT, TO_NHWC, Shape
 
 
 @dataclass(frozen=True, eq=False)
 class Buffer:
-    """`size` floats. `position` is where a constant's values are in the plan file, in bytes."""
+    """`size` numbers. `position` is where a constant's values are in the plan file, in bytes."""
 
     size: int
+    dtype: str = FLOAT
     position: int | None = None
+
+    @property
+    def bytes(self) -> int:
+        return self.size * np.dtype(self.dtype).itemsize
 
 
 def plain(shape: Shape) -> Shape:
@@ -40,8 +47,12 @@ class Tensor:
         return cls(buffer, shape, tuple(math.prod(stored[order.index(axis) + 1 :]) for axis in plain(shape)))
 
     @classmethod
-    def empty(cls, shape: Shape, order: Shape | None = None) -> Tensor:
-        return cls.over(Buffer(math.prod(shape)), shape, order or natural(shape))
+    def empty(cls, shape: Shape, order: Shape | None, dtype: str) -> Tensor:
+        return cls.over(Buffer(math.prod(shape), dtype), shape, order or natural(shape))
+
+    @property
+    def dtype(self) -> str:
+        return self.buffer.dtype
 
     @property
     def size(self) -> int:
@@ -65,6 +76,19 @@ class Tensor:
         strides = tuple(r.step * stride if len(r) > 1 else stride for r, stride in pairs)
         return Tensor(self.buffer, tuple(map(len, ranges)), strides, self.offset + sum(r[0] * s for r, s in pairs))
 
+    def reshaped(self, shape: Shape) -> Tensor | None:
+        """None if no strides can show it in that shape."""
+        runs = _merged([self], plain(self.shape))
+        strides, left, stride = [], 1, 1
+        for length in reversed(shape):
+            if left == 1 and length > 1:
+                left, stride = runs.pop(0)
+            if left % length:
+                return None
+            strides.append(stride)
+            left, stride = left // length, stride * length
+        return replace(self, shape=shape, strides=tuple(reversed(strides)))
+
     def broadcast(self, shape: Shape) -> Tensor:
         strides = tuple(s if old == new else 0 for s, old, new in zip(self.strides, self.shape, shape, strict=True))
         return replace(self, shape=shape, strides=strides)
@@ -72,8 +96,12 @@ class Tensor:
 
 def merged_axes(*tensors: Tensor) -> list[list[int]]:
     """The fewest axes that walk tensors of one shape, innermost first in the first one: each is [size, *strides]."""
+    return _merged(tensors, tensors[0].order)
+
+
+def _merged(tensors: Sequence[Tensor], order: Shape) -> list[list[int]]:
     axes: list[list[int]] = []
-    for axis in reversed(tensors[0].order):
+    for axis in reversed(order):
         size, strides = tensors[0].shape[axis], [tensor.strides[axis] for tensor in tensors]
         if size == 1:
             continue

@@ -10,7 +10,6 @@ import msgspec
 from armbench.graph.graph import Graph
 from armbench.runtimes.opencl.choices import Choice, Problem, problems_in
 from armbench.runtimes.opencl.device import Device
-from armbench.runtimes.opencl.records import DeviceFacts
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write, read_text, reading, text_hash
 
@@ -27,7 +26,7 @@ class _File(_Header):
 
 @dataclass
 class Tuning:
-    """The best choice for each layer shape, for each device and driver."""
+    """The best choice for each layer shape, for each device, driver and type."""
 
     devices: dict[str, dict[str, Choice]] = field(default_factory=dict)
 
@@ -60,10 +59,9 @@ class Tuning:
         with atomic_write(path) as file:
             file.write(msgspec.json.format(msgspec.json.encode(_File(VERSION, merged), order="deterministic")) + b"\n")
 
-    def key(self, graph: Graph, device: DeviceFacts, method: str | None) -> str:
+    def key(self, graph: Graph, device: Device, method: str | None) -> str:
         """Changes with all that shapes the graph's plan, apart from the graph itself and the code."""
-        target = Device.from_facts(device)
-        return text_hash(target, method, [self.get(target, p) for p in problems_in(graph, method)])
+        return text_hash(device, method, [self.get(device, p) for p in problems_in(graph, method, device)])
 
     def get(self, device: Device, problem: Problem) -> Choice | None:
         """An entry that does not suit its layer, as after an edit, counts as missing."""
@@ -75,4 +73,4 @@ class Tuning:
 
 
 def _name(device: Device) -> str:
-    return f"{device.name}, driver {device.driver}"
+    return f"{device.name}, driver {device.driver}" + ("" if device.type == "f32" else f", {device.type}")

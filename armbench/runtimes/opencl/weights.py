@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armbench.runtimes.opencl.movement import packed, padded, reshaped
+from armbench.runtimes.opencl.movement import merged, packed, reshaped
 from armbench.runtimes.opencl.plan import Plan
 from armbench.runtimes.opencl.tensor import Tensor, plain
 
@@ -35,22 +35,37 @@ def on_device(plan: Plan, w: Weights) -> Tensor:
     return plan.constant(w, plain(w.shape)) if isinstance(w, np.ndarray) else packed(plan, w, plain(w.shape))
 
 
-def in_panels(plan: Plan, w: Weights, columns: int) -> list[Piece]:
-    """From (groups, outputs, *inputs) to (groups, panels, *inputs, columns), with the last panel filled with zeros."""
+def in_panels(
+    plan: Plan, w: Weights, columns: int, scale: float = 1, dtype: str | None = None, whole: bool = False
+) -> list[Piece]:
+    """From (groups, outputs, *inputs) to (groups, panels, *inputs, columns), with the last panel filled with zeros.
+
+    There is one piece if the weights are computed, or wanted `whole`.
+    """
     groups, outputs, *inputs = w.shape
     panels, panel_size = math.ceil(outputs / columns), math.prod(inputs) * columns
     if isinstance(w, Tensor):
-        if outputs % columns:
-            w = padded(plan, w, ((0, 0), (0, -outputs % columns), *[(0, 0)] * len(inputs)))
-        split = (groups, panels, columns, *inputs)
-        tensor = on_device(plan, arranged(plan, w, split, (0, 1, *plain(split)[3:], 2)))
-        return [Piece(tensor, range(groups), range(outputs))]
-    fitting = max(plan.capacity // panel_size, 1)
+        return [Piece(_computed_panels(plan, w, columns, scale), range(groups), range(outputs))]
+    w, dtype = w if scale == 1 else w * scale, dtype or plan.device.real
+    fitting = groups * panels if whole else max(plan.capacity // panel_size, 1)
     return [
-        Piece(plan.stream(_panels(w[g.start : g.stop, o.start : o.stop], columns)), g, o)
+        Piece(plan.stream(_panels(w[g.start : g.stop, o.start : o.stop], columns), dtype), g, o)
         for g in parts(groups, max(fitting // panels, 1))
         for o in parts(outputs, fitting * columns)
     ]
+
+
+def _computed_panels(plan: Plan, w: Tensor, columns: int, scale: float) -> Tensor:
+    if columns == 1:  # A dense layer's rows, which have no scale.
+        return on_device(plan, w)
+    x = merged(plan, w, (0,), (1,), plain(w.shape)[2:], dense_rows=False)
+    groups, outputs, depth = x.shape
+    y = plan.empty((groups, math.ceil(outputs / columns), depth * columns))
+    arguments = {"x": x, "y": y, "x_offset": x.offset, "columns": columns, "scale": scale}
+    arguments |= zip(("group_pitch", "output_pitch", "depth_pitch"), x.strides, strict=True)
+    arguments |= {"groups": groups, "outputs": outputs, "depth": depth}
+    plan.launch("panels", (depth, y.shape[1], groups), arguments, {"WIDTH": math.gcd(columns, plan.device.width)})
+    return y
 
 
 def parts(length: int, most: int) -> list[range]:

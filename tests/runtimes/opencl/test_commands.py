@@ -1,5 +1,7 @@
 """The `opencl` runtime through the commands."""
 
+import re
+
 import pytest
 from support import cli, codes, missing
 
@@ -32,5 +34,5 @@ def test_the_method_reaches_the_layers_and_tuning_is_remembered():
 
 
 def test_profile_and_trace():
-    assert "conv2" in cli("profile", "lenet", "--runtime", "opencl", "--runs", 3).stdout
+    assert re.search(r"conv2 .* \d+% of \d+ G", cli("profile", "lenet", "--runtime", "opencl", "--runs", 3).stdout)
     assert "Every layer matches" in cli("trace", "lenet", "--runtime", "opencl").stdout

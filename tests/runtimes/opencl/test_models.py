@@ -4,19 +4,25 @@ import gzip
 
 import numpy as np
 import pytest
+import real_models
 from armbench.models import BUILT_IN
 from direct import assert_close, built_in, graph_in
 from opencl_cases import FULL, METHODS, answers, check, device, loaded
 from random_streams import random_stream
 from support import ROOT
 
+import armbench
 from armbench.graph import ops
 from armbench.graph.inputs import default_inputs
 from armbench.graph.reference import evaluate
 from armbench.loading.models import ModelOptions, load_model
 
 
-@pytest.mark.parametrize("method", METHODS)
+def slow(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+
+
+@pytest.mark.parametrize("method", ["direct", *slow("gemm", "winograd")])
 def test_every_case_matches_the_real_library(data, method, subtests):
     cases = sorted((data / "acl-cases").iterdir())
     assert len(cases) >= 20
@@ -26,15 +32,18 @@ def test_every_case_matches_the_real_library(data, method, subtests):
             assert_close(outputs["output"], np.load(case / "expected.npy"))
 
 
+@pytest.mark.parametrize("seeds", [range(9), *slow(range(9, 600 if FULL else 60))], ids=str)
 @pytest.mark.parametrize("method", METHODS)
-def test_random_streams_agree_with_the_reference(method, subtests):
-    for seed in range(600) if FULL else range(METHODS.index(method), 60, 3):
+def test_random_streams_agree_with_the_reference(method, seeds, subtests):
+    for seed in seeds if FULL else seeds[METHODS.index(method) :: 3]:
         model = random_stream(seed)._model()
         with subtests.test(seed=seed):
             check(model.graph, method, inputs=default_inputs(model.inputs), tolerance=1e-4)
 
 
-@pytest.mark.parametrize("name", BUILT_IN if FULL else ["lenet", "logreg", "googlenet", "mobilenet_v2", "resnet18"])
+@pytest.mark.parametrize(
+    "name", BUILT_IN if FULL else ["lenet", "logreg", "mobilenet_v2", *slow("googlenet", "resnet18")]
+)
 def test_built_in_models_agree_with_the_reference(name, subtests):
     model = built_in(name)
     inputs = default_inputs(model.inputs)
@@ -48,7 +57,21 @@ def test_built_in_models_agree_with_the_reference(name, subtests):
             assert_close(scaled(answers(loaded(model.graph, method, facts), inputs)["output"]), expected, 1e-4)
 
 
-@pytest.mark.parametrize("method", ["default", *METHODS])
+@pytest.mark.slow
+@pytest.mark.parametrize("type", ["f32", "f16"])
+@pytest.mark.parametrize(
+    "name", [*(BUILT_IN if FULL else []), "yolox_nano", "yolo11n_random", "mobilevit_xxs_random", "minilm", "vit"]
+)
+def test_real_models_pass_their_check(name, type, data):
+    device()
+    others = {"minilm": real_models.minilm, "vit": lambda: real_models.vit("dynamo")}
+    model = name if name in BUILT_IN else others[name]() if name in others else data / "modern" / f"{name}.onnx"
+    shapes = [f"{x}=1,32" for x in ("input_ids", "attention_mask", "token_type_ids")] if name == "minilm" else None
+    result = armbench.run(model, runtime="opencl", type=type, shape=shapes, once=True)
+    assert (result.status, result.check.passed) == ("ok", True)
+
+
+@pytest.mark.parametrize("method", ["default", *slow(*METHODS)])
 def test_the_detector_agrees_with_the_reference(method):
     model = load_model(ROOT / "tests" / "fixtures" / "detector.onnx", ModelOptions())
     check(model.graph, method, inputs=default_inputs(model.inputs), tolerance=1e-4)

@@ -1,35 +1,81 @@
 """Every kernel and every path in it, against the NumPy reference."""
 
+import math
+
 import numpy as np
 import pytest
 from opencl_cases import (
     CASES,
     FULL,
     KINDS,
+    answers,
     apply,
     check,
     check_case,
     check_small_buffers,
+    check_which_arithmetic_ran,
     device,
     fused,
     given,
     graph_of,
     kinds,
+    loaded,
 )
 
 from armbench.graph import ops
-from armbench.graph.graph import in_order
+from armbench.graph.graph import constant, in_order
+
+MANY_PROGRAMS = ("every_cast", "every_integer_operation")
+TILED = ("convolutions", "own_kernels", "separable", "pictures")
 
 
-@pytest.mark.parametrize(
-    ("name", "kind"), [(n, k) for k in KINDS for n in CASES if FULL or k == "avx2" or n == "convolutions"]
-)
-def test_kernels_agree_with_the_reference(name, kind):
+@pytest.mark.parametrize("name", [pytest.param(n, marks=pytest.mark.slow) if n in MANY_PROGRAMS else n for n in CASES])
+def test_kernels_agree_with_the_reference(name):
+    check_case(name, device())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "kind"), [(name, kind) for kind in KINDS for name in (CASES if FULL else TILED)])
+def test_each_kind_of_devices_tiles_agree_with_the_reference(name, kind):
     check_case(name, device(**KINDS[kind]))
 
 
+@pytest.mark.parametrize("name", [n if n == "encoder" else pytest.param(n, marks=pytest.mark.slow) for n in CASES])
+def test_half_storage_needs_no_extension(name):
+    check_case(name, device(fp16=False), "f16")
+
+
+def test_half_storage_computes_in_floats_and_says_so():
+    check_which_arithmetic_ran(device(fp16=False), "f32")
+
+
+def test_half_storage_keeps_a_mask_finite_and_a_large_index_whole():
+    hidden = apply(ops.Binary("mul"), given(1, 2), constant([[np.finfo(np.float32).min]]))
+    runtime = loaded(graph_of(hidden, apply(ops.Reduce("argmax", (1,)), given(1, 3002))), type="f16")
+    outputs = answers(runtime, {"x0": [[0, 1]], "x1": [np.arange(3002)]})
+    assert (outputs["y0"].tolist(), outputs["y1"].tolist()) == ([[0, -65504]], [[3001]])
+
+
+def test_an_index_outside_its_table_gives_the_nearest_entry():
+    runtime = loaded(graph_of(apply(ops.Gather(0), constant([1, 2, 3]), given(4, dtype="int64"))))
+    assert answers(runtime, {"x0": [-(1 << 40), -1, 3, 1 << 40]})["y0"].tolist() == [1, 3, 3, 3]
+
+
+def test_the_largest_come_in_numpys_order():
+    x = np.float32([[[1], [np.nan], [3], [-np.inf], [3], [np.nan], [np.inf]]])
+    check(graph_of(apply(ops.TopK(6, 1), given(1, 7, 1))), inputs={"x0": x})
+
+
+def test_our_own_exponential_and_gelu_are_as_exact_as_a_float():
+    x = np.linspace(-20, 20, 4001, dtype=np.float32)
+    source = given(len(x))
+    outputs = answers(loaded(graph_of(*(apply(ops.Unary(f), source) for f in ("logistic", "gelu")))), {"x0": x})
+    np.testing.assert_allclose(outputs["y0"], 1 / (1 + np.exp(-x.astype(float))), rtol=4e-7)
+    np.testing.assert_allclose(outputs["y1"], [v * math.erfc(-v / 2**0.5) / 2 for v in x.tolist()], 1e-7, 1e-7)
+
+
 def test_weights_and_matrices_are_split_to_fit_a_small_buffer_limit():
-    check_small_buffers(device(**KINDS["avx2"]))
+    check_small_buffers(device(**KINDS["mali"]))
 
 
 def test_every_function_agrees_with_the_reference_and_keeps_nan():

@@ -9,7 +9,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from opencl_cases import MALI, SAME, answers, apply, check, conv, dense, device, given, graph_of, loaded, worker
+from opencl_cases import (
+    SAME,
+    answers,
+    apply,
+    check,
+    conv,
+    dense,
+    device,
+    given,
+    graph_of,
+    loaded,
+    planned,
+    target,
+    worker,
+)
 
 from armbench.graph import ops
 from armbench.graph.graph import Node
@@ -17,11 +31,6 @@ from armbench.runtimes.opencl.planner import write_plan
 from armbench.runtimes.opencl.tuner import Tuning
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.worker.adapter import Facts, Unavailable
-
-
-def planned(graph, method=None, **limits):
-    data = write_plan(graph, Path("model.plan"), MALI | limits, method, Tuning())[0].read_bytes()
-    return json.loads(data[-8 - int.from_bytes(data[-8:], "little") : -8])
 
 
 def kernels(plan, layer):
@@ -55,7 +64,7 @@ def test_each_layer_records_the_method_whose_kernels_it_runs(method, expected):
         "winograd": ["winograd_input", "gemm", "winograd_output"],
     }
     for layer, used in methods.items():
-        assert [kernel for kernel in kernels(plan, layer) if kernel != "border"] == ending[used]
+        assert kernels(plan, layer) == ending[used]
 
 
 def test_a_chain_of_residual_blocks_is_one_launch_each_in_a_few_buffers():
@@ -66,6 +75,12 @@ def test_a_chain_of_residual_blocks_is_one_launch_each_in_a_few_buffers():
     plan = planned(graph_of(apply(ops.Transpose(ops.TO_NHWC), x)))
     assert [launch["kernel"] for launch in plan["launches"]] == ["gemm"] * 12
     assert sum(buffer["position"] is None for buffer in plan["buffers"]) == 3
+
+
+def test_a_gpus_work_groups_are_powers_of_two_up_to_64():
+    x = conv(conv(given(1, 3, 13, 13), 11, pads=SAME), 11, groups=11)
+    plan = planned(graph_of(x, apply(ops.Softmax(1), conv(x, 50, (1, 1)))))
+    assert {np.prod(launch["group"]) for launch in plan["launches"]} <= {4, 8, 16, 32, 64}
 
 
 def test_a_plan_is_the_same_each_time_and_names_stay_out_of_its_source():
@@ -85,7 +100,7 @@ def test_planning_holds_one_layer_of_weights_at_a_time():
         weights = ops.Constant((2048, 2048), lambda: np.ones((2048, 2048), np.float32), lambda: "ones", "synthetic")
         x = apply(ops.Dense(), x, Node(weights))
     tracemalloc.start()
-    write_plan(graph_of(x), Path("model.plan"), MALI, None, Tuning())
+    write_plan(graph_of(x), Path("model.plan"), target(), None, Tuning())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert layer_bytes < peak < 2 * layer_bytes
@@ -104,13 +119,29 @@ def test_a_model_past_the_devices_limits_is_refused_and_leaves_no_file(limits, m
     assert not list(Path().iterdir())
 
 
-def test_an_unknown_method_and_other_types_are_refused():
-    graph = graph_of(dense(given(1, 3), 2))
+def test_an_unknown_method_is_refused():
     with pytest.raises(UsageError, match="no convolution method 'fft'"):
-        planned(graph, "fft")
-    for name in ("f16", "int8"):
-        with pytest.raises(Unavailable, match=f"f32 only, not {name}"):
-            loaded(graph, type=name)
+        planned(graph_of(dense(given(1, 3), 2)), "fft")
+
+
+@pytest.mark.parametrize(
+    ("fp16", "method", "used", "arithmetic"),
+    [
+        (False, None, "winograd", ["float32"]),
+        (True, None, "direct", ["float16"]),
+        (True, "winograd", "winograd", ["float16", "float32"]),
+    ],
+)
+def test_winograd_stays_in_floats_and_so_must_be_asked_for_among_halves(fp16, method, used, arithmetic):
+    graph = graph_of(conv(conv(given(1, 16, 16, 16), 16, name="wide", pads=SAME), 4, (1, 1)))
+    plan = planned(graph, method, "f16", fp16=fp16)
+    assert (plan["layer_methods"]["wide"], plan["arithmetic"]) == (used, arithmetic)
+
+
+def test_f16_halves_the_weights_on_the_device():
+    graph = graph_of(dense(given(1, 100), 10))
+    plans = [planned(graph, None, precision) for precision in ("f32", "f16")]
+    assert [sum(b["size"] for b in plan["buffers"] if b["position"] is not None) for plan in plans] == [4040, 2020]
 
 
 def test_a_device_is_chosen_by_number_kind_or_name():
@@ -190,5 +221,6 @@ def test_a_profile_has_each_layer_once_for_each_inference():
         ("pool", "MaxPool"),
         ("fc", "Dense"),
     ] * 2
-    assert all(step.seconds > 0 for step in steps)
+    assert all(step.seconds > 0 and step.bound.seconds > 0 for step in steps)
+    assert steps[0].bound.seconds < steps[0].seconds
     assert check(graph, "winograd").profile(1) is None

@@ -2,19 +2,40 @@
 
 import functools
 import json
+import math
 import os
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from opencl_cases import FULL, KINDS, MALI, SAME, check, conv, dense, device, given, graph_of, own_kernels, worker
+from opencl_cases import (
+    FULL,
+    KINDS,
+    MALI,
+    SAME,
+    apply,
+    check,
+    conv,
+    dense,
+    device,
+    given,
+    graph_of,
+    own_kernels,
+    separable,
+    target,
+    worker,
+)
+from support import ROOT
 
+from armbench.graph import ops
+from armbench.runtimes.opencl.choices import problems_in
 from armbench.runtimes.opencl.tuner import Tuning, tune
 from armbench.support.errors import ArmbenchError, UsageError
 from armbench.worker.messages import Settings
 
 TWINS = graph_of(conv(conv(given(1, 4, 9, 9), 4, name="a", pads=SAME), 4, name="b", pads=SAME))
+PRODUCT = apply(ops.MatMul(), given(2, 9, 5), given(2, 5, 7))
 
 
 def on_the_device():
@@ -22,17 +43,17 @@ def on_the_device():
 
 
 def scripted(plans, **_):
-    """Only the GEMM method, eight rows and work-groups of four tiles of pixels gain anything."""
+    """Only the GEMM method, eight rows and work-groups of eight tiles of pixels gain anything."""
     products = [[launch for launch in plan["launches"] if launch["kernel"] in ("gemm", "direct")][-1] for plan in plans]
     return [
-        10 - ("im2col" in plan["sources"]) - ("-DROWS=8 " in launch["options"]) - (launch["group"][1] == 4)
+        10 - ("im2col" in plan["sources"]) - 2 * ("-DROWS=8 " in launch["options"]) - (launch["group"][1] == 8)
         for plan, launch in zip(plans, products, strict=True)
     ]
 
 
-def tuned(graph=TWINS, facts=MALI, method=None, trial=scripted, tuning=None):
+def tuned(graph=TWINS, facts=MALI, method=None, trial=scripted, tuning=None, type="f32"):
     tuning = tuning or Tuning()
-    tune(graph, facts, method, tuning, trial, lambda done, total: None)
+    tune(graph, target(facts, type), method, tuning, trial, lambda done, total: None)
     return tuning
 
 
@@ -41,8 +62,40 @@ def choices(tuning):
 
 
 def test_the_search_finds_the_fastest_within_the_method_asked_for():
-    assert [(c.method, c.rows, c.group) for c in choices(tuned())] == [("gemm", 8, (4, 4))]
+    assert [(c.method, c.rows, c.group) for c in choices(tuned())] == [("gemm", 8, (4, 8))]
     assert [(c.method, c.rows) for c in choices(tuned(method="winograd"))] == [("winograd", 8)]
+
+
+def test_from_a_gpus_defaults_it_finds_a_cpus_tile():
+    def sums_pay(plans, **_):
+        tiles = [re.findall(r"-D(?:ROWS|VECTORS|WIDTH)=(\d+)", plan["launches"][0]["options"]) for plan in plans]
+        return [1 / math.prod(map(int, tile)) for tile in tiles]
+
+    graph, tuning = graph_of(dense(given(9, 8), 80)), Tuning()
+    tune(graph, target(MALI | KINDS["avx512"]), None, tuning, sums_pay, lambda *_: None, start=target())
+    assert [(c.rows, c.vectors, c.width) for c in choices(tuning)] == [(5, 5, 16)]
+
+
+@pytest.mark.parametrize(("best", "outputs"), [("pointwise", 8), ("separable", 40)])
+def test_it_may_part_a_depthwise_layer_from_the_next_or_join_them(best, outputs):
+    def trial(plans, **_):
+        return [1 + (best not in plan["layer_methods"].values()) for plan in plans]
+
+    graph = graph_of(conv(conv(given(1, 8, 5, 5), 8, groups=8), outputs, (1, 1)))
+    assert problems_in(graph, None, target())[1].default(target()).method != best
+    assert [choice.method for choice in choices(tuned(graph, trial=trial))] == ["depthwise", best]
+
+
+def test_each_type_has_its_own_entries():
+    [problem, _] = problems_in(TWINS, None, target(MALI | {"fp16": False}, "f16"))
+    assert tuned().get(target(), problem)
+    assert not tuned().get(target(type="f16"), problem)
+
+
+def test_an_entry_of_the_first_release_still_applies():
+    old = target(MALI | {"name": "pthread-haswell-AMD EPYC", "driver": "3.1+debian"})
+    [problem] = problems_in(graph_of(dense(given(1, 2), 1)), None, old)
+    assert Tuning.load(ROOT / "tests/fixtures/tuning_v1.json").get(old, problem).rows == 8
 
 
 def test_a_gain_within_the_noise_keeps_the_default():
@@ -53,16 +106,16 @@ def test_a_gain_within_the_noise_keeps_the_default():
 def test_only_shapes_that_the_device_lacks_are_searched():
     tuning, steps = tuned(), []
     for facts in (MALI, MALI | {"driver": "3.1"}):
-        tune(TWINS, facts, None, tuning, scripted, lambda *step: steps.append(step))
+        tune(TWINS, target(facts), None, tuning, scripted, lambda *step: steps.append(step))
     assert steps == [(0, 0), (0, 1), (1, 1)]
 
 
 def test_the_key_changes_only_with_what_shapes_the_plan():
-    untuned = Tuning().key(TWINS, MALI, None)
-    assert tuned(facts=MALI | {"name": "Mali-G52"}).key(TWINS, MALI, None) == untuned
-    assert tuned(graph_of(conv(given(1, 4, 5, 5), 4))).key(TWINS, MALI, None) == untuned
-    others = [tuned().key(TWINS, MALI, None), Tuning().key(TWINS, MALI, "gemm")]
-    assert len({untuned, *others, Tuning().key(TWINS, MALI | {"max_buffer_bytes": 1 << 20}, None)}) == 4
+    untuned = Tuning().key(TWINS, target(), None)
+    assert tuned(facts=MALI | {"name": "Mali-G52"}).key(TWINS, target(), None) == untuned
+    assert tuned(graph_of(conv(given(1, 4, 5, 5), 4))).key(TWINS, target(), None) == untuned
+    others = [tuned().key(TWINS, target(), None), Tuning().key(TWINS, target(), "gemm")]
+    assert len({untuned, *others, Tuning().key(TWINS, target(MALI | {"max_buffer_bytes": 1 << 20}), None)}) == 4
 
 
 def test_tuning_on_the_device_gives_a_plan_that_is_right_and_says_so():
@@ -80,7 +133,10 @@ def test_every_candidate_is_right(kind):
         assert None not in seconds
         return seconds
 
-    graph, facts = graph_of(*TWINS.outputs.values(), *own_kernels()[:2], *own_kernels()[4:]), device(**KINDS[kind])
+    graph, facts = (
+        graph_of(*TWINS.outputs.values(), *own_kernels()[:2], *own_kernels()[4:], *separable(), PRODUCT),
+        device(**KINDS[kind]),
+    )
     check(graph, facts=facts, tuning=tuned(graph, facts, trial=trial))
 
 

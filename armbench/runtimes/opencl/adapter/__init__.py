@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import io
@@ -12,17 +13,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from armbench.worker.adapter import Adapter, Event, Facts, Settings, Unavailable
+from armbench.worker.adapter import Adapter, Event, Facts, Settings
+from armbench.worker.tensors import precision_of
 
+from .peaks import Peaks
 from .session import Session, cl, devices
 
 if TYPE_CHECKING:
     from armbench.runtimes.opencl.records import BufferEntry, LaunchEntry, PlanFile
 
-__all__ = ["VERSION", "Model", "devices", "trial"]
+__all__ = ["VERSION", "Model", "Peaks", "Session", "devices", "measure_peaks", "trial"]
 
 VERSION = cl.VERSION_TEXT
 SCALARS = {"int": np.int32, "int8": np.int32, "float": np.float32}
+NULL = np.zeros(1, np.uintp).tobytes()  # pyopencl 2025.1 refuses None for a buffer.
+FLUSH_EVERY = 16  # launches. A GPU's driver may start nothing until then, and each flush is a system call.
+PROBE_TURNS = 15
 TRIAL_SECONDS, FEWEST_TURNS, MOST_TURNS = 0.1, 3, 50
 
 
@@ -34,17 +40,18 @@ class Execution:
         properties = cl.command_queue_properties.PROFILING_ENABLE if profile else 0
         self._queue = cl.CommandQueue(session.context, properties=properties)
         self._buffers = [self._buffer(entry, constants) for entry in plan["buffers"]]
-        self._launches = [self._launch(entry) for entry in plan["launches"]]
+        launches = [self._launch(entry) for entry in plan["launches"]]
+        self._batches = [launches[start : start + FLUSH_EVERY] for start in range(0, len(launches), FLUSH_EVERY)]
         self._queue.finish()
 
     def _buffer(self, entry: BufferEntry, constants: io.BufferedIOBase) -> cl.Buffer:
         size, queue = entry["size"] + entry["spare"], self._queue
-        buffer = cl.Buffer(self._session.context, cl.mem_flags.READ_WRITE, 4 * size)
-        mapped, _ = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.WRITE_INVALIDATE_REGION, 0, (size,), np.float32)
+        buffer = cl.Buffer(self._session.context, cl.mem_flags.READ_WRITE, size)
+        mapped, _ = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.WRITE_INVALIDATE_REGION, 0, (size,), np.uint8)
         filled = 0
         if entry["position"] is not None:
             constants.seek(entry["position"])
-            filled = constants.readinto(mapped[: entry["size"]].data) // 4
+            filled = constants.readinto(mapped[: entry["size"]].data)
         mapped[filled:] = 0  # Stray bits in lanes that are never stored could still be slow denormals.
         mapped.base.release(queue)
         return buffer
@@ -55,7 +62,7 @@ class Execution:
         kernel = cl.Kernel(program, entry["kernel"])
         for index, (kind, value) in enumerate(entry["arguments"]):
             if kind == "buffer":
-                kernel.set_arg(index, None if value is None else self._buffers[value])
+                kernel.set_arg(index, NULL if value is None else self._buffers[value])
             else:
                 kernel.set_arg(index, np.array(value, SCALARS[kind]).tobytes())
         limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
@@ -67,27 +74,36 @@ class Execution:
         return self._queue, kernel, tuple(items), tuple(group)
 
     def run(self) -> list[cl.Event]:
-        events = list(itertools.starmap(cl.enqueue_nd_range_kernel, self._launches))
+        events: list[cl.Event] = []
+        for batch in self._batches:
+            events += itertools.starmap(cl.enqueue_nd_range_kernel, batch)
+            self._queue.flush()
         self._queue.finish()
         return events
 
+    def launch_seconds(self) -> list[tuple[tuple[str, str], float]]:
+        """Run once, and give each launch's layer and operator with its time."""
+        steps = [(launch["layer"], launch["operator"]) for launch in self._plan["launches"]]
+        return [(step, (event.profile.end - event.profile.start) * 1e-9) for step, event in zip(steps, self.run())]
+
     def write(self, arrays: dict[str, np.ndarray]) -> None:
         for name, entry in self._plan["inputs"].items():
-            values = np.ascontiguousarray(arrays[name], np.float32).reshape(entry["shape"])
-            cl.enqueue_copy(self._queue, self._buffers[entry["buffer"]], values)
+            values = np.ascontiguousarray(arrays[name], entry["stored"]).reshape(entry["shape"])
+            if values.size:
+                cl.enqueue_copy(self._queue, self._buffers[entry["buffer"]], values)
 
     def read(self) -> dict[str, np.ndarray]:
         arrays = {}
         for name, entry in self._plan["outputs"].items():
-            arrays[name] = np.empty(entry["shape"], np.float32)
-            cl.enqueue_copy(self._queue, arrays[name], self._buffers[entry["buffer"]])
+            values = np.empty(entry["shape"], entry["stored"])
+            if values.size:
+                cl.enqueue_copy(self._queue, values, self._buffers[entry["buffer"]])
+            arrays[name] = values.astype(entry["dtype"], copy=False)
         return arrays
 
 
 class Model(Adapter):
     def __init__(self, path: str, settings: Settings) -> None:
-        if settings.type != "f32":
-            raise Unavailable(f"the opencl runtime computes in f32 only, not {settings.type}")
         self._session = Session(settings.device, settings.threads, settings.cache)
         self._profiling = settings.profile
         with open(path, "rb") as file:
@@ -107,7 +123,7 @@ class Model(Adapter):
     def describe(self) -> Facts:
         return Facts(
             kernels="armbench",
-            precision="f32",
+            precision=precision_of(self._plan["arithmetic"]),
             threads=self._session.threads,
             device=self._session.facts["name"],
             device_type=self._session.facts["type"],
@@ -120,14 +136,27 @@ class Model(Adapter):
         """A layer's launches are added up, as one step."""
         if not self._profiling:
             return None
+        peaks = measure_peaks(self._session, self._plan["probes"])
+        macs: dict[tuple[str, str], int] = collections.Counter()
+        size: dict[tuple[str, str], int] = collections.Counter()
+        for layer, operator, work in self._plan["work"]:
+            macs[layer, operator] += work["macs"]
+            size[layer, operator] += work["bytes"]
         steps = []
         for _ in range(count):
-            seconds: dict[tuple[str, str], float] = {}
-            for launch, event in zip(self._plan["launches"], self._execution.run()):
-                step = launch["layer"], launch["operator"]
-                seconds[step] = seconds.get(step, 0.0) + (event.profile.end - event.profile.start) * 1e-9
-            steps += [Event(layer, operator, total) for (layer, operator), total in seconds.items()]
+            seconds: dict[tuple[str, str], float] = collections.defaultdict(float)
+            for step, taken in self._execution.launch_seconds():
+                seconds[step] += taken
+            steps += [Event(*step, total, peaks.bound(macs[step], size[step])) for step, total in seconds.items()]
         return steps
+
+
+def measure_peaks(session: Session, probes: PlanFile) -> Peaks:
+    """Each probe runs many times in a row, so that the clock has risen and its data is in whichever cache holds it."""
+    launches = [launch for launch in probes["launches"] for _ in range(PROBE_TURNS)]
+    times = Execution(session, {**probes, "launches": launches}, io.BytesIO(), profile=True).launch_seconds()
+    best = dict(sorted(times, reverse=True))
+    return Peaks([(work, max(best[layer, operator], 1e-9)) for layer, operator, work in probes["work"]])
 
 
 _trial_session = functools.lru_cache(maxsize=1)(Session)

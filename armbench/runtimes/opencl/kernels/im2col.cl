@@ -1,5 +1,5 @@
 // Copy each pixel's window into one row, as (group, ky, kx, channel), with zeros for padding: the GEMM method's im2col.
-kernel void im2col(global const float *restrict x, global float *restrict y, int first_pixel, int pixels, int out_h,
+kernel void im2col(global const real *restrict x, global real *restrict y, int first_pixel, int pixels, int out_h,
                    int out_w, int in_h, int in_w, int groups, int depth, int kernel_h, int kernel_w, int stride_y,
                    int stride_x, int dilation_y, int dilation_x, int top, int left) {
     const int ky = get_global_id(0), row = get_global_id(1), group = get_global_id(2), pixel = first_pixel + row;
@@ -13,6 +13,6 @@ kernel void im2col(global const float *restrict x, global float *restrict y, int
         const int from = inside ? (((image * in_h + iy) * in_w + ix) * groups + group) * depth : 0;
         int c = 0;
         for (; c + WIDTH <= depth; c += WIDTH) STORE(inside ? LOAD(x + from + c) : (vec)(0.0f), y + c);
-        ROLLED for (; c < depth; c++) y[c] = inside ? x[from + c] : 0.0f;
+        ROLLED for (; c < depth; c++) PUT(inside ? GET(x + from + c) : 0.0f, y + c);
     }
 }

@@ -1,5 +1,5 @@
 // Max pooling, or with MEAN an average. `scales` is one over each output pixel's divisor.
-kernel void pool(global const float *restrict x, global float *restrict y, global const float *restrict scales,
+kernel void pool(global const real *restrict x, global real *restrict y, global const float *restrict scales,
                  int channels, int lines, int out_h, int out_w, int in_h, int in_w, int kernel_h, int kernel_w,
                  int stride_y, int stride_x, int top, int left, int span) {
     const int first = get_global_id(0) * span, ox = get_global_id(1), line = get_global_id(2);
@@ -12,7 +12,7 @@ kernel void pool(global const float *restrict x, global float *restrict y, globa
     for (int c = first; c < min(first + span, channels); c += WIDTH) {
         vec result = MEAN ? 0.0f : -INFINITY;
         ROLLED for (int ky = 0; ky < height; ky++) {
-            global const float *from = x + ky * in_w * channels + c;
+            global const real *from = x + ky * in_w * channels + c;
             vec sum = 0.0f;
             ROLLED for (int kx = 0; kx < width; kx++, from += channels) {
                 const vec v = LOAD(from);
@@ -21,6 +21,6 @@ kernel void pool(global const float *restrict x, global float *restrict y, globa
             }
             if (MEAN) result += sum;
         }
-        scatter(MEAN ? result * scales[oy * out_w + ox] : result, y + c, 1, channels - c);
+        SCATTER(MEAN ? result * scales[oy * out_w + ox] : result, y + c, 1, channels - c);
     }
 }

@@ -1,4 +1,7 @@
+#include "integers.cl"
+
 // Reduce the middle axis of (outer, length, inner). Sums go by blocks, so that a long one keeps its precision.
+// The input is stored as X and the output as Y, and arithmetic is in NUMBER.
 
 #define BLOCK 256
 #define reduce_sum 0
@@ -9,31 +12,32 @@
 #define reduce_argmax 5
 #define reduce_argmin 6
 #define IS(name) (OPERATION == reduce_##name)
+#define AT(k) JOIN(get_, X)(x + (k) * inner)
 
-kernel void reduce(global const float *restrict x, global float *restrict y, int outer, int length, int inner) {
+kernel void reduce(global const X *restrict x, global Y *restrict y, int outer, int length, int inner) {
     const int i = get_global_id(0), o = get_global_id(1);
     if (i >= inner || o >= outer) return;
 
     x += o * length * inner + i;
 #if IS(sum) || IS(mean)
-    float result = 0.0f;
+    NUMBER result = 0;
     for (int start = 0; start < length; start += BLOCK) {
-        float sum = 0.0f;
-        for (int k = start; k < min(start + BLOCK, length); k++) sum += x[k * inner];
+        NUMBER sum = 0;
+        for (int k = start; k < min(start + BLOCK, length); k++) sum += AT(k);
         result += sum;
     }
     if (IS(mean)) result /= length;
 #elif IS(prod)
-    float result = 1.0f;
-    for (int k = 0; k < length; k++) result *= x[k * inner];
+    NUMBER result = 1;
+    for (int k = 0; k < length; k++) result *= AT(k);
 #else
-    float best = x[0];
+    NUMBER best = AT(0);
     int index = 0;
     for (int k = 1; k < length && best == best; k++) {
-        const float v = x[k * inner];
+        const NUMBER v = AT(k);
         if (v != v || (IS(max) || IS(argmax) ? v > best : v < best)) best = v, index = k;
     }
-    const float result = IS(max) || IS(min) ? best : index;
+    const NUMBER result = IS(max) || IS(min) ? best : index;
 #endif
-    y[o * inner + i] = result;
+    JOIN(put_, Y)(result, y + o * inner + i);
 }

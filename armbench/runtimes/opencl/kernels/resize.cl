@@ -1,15 +1,15 @@
 // `down` and `across` say where each output row and column samples the input. Whole positions need no blending.
 
-INLINE vec along_row(global const float *row, float position, int channels) {
+INLINE vec along_row(global const real *row, float position, int channels) {
     const int low = position;
     const float share = position - low;
     const vec v = LOAD(row + low * channels);
     return share > 0.0f ? v * (1.0f - share) + LOAD(row + (low + 1) * channels) * share : v;
 }
 
-kernel void resize(global const float *restrict x, global float *restrict y, global const float *restrict down,
+kernel void resize(global const real *restrict x, global real *restrict y, global const float *restrict down,
                    global const float *restrict across, int channels, int lines, int out_h, int out_w, int in_h,
-                   int in_w) {
+                   int in_w, int y_offset, int y_pitch) {
     const int channel = get_global_id(0) * WIDTH, ox = get_global_id(1), line = get_global_id(2);
     if (channel >= channels || ox >= out_w || line >= lines) return;
 
@@ -18,5 +18,5 @@ kernel void resize(global const float *restrict x, global float *restrict y, glo
     x += (line / out_h * in_h + low) * in_w * channels + channel;
     vec v = along_row(x, across[ox], channels);
     if (share > 0.0f) v = v * (1.0f - share) + along_row(x + in_w * channels, across[ox], channels) * share;
-    scatter(v, y + (line * out_w + ox) * channels + channel, 1, channels - channel);
+    SCATTER(v, y + y_offset + (line * out_w + ox) * y_pitch + channel, 1, channels - channel);
 }

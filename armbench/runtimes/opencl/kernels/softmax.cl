@@ -1,17 +1,24 @@
-// Softmax along the middle axis of (outer, length, inner).
-kernel void softmax(global const float *restrict x, global float *restrict y, int outer, int length, int inner) {
-    const int i = get_global_id(0), o = get_global_id(1);
-    if (i >= inner || o >= outer) return;
+#include "functions.cl"
+#include "lanes.cl"
 
-    x += o * length * inner + i;
-    y += o * length * inner + i;
-    float largest = x[0], total = 0.0f;
-    for (int k = 1; k < length; k++) largest = AT_LEAST(largest, x[k * inner]);
-    for (int k = 0; k < length; k += WIDTH) {
-        float lanes[WIDTH], sum = 0.0f;
-        STORE(exp(gather(x + k * inner, inner, length - k) - largest), lanes);
-        for (int lane = 0; lane < WIDTH && k + lane < length; lane++) sum += y[(k + lane) * inner] = lanes[lane];
-        total += sum;
+// Softmax along each row.
+kernel void softmax(global const real *restrict x, global real *restrict y, int rows, int length) {
+    const int row = get_global_id(0), last = (length - 1) / WIDTH * WIDTH;
+    if (row >= rows) return;
+
+    x += row * length, y += row * length;
+    const vec end = first_lanes(LOAD(x + last), length - last, -INFINITY);
+    vec peaks = end;
+    for (int k = 0; k < last; k += WIDTH) peaks = AT_LEAST(peaks, LOAD(x + k));
+    const float largest = largest_of(peaks);
+    const vec end_powers = exponential(end - largest);
+    vec sums = end_powers;
+    for (int k = 0; k < last; k += WIDTH) {
+        const vec powers = exponential(LOAD(x + k) - largest);
+        STORE(powers, y + k);
+        sums += powers;
     }
-    for (int k = 0; k < length; k++) y[k * inner] /= total;
+    const float scale = 1.0f / sum_of(sums);
+    for (int k = 0; k < last; k += WIDTH) STORE(LOAD(y + k) * scale, y + k);
+    SCATTER(end_powers * scale, y + last, 1, length - last);
 }

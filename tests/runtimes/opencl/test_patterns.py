@@ -1,0 +1,69 @@
+"""What is fused, seen in the launches of plans. test_ops.py checks the same graphs' answers."""
+
+import pytest
+from opencl_cases import (
+    KINDS,
+    SAME,
+    apply,
+    conv,
+    encoder,
+    given,
+    graph_of,
+    layer_norm,
+    pictures,
+    planned,
+    split_and_joined,
+)
+
+from armbench.graph import ops
+from armbench.graph.building import Builder
+from armbench.support.errors import UnsupportedError
+
+
+def kernels(*outputs, **facts):
+    return [launch["kernel"] for launch in planned(graph_of(*outputs), **facts)["launches"]]
+
+
+def test_a_transformers_block_has_no_launch_for_a_scale_a_bias_a_sum_or_gelu():
+    # The heads of two sequences are no one stride apart, so queries, keys, values and the result are each copied.
+    attention = ["elementwise"] * 2 + ["panels", "gemm", "softmax", "gemm", "elementwise", "panels", "gemm"]
+    assert kernels(*encoder()) == ["layer_norm", "gemm", "gemm", *attention, "elementwise", "gemm", "gemm"]
+    assert "elementwise" not in kernels(*encoder(sequences=1))
+
+
+def test_silu_is_one_launch_even_with_no_layer_to_join():
+    make, x = Builder("", set()), given(2, 5)
+    assert kernels(make.binary("mul", make.unary("logistic", x), x)) == ["elementwise"]
+
+
+def test_what_only_resembles_a_layer_norm_is_left_alone():
+    x = given(3, 5)
+    assert kernels(layer_norm(x, (1,))) == ["layer_norm"]
+    assert "layer_norm" not in kernels(layer_norm(x, (1,), variance_axes=(0,)))
+
+
+def test_layers_read_and_write_slices_of_a_concatenation_in_place():
+    *between, last = kernels(split_and_joined()[0])[1:]
+    # The copies are for the model's ends, and the one in the middle is `abs`.
+    assert (between, last) == (
+        ["gemm", "direct", "depthwise", "gemm", "elementwise", "resize", "elementwise"],
+        "elementwise",
+    )
+
+
+def test_a_cpu_reads_a_picture_as_it_is_even_if_the_model_stacks_its_pixels():
+    for first_layer in pictures()[0], conv(given(1, 3, 9, 9), 4, pads=SAME):
+        assert kernels(apply(ops.Transpose(ops.TO_NHWC), first_layer), **KINDS["neon"]) == ["direct"]
+
+
+@pytest.mark.parametrize(("outputs", "methods"), [(32, ["separable"] * 2), (33, ["depthwise", "pointwise"])])
+def test_a_depthwise_layer_joins_the_next_if_one_tile_holds_its_outputs(outputs, methods):
+    first = conv(given(1, 8, 5, 5), 8, name="first", groups=8)
+    second = conv(first, outputs, (1, 1), "second")
+    assert list(planned(graph_of(second))["layer_methods"].values()) == methods
+    assert "separable" not in planned(graph_of(first, second))["layer_methods"].values()
+
+
+def test_quantised_activations_are_refused_by_name():
+    with pytest.raises(UnsupportedError, match="opencl has no kernel for Quantize, in 'q'"):
+        kernels(apply(ops.Quantize("int8", (1.0,), (0,)), given(2, 2), name="q"))
