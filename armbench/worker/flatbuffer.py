@@ -19,6 +19,9 @@ class Table:
         self._start = pointer + self._read("<I", pointer)
         self._layout = self._start - self._read("<i", self._start)
 
+    def has(self, field: int) -> bool:
+        return bool(self._place(field))
+
     def number(self, field: int, format: str = "<I") -> int:
         place = self._place(field)
         return self._read(format, place) if place else 0
@@ -37,6 +40,10 @@ class Table:
     def text(self, field: int) -> str:
         places = self.places(field, 1)
         return self._content[places.start : places.stop].decode()
+
+    def texts(self, field: int) -> list[str]:
+        starts = [place + self._read("<I", place) + 4 for place in self.places(field, 4)]
+        return [self._content[start : start + self._read("<I", start - 4)].decode() for start in starts]
 
     def places(self, field: int, size: int) -> range:
         """Of a vector's items, each of `size` bytes."""

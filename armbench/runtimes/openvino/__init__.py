@@ -36,6 +36,9 @@ class OpenVino(Runtime):
         return onnx_precision(precision)
 
     def notices(self, result: Result) -> Iterator[Notice]:
+        if any(kernel.startswith("ref") for kernel in (result.config.kernels or "").split(", ")):
+            message = "OpenVINO ran some convolutions or matrix products on its reference kernels, which are very slow."
+            yield Notice("reference-kernels", message, "Try another --type; `armbench profile` shows which they are.")
         default = _default_precision(result.system)
         if default and result.config.precision == result.model.type == "f32":
             message = f"This ran in f32. Left to itself, OpenVINO computes in {default} on this CPU, which is faster."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import platform
 import re
 import sys
 from typing import Any
@@ -31,20 +32,31 @@ _TYPE_NAMES = {"i8": "int8", "u8": "int8"}
 
 class Model(Adapter):
     def __init__(self, path: str, settings: Settings) -> None:
-        self._core, self._path, self._shapes = ov.Core(), path, settings.shapes
+        self._core, self._path, self._settings = ov.Core(), path, settings
         self._properties = _properties(self._core, settings)
         self._compile({})
 
     def _compile(self, more: dict[str, object]) -> None:
         try:
             model = self._core.read_model(self._path)
-            self._places = _fix_inputs(model, self._shapes)
+            self._places = _fix_inputs(model, self._settings.shapes)
             self._names = [_name_of(port, index) for index, port in enumerate(model.outputs)]
-            self._compiled = self._core.compile_model(model, _DEVICE, {**self._properties, **more})
         except Exception as error:  # each of its front ends has types of its own
             raise RuntimeError(_without_cpp(str(error))) from error
+        try:
+            self._compiled = self._core.compile_model(model, _DEVICE, {**self._properties, **more})
+        except RuntimeError as error:
+            reason = _without_cpp(str(error))
+            if self._settings.type == "int8" and self._is_arm_without_f16():
+                cause = "it computes some layers that have zero points in f16, which this CPU lacks"
+                raise Unavailable(f"openvino cannot compile this int8 model ({reason}); most likely {cause}") from error
+            raise RuntimeError(reason) from error
         self._request = self._compiled.create_infer_request()
         self.infer = functools.partial(self._request.infer, share_outputs=True)  # or it would copy every output
+
+    def _is_arm_without_f16(self) -> bool:
+        abilities = self._core.get_property(_DEVICE, "OPTIMIZATION_CAPABILITIES")
+        return platform.machine() == "aarch64" and "FP16" not in abilities
 
     def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
         self._arrays = arrays

@@ -82,6 +82,8 @@ def test_it_never_imports_its_telemetry_and_says_where_its_default_is_not_f32(mo
     assert "computes in f16" in messages(fp16=True)
     assert "computes in bf16" in messages(features=["avx2", "avx512_bf16"])
     assert not messages(fp16=False, features=["asimd"])
+    result.config.kernels = "acl, ref_any"
+    assert "reference kernels" in messages()
 
 
 @pytest.mark.slow
