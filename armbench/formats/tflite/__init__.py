@@ -40,7 +40,7 @@ class Tflite(Format):
     def write(self, graph: Graph, path: Path, half: bool = False) -> list[Path]:
         from armbench.formats.tflite.export import write_tflite
 
-        return write_tflite(graph, path, half)
+        return write_tflite(graph, path, half, self.scheme.float_padding)
 
     def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
         if _is_quantising(model, precision):
@@ -68,7 +68,7 @@ class Tflite(Format):
 
     def shaped_by(self, model: Model, precision: Precision) -> Part:
         if not _is_quantising(model, precision):
-            return {}
+            return {"float_padding": True} if model.is_quantised and self.scheme.float_padding else {}
         version = QUANTISER.version if QUANTISER.is_installed else None  # the user's own file needs none
         return {"converters": {QUANTISER.name: version}, **asdict(self.scheme)}
 

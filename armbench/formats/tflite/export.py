@@ -25,8 +25,11 @@ _REDUCE = {"sum": "SUM", "mean": "MEAN", "prod": "REDUCE_PROD", "max": "REDUCE_M
 _COPIES = {1: (), 2: (2,), 3: (3,), 4: (4,), 6: (3, 2), 8: (4, 2)}
 
 
-def write_tflite(graph: Graph, path: Path, half: bool = False) -> list[Path]:
-    """With `half`, weights are stored as FP16 and XNNPACK is told that it may compute in FP16."""
+def write_tflite(graph: Graph, path: Path, half: bool = False, float_padding: bool = False) -> list[Path]:
+    """With `half`, weights are stored as FP16 and XNNPACK is told that it may compute in FP16.
+
+    `float_padding` is that of Int8Scheme.
+    """
     orders = file_orders(graph)
     graph = lower(optimise(without_traces(graph)))
     writer = _Writer(half)
@@ -42,8 +45,9 @@ def write_tflite(graph: Graph, path: Path, half: bool = False) -> list[Path]:
         taken = tensor.load or tensor in (*inputs.values(), *outputs.values())
         outputs[name] = writer.copy(tensor, node.shape and tensor.shape) if taken or not node.shape else tensor
     metadata = {"reduced_precision_support": b"fp16accfp16"} if half else {}
+    operators = with_integers(writer.operators, outputs.values(), float_padding)
     with atomic_write(path) as file:
-        write_flatbuffer(file, with_integers(writer.operators, outputs.values()), inputs, outputs, metadata)
+        write_flatbuffer(file, operators, inputs, outputs, metadata)
     return [path]
 
 

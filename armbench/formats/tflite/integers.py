@@ -27,10 +27,16 @@ _WEIGHTED = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0, "TRANSP
 _UNSIGNED_OFFSET = 128
 
 
-def with_integers(operators: list[Operator], outputs: Iterable[Tensor]) -> list[Operator]:
+def with_integers(operators: list[Operator], outputs: Iterable[Tensor], float_padding: bool = False) -> list[Operator]:
     if not any(operator.kind == "QUANTIZE" for operator in operators):
         return operators
-    return _Conversion(operators, list(outputs)).operators
+    return _Conversion(operators, list(outputs), _lone_pads(operators) if float_padding else set()).operators
+
+
+def _lone_pads(operators: list[Operator]) -> set[Tensor]:
+    """The tensors that a PAD makes, unless a plain convolution is their only reader."""
+    padded = [operator.output for operator in operators if operator.kind == "PAD"]
+    return {y for y in padded if [reader.kind for reader in operators if y in reader.inputs] != ["CONV_2D"]}
 
 
 def _floats(operator: Operator) -> list[Tensor]:
@@ -51,8 +57,9 @@ def _storage(operators: list[Operator]) -> str:
 
 
 class _Conversion:
-    def __init__(self, operators: list[Operator], outputs: list[Tensor]) -> None:
+    def __init__(self, operators: list[Operator], outputs: list[Tensor], padded_in_floats: set[Tensor]) -> None:
         self.operators: list[Operator] = []
+        self._padded_in_floats = padded_in_floats
         self._storage = _storage(operators)
         self._only_as_steps: set[Tensor] = set()
         self._steps: dict[Tensor, Tensor] = {}  # the integers that stand for a float tensor
@@ -90,6 +97,11 @@ class _Conversion:
             grid = self._own_grid(y)
             assert grid
             self._steps[y] = self._on_grid(operands[0], grid, y.name)
+        elif y in self._padded_in_floats and (grids := self._grids(operator)):
+            self._dequantise(operands)
+            self.operators.append(operator)
+            self._steps[y] = self._on_grid(y, grids[-1], y.name)
+            return
         elif grids := self._grids(operator):
             *given, result = grids
             on_grid = iter([self._on_grid(x, grid, x.name) for x, grid in zip(operands, given, strict=True)])

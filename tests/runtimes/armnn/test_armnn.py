@@ -74,10 +74,11 @@ def test_int8_lenet_reads_a_seven(version, lenet_data, seven, data):
 
 
 @pytest.mark.parametrize("version", ["20.08", pytest.param("23.08", marks=pytest.mark.slow)])
-def test_int8_is_padded_with_its_zero_point(version):
+@pytest.mark.parametrize("keep_float", [None, "none"])
+def test_int8_is_padded_with_its_zero_point(version, keep_float):
     weights = "get_weights_accessor('', 'w.npy'), get_weights_accessor('', 'b.npy')"
     model = write_model("m.py", f"DepthwiseConvolutionLayer(3, 3, {weights}, PadStrideInfo(2, 2, 1, 1))")
-    result = armbench.run(model, type="int8", **on(version, once=True))
+    result = armbench.run(model, type="int8", keep_float=keep_float, **on(version, once=True))
     assert (result.check.passed, result.config.precision) == (True, "int8")
 
 
