@@ -69,7 +69,7 @@ class Quantiser:
 
             return drift_of_each_layer(self._graph, self._ranges, self._trials_scheme, batches, drift)
 
-        drifts = self._cached("ranking", dict[str, float], measure, **self._about_trials())
+        drifts = self._cached("ranking", dict[str, float], measure, **self._about_trials()) if self._shares else {}
         in_order = search.ranked(drifts, self._shares)
         return [LayerCost(name=name, drift=drifts[name], share=self._shares[name]) for name in in_order]
 

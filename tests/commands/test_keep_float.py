@@ -103,6 +103,7 @@ def test_the_search_is_cached_and_blind_to_the_scored_samples(chain, monkeypatch
         armbench.run(chain, **{**AUTO, "calibration": "others.npy"})
 
 
+@pytest.mark.slow
 def test_compare_and_sweep_say_what_the_search_found(chain):
     shared = ("--runtime", "onnxruntime", "--threads", 1, "--processes", 2, "--runs", 3, "--warmup", 0)
     compared = cli("compare", chain, shlex.join([chain, *FLAGS, "--keep-float", "auto"]), *shared)
@@ -113,13 +114,15 @@ def test_compare_and_sweep_say_what_the_search_found(chain):
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_model_with_boxes_and_scores_in_one_tensor_keeps_its_scores(runtime):
-    np.save("x.npy", np.random.default_rng(0).random((1, 3, 128, 128), np.float32))
+    pictures = np.random.default_rng(0).random((5, 3, 128, 128), np.float32)
+    np.save("x.npy", pictures[:1])
+    np.save("samples.npy", pictures[1:])
 
     def scores(**options):
         result = armbench.run(DETECTOR, runtime=runtime, input="x.npy", once=True, **options)
         return result, result.outputs["detections"][0, 4:]
 
-    (_, exact), (result, mixed) = scores(), scores(type="int8", keep_float="auto", task="detect:yolo")
+    (_, exact), (result, mixed) = scores(), scores(task="detect:yolo", **AUTO)
     assert result.check.passed
     assert result.quantisation.int8_share > 0.65
     assert np.linalg.norm(mixed - exact) < 0.25 * np.linalg.norm(exact)  # plain int8 loses them all
