@@ -175,7 +175,7 @@ class Recording:
         if not self.subject.model.graph:
             return "Try another --runtime, or another version of this one."
         remedy = f"Find the first wrong layer with: {self.options.untimed().command('trace', self.subject.name)}"
-        if not self.subject.calibration:
+        if not (self.subject.calibration and self._backend.runtime.format.keeps_scales):
             return remedy
         if self.result.quantisation and self.result.quantisation.search:
             return f"Give the search a higher goal, such as --min snr_db=30. {remedy}"

@@ -27,7 +27,7 @@ def run_notices(result: Result, subject: Subject, backend: Backend, log: str) ->
 
 def _of_precision(result: Result, subject: Subject) -> Iterator[Notice]:
     precision = result.config.precision
-    if not precision or precision == subject.type or subject.options.keep_float:
+    if not precision or precision == subject.type or (subject.options.keep_float and "int" in precision):
         return
     quantised_by_its_maker = subject.type.startswith("int") and not subject.calibration
     if quantised_by_its_maker and "int" in precision:  # which layers are float, or 16-bit, was that maker's choice

@@ -57,6 +57,12 @@ def test_the_two_layers_around_the_outlier_stay_float_and_the_list_repeats_the_f
     assert (again.quantisation.search, again.quantisation.ranges) == (None, "fitted")
 
 
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_lone_layer_between_integer_ones_really_runs_in_floats(chain, runtime):
+    result = armbench.run(chain, runtime=runtime, once=True, no_check=True, **{**AUTO, "keep_float": "d"})
+    assert result.config.precision == "int8 and f32"
+
+
 def test_plain_int8_has_the_larger_error_and_trace_ranks_as_the_search_does(chain):
     options = {"runtime": "onnxruntime", "type": "int8", "calibration": "samples.npy"}
     plain, mixed = (armbench.run(chain, once=True, keep_float=kept, **options) for kept in (None, "auto"))

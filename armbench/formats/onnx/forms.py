@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from armbench.graph import ops
-from armbench.graph.graph import Node, constant
+from armbench.graph.graph import Node, constant, scalar
 from armbench.graph.ops import Shape
 from armbench.graph.rewrite import Rewriter
 
@@ -41,6 +41,25 @@ def in_onnx_forms(r: Rewriter, node: Node) -> Node:
             return _layer_norm(node) or node
         case ops.Binary("mul" | "add") if not node.activation:
             return _into_layer_norm(r, node) or node
+        case ops.Quantize() as grid if _is_float_layer_among_integers(_source(x)):
+            # onnxruntime would quantise that layer's weights itself, with one scale. This bound changes no value.
+            highest = grid.values(grid.steps(np.array(np.inf, np.float32)))
+            return replace(node, inputs=(r.make(ops.Binary("min"), x, scalar(float(highest), x)),))
+    return node
+
+
+def _is_float_layer_among_integers(node: Node) -> bool:
+    if not isinstance(node.op, ops.Conv | ops.Deconv | ops.Dense):
+        return False
+    x, weights = node.inputs[:2]
+    return isinstance(weights.op, ops.Constant) and isinstance(_source(x).op, ops.Quantize)
+
+
+def _source(node: Node) -> Node:
+    """The node before those that onnxruntime moves rounding across."""
+    match node.op:
+        case ops.Reshape() | ops.Transpose() | ops.Slice() | ops.Pool("max") | ops.Unary("clip"):
+            return _source(node.inputs[0])
     return node
 
 
