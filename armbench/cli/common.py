@@ -22,6 +22,22 @@ RUNNING = (*PREPARING, o.TimingOptions, o.InputOptions, o.PictureOptions, o.Stor
 MARGIN = click.option(
     "--margin", metavar="PERCENT", help=f"Smaller differences count as the same. Default: {o.DEFAULT_MARGIN}."
 )
+FORMAT = click.option(
+    "--format",
+    type=click.Choice(["table", "markdown"], case_sensitive=False),
+    default="table",
+    help="markdown suits a pull request.",
+)
+_LIMITS = {
+    "--max-latency": ("TIME", "A limit on the median, as 33ms, or on a tail, as p99:33ms."),
+    "--max-memory": ("SIZE", "A limit on the worker's peak memory, such as 200MB."),
+}
+
+
+def limit_flags(function: Callable[..., int]) -> Callable[..., int]:
+    for name, (metavar, help) in reversed(_LIMITS.items()):
+        function = click.option(name, metavar=metavar, help=help)(function)
+    return function
 
 
 def _be_verbose(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -106,4 +122,4 @@ def finish(result: Result, as_json: bool, flags: dict[str, Any]) -> int:
         screen.show(result)
         path = store.path_of(result, flags.get("results") or o.DEFAULT_FOLDER)
         screen.console().print(f"\nSaved {path}", style="dim", soft_wrap=True)
-    return 0 if result.status == "ok" else 1
+    return 0 if result.status == "ok" and result.gate != "failed" else 1

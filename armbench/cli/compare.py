@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 import armbench
-from armbench.cli.common import MARGIN, RUNNING, command
+from armbench.cli.common import FORMAT, MARGIN, RUNNING, command
 from armbench.options.flags import given
+from armbench.views import markdown
 from armbench.views.screens import show_comparison
 
 _GATE_STATUS = {"failed": 1, "inconclusive": 3}
@@ -17,14 +18,18 @@ _GATE_STATUS = {"failed": 1, "inconclusive": 3}
 @click.option("--by", metavar="WHAT", help="time or instructions. Default: time, but instructions on a virtual board.")
 @MARGIN
 @click.option("--fail-slower", metavar="PERCENT", help="A gate: exit 1 if one is slower by more, and 3 if unsure.")
-def compare(candidates: tuple[str, ...], as_json: bool, **flags: Any) -> int:
+@click.option("--same-answers", is_flag=True, help="A gate: exit 1 if one gives another answer than the first.")
+@FORMAT
+def compare(candidates: tuple[str, ...], as_json: bool, format: str, **flags: Any) -> int:
     """Say whether each candidate is faster than the first, slower or the same.
 
-    Each is a quoted `run` line without the word run, or a result file. Options given here apply to every line.
+    Each is a quoted `run` line without the word run, a bundle or a result file. Options here apply to every line.
     """
     report = armbench.compare(*candidates, **given(flags))
     if as_json:
         print(report.to_json())
+    elif format == "markdown":
+        print(markdown.of_comparison(report))
     else:
         show_comparison(report)
     return _GATE_STATUS.get(report.gate or "", 0) if report.status == "ok" else 1

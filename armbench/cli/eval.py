@@ -35,5 +35,4 @@ def eval(model: str, dataset: str, as_json: bool, **flags: Any) -> int:
 
     The exit status is 1 if a metric is below its --min.
     """
-    result = armbench.evaluate(model, dataset, **given(flags))
-    return finish(result, as_json, flags) or int(result.gate == "failed")
+    return finish(armbench.evaluate(model, dataset, **given(flags)), as_json, flags)

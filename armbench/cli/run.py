@@ -5,17 +5,18 @@ from typing import Any
 import click
 
 import armbench
-from armbench.cli.common import RUNNING, command, finish, with_ck_settings
+from armbench.cli.common import RUNNING, command, finish, limit_flags, with_ck_settings
 from armbench.results import timer_file
 
 
 @command(*RUNNING)
 @click.argument("model", required=False)
 @click.option("--save-image", metavar="FILE", help="Save the picture of --image with a detector's boxes drawn on it.")
+@limit_flags
 def run(model: str | None, as_json: bool, **flags: Any) -> int:
     """Time a model, and check its answer.
 
-    MODEL is a built-in name; a .py, .onnx, .tflite or .prototxt file; or a model that `train` saved.
+    MODEL is a built-in name; a .py, .onnx, .tflite or .prototxt file; a bundle; or a model that `train` saved.
     CK_NETWORK, CK_BATCH_SIZE and CK_CONVOLUTION_METHOD stand in for what the command line leaves out.
     """
     timer_file.remove_stale(timer_file.location(flags["timer_file"]))

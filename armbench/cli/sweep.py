@@ -5,16 +5,17 @@ from typing import Any
 import click
 
 import armbench
-from armbench.cli.common import MARGIN, RUNNING, command
+from armbench.cli.common import FORMAT, MARGIN, RUNNING, command, limit_flags
 from armbench.cli.eval import scoring_flags
 from armbench.options.flags import given
+from armbench.views import markdown
 from armbench.views.sweep import show_sweep
 
 
 @command(*RUNNING, without=["sustain", "labels", "save_output", "timer_file"], repeated=["cpus"])
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
-@click.option("--max-latency", metavar="TIME", help="A limit on the median, as 33ms, or on a tail, as p99:33ms.")
-@click.option("--max-memory", metavar="SIZE", help="A limit on the worker's peak memory, such as 200MB.")
+@click.option("-o", "--output", metavar="DIR", help="Write the best as a bundle: its files, settings and a program.")
+@limit_flags
 @click.option("--min-top1", metavar="SHARE", help="The least accuracy on --dataset, such as 95%.")
 @click.option("--dataset", metavar="PATH", help="Also measure quality on this, where it can change the choice.")
 @scoring_flags
@@ -22,7 +23,8 @@ from armbench.views.sweep import show_sweep
 @click.option("--sustain", metavar="TIME", help="Run each of three finalists alone for this long, and choose when hot.")
 @click.option("--fresh", is_flag=True, help="Measure everything again, where the default is to resume.")
 @MARGIN
-def sweep(models: tuple[str, ...], as_json: bool, **flags: Any) -> int:
+@FORMAT
+def sweep(models: tuple[str, ...], as_json: bool, format: str, **flags: Any) -> int:
     """Race every combination, and name the best.
 
     --runtime, --target, --type, --threads, --batch, --host, --python, --device, --convolution-method and --dim take
@@ -33,6 +35,8 @@ def sweep(models: tuple[str, ...], as_json: bool, **flags: Any) -> int:
     report = armbench.sweep(*models, **given(flags))
     if as_json:
         print(report.to_json())
+    elif format == "markdown":
+        print(markdown.of_sweep(report))
     else:
         show_sweep(report)
     return 0 if report.status == "ok" else 1

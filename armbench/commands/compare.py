@@ -9,22 +9,25 @@ from typing import Any
 
 from armbench.commands.run import measure
 from armbench.commands.stored import read_result
+from armbench.loading.bundles import is_bundle
 from armbench.machines.virtual.boards import is_virtual
+from armbench.measure import same_answers as answers
 from armbench.measure.counting import count
 from armbench.measure.interleaving import interleave
 from armbench.measure.recording import UNFINISHED, Recording
 from armbench.measure.subject import Subject, load_subject
-from armbench.measure.verdicts import Rule, judge, unlike_counts
+from armbench.measure.verdicts import Rule, judge, unlike_counts, worst
 from armbench.options import DEFAULT_MARGIN, Options, parsed, values
 from armbench.options.flags import parse_run_line
 from armbench.results import store
-from armbench.results.record import Result
-from armbench.results.reports import ComparisonReport
+from armbench.results.record import Check, Result
+from armbench.results.reports import ComparisonReport, Gate
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
 from armbench.support.log import takes_verbose
 
 RESULT_SUFFIXES = (".json", ".txt")
+_GATES: dict[bool | None, Gate] = {True: "passed", False: "failed", None: "inconclusive"}
 
 
 @takes_verbose
@@ -33,9 +36,10 @@ def compare(
     by: str | None = None,
     margin: str | float = DEFAULT_MARGIN,
     fail_slower: str | float | None = None,
+    same_answers: bool = False,
     **options: Any,
 ) -> ComparisonReport:
-    """Do what `armbench compare` does. Each candidate is a `run` line, a result file or a Result.
+    """Do what `armbench compare` does. Each candidate is a `run` line, a bundle, a result file or a Result.
 
     The other keywords are `run`'s options, for every line that does not set them itself.
     """
@@ -45,6 +49,14 @@ def compare(
     by = parsed("by", values.choice("time", "instructions"), by)
     names = [(c.command or c.model.name) if isinstance(c, Result) else str(c) for c in candidates]
     loaded = [_load(candidate, options) for candidate in candidates]
+    pairs = _pairs_to_answer(names, loaded) if same_answers else []
+    report = _compare(names, loaded, rule, by)
+    if pairs and report.status == "ok":
+        _gate_on_answers(report, [answers.same_answers(*pair) for pair in pairs])
+    return report
+
+
+def _compare(names: Sequence[str], loaded: Sequence[Subject | Result], rule: Rule, by: str | None) -> ComparisonReport:
     untimed = [name for name, candidate in zip(names, loaded, strict=True) if _has_only_a_count(candidate)]
     if by == "time" and untimed:
         raise UsageError(f"'{untimed[0]}' is counted, and has no time to compare", "Use --by instructions")
@@ -61,6 +73,22 @@ def compare(
         if recording.result.error_code != UNFINISHED:
             recording.save()
     return report
+
+
+def _pairs_to_answer(names: Sequence[str], loaded: Sequence[Subject | Result]) -> list[tuple[Subject, Subject]]:
+    subjects = []
+    for name, candidate in zip(names, loaded, strict=True):
+        if isinstance(candidate, Result):
+            raise UsageError(f"--same-answers needs models to run, and '{name}' is a stored result")
+        subjects.append(candidate)
+        answers.refuse_unlike_inputs(subjects[0], candidate)
+    return [(subjects[0], later) for later in subjects[1:]]
+
+
+def _gate_on_answers(report: ComparisonReport, checks: Sequence[Check]) -> None:
+    for comparison, check in zip(report.comparisons, checks, strict=True):
+        comparison.answers = check
+    report.gate = worst([report.gate or "passed", *(_GATES[check.passed] for check in checks)])
 
 
 def _has_only_a_count(candidate: Subject | Result) -> bool:
@@ -97,7 +125,7 @@ def _load(candidate: PathLike | Result, shared: Mapping[str, Any]) -> Subject | 
     text = str(candidate)
     if text.lower().endswith(RESULT_SUFFIXES) and (Path(text).exists() or " -" not in text):
         return read_result(Path(text))
-    model, own = (text, {}) if Path(text).is_file() else parse_run_line(text)
+    model, own = (text, {}) if Path(text).is_file() or is_bundle(text) else parse_run_line(text)
     options = Options(**{**shared, **own})
     if options.sustain or options.save_output:
         raise UsageError("--sustain and --save-output are for `run`, not for a comparison")

@@ -13,6 +13,7 @@ from armbench.formats import npy
 from armbench.graph.reference import Arrays
 from armbench.loading.models import Source
 from armbench.measure import minimums
+from armbench.measure.limits import Limits
 from armbench.measure.recording import Recording
 from armbench.measure.sampling import sample
 from armbench.measure.subject import Subject, load_subject
@@ -29,11 +30,20 @@ from armbench.views import drawing
 
 
 @takes_verbose
-def run(model: Source, *, save_image: PathLike | None = None, **options: Any) -> Result:
+def run(
+    model: Source,
+    *,
+    save_image: PathLike | None = None,
+    max_latency: str | float | None = None,
+    max_memory: str | float | None = None,
+    **options: Any,
+) -> Result:
     """Do what `armbench run` does, and return the result. The keywords are its options: `target="neon"`, and so on.
 
     A failed run or a wrong answer is a result with that status. Bad usage raises UsageError.
+    With a limit, the result's `gate` says whether it was met.
     """
+    limits = Limits.parse(max_latency, max_memory, {})
     timer = timer_file.location(options.get("timer_file"))
     timer_file.remove_stale(timer)
     with sparing_inputs():
@@ -43,7 +53,7 @@ def run(model: Source, *, save_image: PathLike | None = None, **options: Any) ->
         _check_boxes_can_be_drawn(subject, save_image)
     with timer_file.needed_only_if_named(subject.options.timer_file):
         timer_file.make_ready(timer)
-    result = measure(subject)
+    result = measure(subject, limits)
     if result.status == "ok" and result.setup_s and result.test_s:
         with timer_file.needed_only_if_named(subject.options.timer_file):
             timer_file.write(timer, [result.setup_s.median, result.test_s.median])
@@ -69,7 +79,7 @@ def _check_boxes_can_be_drawn(subject: Subject, path: PathLike) -> None:
         raise UsageError(problem, f"Give --task, which is one of {DETECTORS}")
 
 
-def measure(subject: Subject) -> Result:
+def measure(subject: Subject, limits: Limits | None = None) -> Result:
     if subject.options.min != minimums.goals_among(subject.options.min, subject.options.keep_float):
         remedy = "Test a limit with `armbench eval`"
         raise UsageError(
@@ -81,12 +91,24 @@ def measure(subject: Subject) -> Result:
     with Recording(subject) as recording:
         recording.prepare()
         outputs = sample(recording)
+    if limits and (limits.latency_s or limits.memory_bytes) and recording.result.status == "ok":
+        _gate(recording, limits)
     try:
         if outputs:
             _use_outputs(subject, outputs, recording.result)
     finally:
         recording.save()
     return recording.result
+
+
+def _gate(recording: Recording, limits: Limits) -> None:
+    """The measurement is sound either way, so its status stays as it is."""
+    miss = limits.timing_miss(recording.result)
+    recording.result.gate = "failed" if miss else "passed"
+    if miss:
+        recording.warn(Notice("over-limit", f"The limit is not met: {miss}.", "`armbench sweep` may find a way."))
+    else:
+        recording.warn(*limits.doubts(recording.result, None))
 
 
 def _labels(subject: Subject) -> str | None:

@@ -6,10 +6,12 @@ import math
 import platform
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from armbench.loading.models import locate
 from armbench.measure import minimums
+from armbench.measure.bundle.writing import check_place
 from armbench.measure.limits import Limits
 from armbench.measure.samples import Samples
 from armbench.measure.subject import load_subject
@@ -40,6 +42,7 @@ def sweep(
     reference: PathLike | None = None,
     total_budget: str | float | None = None,
     sustain: str | float | None = None,
+    output: PathLike | None = None,
     **options: Any,
 ) -> SweepReport:
     """Do what `armbench sweep` does. The keywords are its options, each swept one a list or comma-separated text."""
@@ -62,7 +65,11 @@ def sweep(
         Samples.open(dataset, limit, label_offset, labels, least, reference) if dataset else None,
         parsed("sustain", values.seconds, sustain),
         math.inf if total_budget is None else parsed("total_budget", values.seconds, total_budget),
+        Path(output) if output else None,
     )
+    if terms.output:
+        read = [*models, dataset, shared.input, shared.image, shared.expect, shared.calibration, shared.data]
+        check_place(terms.output, list(filter(None, read)))
 
     if terms.samples:
         _check_samples(terms.samples, runs)

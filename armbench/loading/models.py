@@ -18,6 +18,7 @@ from armbench.formats.format import Format
 from armbench.formats.registry import format_of
 from armbench.frontend.stream import Stream
 from armbench.graph.model import Grid, Model
+from armbench.loading import bundles
 from armbench.loading.user_code import running_user_code
 from armbench.models import ALIASES, BUILT_IN
 from armbench.options import ModelOptions, PictureOptions
@@ -43,6 +44,10 @@ def load_model(source: Source, options: ModelOptions, more_formats: Iterable[For
         options.allow_only(_STREAM_OPTIONS, f"the stream '{found}'")
         weights = _bundled_weights(found) if options.data is None else options.weights
         return _with_batch_checked(replace(build(weights, options.batch or 1)._model(), name=found), options)
+    if bundles.is_bundle(found):
+        manifest = bundles.checked_manifest(found)
+        format = format_of(found / manifest.model, more_formats)
+        return replace(format.open(found / manifest.model, options), name=manifest.name)
     if found.suffix.lower() == ".py":
         with running_user_code(found):
             build = runpy.run_path(str(found)).get("build")
@@ -55,14 +60,14 @@ def load_model(source: Source, options: ModelOptions, more_formats: Iterable[For
 
 
 def locate(source: PathLike) -> str | Path:
-    """A built-in model's own name, or a file that exists."""
+    """A built-in model's own name, or a file or a bundle that exists."""
     if not isinstance(source, str | os.PathLike):
         kinds = "a name, a path, a Stream, an onnx.ModelProto or a PyTorch module"
         raise UsageError(f"a model is {kinds}, not {type(source).__name__}")
     name = str(source).strip().lower()
     if (name := ALIASES.get(name, name)) in BUILT_IN:
         return name
-    if os.path.isfile(source):
+    if os.path.isfile(source) or bundles.is_bundle(source):
         return Path(source)
     close = difflib.get_close_matches(name, BUILT_IN, 1)
     hint = f"Did you mean {close[0]}?" if close else "`armbench models` lists the built-in ones."

@@ -58,6 +58,6 @@ class Limits:
         """For a result that meets the limits, but whose intervals reach past them."""
         found, test = [], result.test_s
         if self.latency_s and self.statistic == "median" and test and test.ci95 and test.ci95[1] > self.latency_s:
-            message = f"The best latency's interval reaches {duration(test.ci95[1])}, past the limit."
+            message = f"The latency's interval reaches {duration(test.ci95[1])}, past the limit."
             found.append(Notice("near-limit", message, "Tighten it with a larger --budget."))
         return found + doubts(self.minimums, accuracy, "The best")

@@ -15,6 +15,7 @@ from armbench.graph.graph import Graph
 from armbench.graph.inputs import arrays_hash, with_defaults
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
+from armbench.loading.bundles import with_own_options
 from armbench.loading.inputs import given_inputs
 from armbench.loading.models import Source, load_model
 from armbench.options import NO_PART, OUTCOME, Options, part_of
@@ -65,7 +66,7 @@ class Subject:
 def load_subject(source: Source, options: Options, name: str | None = None) -> Subject:
     """`name` is what a model that is already loaded was given as."""
     start = time.perf_counter()
-    options = registry.checked(options)
+    options = registry.checked(with_own_options(source, options))
     model, task = with_task(load_model(source, options, registry.own_formats()), options)
     if options.clean:
         model = _cleaned(model)

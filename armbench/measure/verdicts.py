@@ -142,7 +142,10 @@ def _worst_gate(comparisons: Sequence[Comparison], rule: Rule) -> Gate:
         ratio = comparison.ratio
         return (ratio, ratio) if ratio and rule.by == "instructions" else comparison.ci95
 
-    gates = {rule.gate(interval(comparison) if comparison.verdict else None) for comparison in comparisons}
+    return worst([rule.gate(interval(comparison) if comparison.verdict else None) for comparison in comparisons])
+
+
+def worst(gates: Sequence[Gate]) -> Gate:
     if "failed" in gates:
         return "failed"
     return "inconclusive" if "inconclusive" in gates else "passed"

@@ -9,6 +9,7 @@ from msgspec import field
 
 from armbench.results.record import (
     Accuracy,
+    Check,
     Config,
     Interval,
     LayerCost,
@@ -30,13 +31,14 @@ Basis = Literal["time", "instructions"]
 class Comparison(Record, kw_only=True):
     """A later candidate's time or count over the first one's. There is no `verdict` where they cannot be compared.
 
-    Counts repeat, so their ratio has no interval.
+    Counts repeat, so their ratio has no interval. With --same-answers, `answers` says whether theirs are the same.
     """
 
     candidate: str
     ratio: float | None = None
     ci95: Interval | None = None
     verdict: Verdict | None = None
+    answers: Check | None = None
 
 
 class ComparisonReport(Record, kw_only=True):
@@ -79,6 +81,7 @@ class Choice(Record, kw_only=True):
     """`artifact` is the very file that was timed. `loss` is the quality that it gives up against f32.
 
     It is the baseline of `confirmation`, against the runner-up, and of `default`, against what `run` does by default.
+    `notes` say what a program must know of the file, such as an input that has become NHWC.
     """
 
     command: str
@@ -86,6 +89,8 @@ class Choice(Record, kw_only=True):
     confirmation: ComparisonReport | None
     default: ComparisonReport | None = None
     loss: dict[str, Loss] = field(default_factory=dict)
+    bundle: str | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 class SweepReport(Record, kw_only=True):

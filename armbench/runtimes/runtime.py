@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from types import MappingProxyType
 
 from armbench.formats.converter import Converter
@@ -55,6 +56,8 @@ class Runtime:
     install: str
     """How to get it, as a command."""
 
+    program: str | None = None
+    """A module whose `load(path, settings)` starts a bundle's infer.py. Without one, the adapter is bundled."""
     aliases: tuple[str, ...] = ()
     targets: tuple[str, ...] = CPU_TARGETS
     types: tuple[str, ...] = ("f32",)
@@ -147,6 +150,13 @@ class Runtime:
     def notices(self, result: Result) -> Iterable[Notice]:
         """What users should know of this runtime, given what really ran."""
         return ()
+
+    def program_for(self, target: str) -> str | None:
+        return self.program
+
+    def tuner_file(self, options: Options) -> Path | None:
+        """Where it keeps what its tuner has found."""
+        return None
 
     def may_fall_back(self, target: str, options: Options) -> bool:
         """Whether operators that the chosen backend refuses run somewhere that the user did not ask for."""

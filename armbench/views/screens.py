@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
@@ -15,31 +15,51 @@ from armbench.views.rows import NOT_A_TIME, marks
 from armbench.views.screen import Cell, console, show_notices, table
 
 _STYLES = {"faster": "bold green", "slower": "bold red", "same": "bold", "passed": "green", "failed": "bold red"}
+_SAME = {
+    True: "gives the same answer as the baseline",
+    False: "gives ANOTHER answer than the baseline, at {}",
+    None: "cannot be shown to give the same answer: {}",
+}
 
 
 def show_comparison(report: ComparisonReport) -> None:
-    names = [report.baseline, *(comparison.candidate for comparison in report.comparisons)]
-    outcomes: list[Sequence[Cell]] = [("baseline", "", ""), *map(_outcome, report.comparisons)]
-    rows: list[Sequence[Cell]] = []
-    for name, result, (ratio, bounds, verdict) in zip(names, report.results, outcomes, strict=True):
-        median = duration(result.test_s.median if result.test_s else None)
-        figures = (median, ratio, bounds) if report.by == "time" else (instructions(result), ratio)
-        rows.append((name, *figures, verdict, _marks(result)))
-    titles = ("median", "ratio", "95% interval") if report.by == "time" else ("instructions", "ratio")
-    out = console()
-    out.print(table(("candidate", *titles, "verdict", ""), rows, (0, len(titles) + 1, len(titles) + 2)))
-    sets = f"{report.sets} interleaved sets of fresh processes; " if report.sets else ""
-    out.print(f"\n{sets}a difference within {100 * report.margin:g}% counts as the same.", style="dim")
-    if report.by == "instructions":
-        out.print(NOT_A_TIME, style="dim")
-    if any(comparison.verdict == "inconclusive" for comparison in report.comparisons) and report.sets:
-        out.print("Inconclusive is not a finding: allow a larger --budget, or a wider --margin.", style="dim")
+    out, (headers, rows) = console(), comparison_table(report)
+    out.print(table(headers, rows, (0, len(headers) - 2, len(headers) - 1)), "")
+    for line in comparison_notes(report):
+        out.print(line, style="dim")
     if report.gate:
         out.print(Text.assemble("gate: ", (report.gate, _STYLES.get(report.gate, "yellow"))))
     if report.error:
         out.print(report.error, style="bold red")
-    show_choices(zip(names, report.results, strict=True))
-    show_notices(_distinct([*report.warnings, *(notice for result in report.results for notice in result.warnings)]))
+    show_choices(zip(_names(report), report.results, strict=True))
+    show_notices(comparison_warnings(report))
+
+
+def comparison_table(report: ComparisonReport) -> tuple[list[str], list[Sequence[Cell]]]:
+    outcomes: list[Sequence[Cell]] = [("baseline", "", ""), *map(_outcome, report.comparisons)]
+    rows: list[Sequence[Cell]] = []
+    for name, result, (ratio, bounds, verdict) in zip(_names(report), report.results, outcomes, strict=True):
+        median = duration(result.test_s.median if result.test_s else None)
+        figures = (median, ratio, bounds) if report.by == "time" else (instructions(result), ratio)
+        rows.append((name, *figures, verdict, _marks(result)))
+    titles = ("median", "ratio", "95% interval") if report.by == "time" else ("instructions", "ratio")
+    return ["candidate", *titles, "verdict", ""], rows
+
+
+def comparison_notes(report: ComparisonReport) -> Iterator[str]:
+    sets = f"{report.sets} interleaved sets of fresh processes; " if report.sets else ""
+    yield f"{sets}a difference within {100 * report.margin:g}% counts as the same."
+    if report.by == "instructions":
+        yield NOT_A_TIME
+    if any(comparison.verdict == "inconclusive" for comparison in report.comparisons) and report.sets:
+        yield "Inconclusive is not a finding: allow a larger --budget, or a wider --margin."
+    for comparison in report.comparisons:
+        if check := comparison.answers:
+            yield f"'{comparison.candidate}' {_SAME[check.passed].format(check.detail)}."
+
+
+def comparison_warnings(report: ComparisonReport) -> list[Notice]:
+    return _distinct([*report.warnings, *(notice for result in report.results for notice in result.warnings)])
 
 
 def show_trace(report: TraceReport) -> None:
@@ -69,6 +89,10 @@ def show_trace(report: TraceReport) -> None:
     else:
         console().print(f"Every layer matches {against}.", style="green")
     show_notices(report.warnings)
+
+
+def _names(report: ComparisonReport) -> list[str]:
+    return [report.baseline, *(comparison.candidate for comparison in report.comparisons)]
 
 
 def _outcome(comparison: Comparison) -> tuple[str, str, Text]:

@@ -38,7 +38,8 @@ def show_sweep(report: SweepReport) -> None:
     if best := report.best:
         out.print(Text.assemble("Best: ", (best.command, "bold")), soft_wrap=True)
         out.print(" ".join(sentences(report, best)))
-        out.print(f"File: {best.artifact}\n", soft_wrap=True)
+        place = f"Bundle: {best.bundle}" if best.bundle else f"File: {best.artifact} (-o DIR makes a bundle of it)"
+        out.print(place, *best.notes, "", sep="\n", soft_wrap=True)
     headers, rows = tabulated(report)
     out.print(table(headers, rows, (0, len(headers) - 1)))
     for line in footnotes(report):

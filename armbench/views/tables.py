@@ -67,13 +67,13 @@ def terminal(summary: Summary) -> str:
 
 def markdown(summary: Summary) -> str:
     shared, columns = _columns(summary.rows)
-    escaped = {name: [_markdown_text(cell) for cell in cells] for name, cells in columns.items()}
+    escaped = {name: [markdown_text(cell) for cell in cells] for name, cells in columns.items()}
     table = _aligned(escaped)
     if table:
         titles = zip(columns, table[0], strict=True)
         table.insert(1, ["-" * (len(title) - 1) + ("-" if name in LEFT_ALIGNED else ":") for name, title in titles])
     lines = [f"| {' | '.join(cells)} |" for cells in table]
-    return _paragraphs([_markdown_text(shared)], lines, [f"- {_markdown_text(note)}" for note in _notes(summary.rows)])
+    return _paragraphs([markdown_text(shared)], lines, [f"- {markdown_text(note)}" for note in _notes(summary.rows)])
 
 
 def as_csv(summary: Summary) -> str:
@@ -147,7 +147,7 @@ def _paragraphs(*paragraphs: list[str]) -> str:
     return "\n".join("\n".join(lines) + "\n" for lines in paragraphs if any(lines))
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     text = re.sub(r"[\\`*|\[\]~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
     return text.replace("&", "&amp;").replace("<", "&lt;")
 

@@ -42,3 +42,7 @@ class Adapter:
     def profile(self, count: int) -> list[Event] | None:
         """Every step of `count` inferences, or None without a profiler."""
         return None
+
+    def built_files(self) -> dict[str, str]:
+        """What the runtime built for this device and would reuse: each file's path, by its name in a bundle."""
+        return {}

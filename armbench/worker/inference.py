@@ -175,3 +175,9 @@ def describe() -> Facts:
 
 def profile(count: int) -> list[Event] | None:
     return model.profile(count)
+
+
+def built_files() -> dict[str, bytes]:
+    from pathlib import Path
+
+    return {name: Path(path).read_bytes() for name, path in model.built_files().items()}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from armbench.measure import statistics
+from armbench.measure.bundle.writing import notes
 from armbench.measure.sweep.deciding import OUT_OF_TIME, Sweep
 from armbench.measure.sweep.field import Field
 from armbench.measure.sweep.quality import is_exact
@@ -74,6 +75,8 @@ def _choice(sweep: Sweep, winner: Row, field: Field) -> Choice:
         confirmation=against(runner_up),
         default=against(default),
         loss=_loss(winner, field),
+        bundle=str(sweep.terms.output) if sweep.bundled else None,
+        notes=sweep.bundled.notes if sweep.bundled else list(notes(winner.recording.job, winner.result)),
     )
 
 

@@ -10,6 +10,7 @@ from dataclasses import fields
 from msgspec.structs import replace
 
 from armbench.graph.model import Model
+from armbench.loading.bundles import with_own_options
 from armbench.loading.models import load_model
 from armbench.machines import conditions
 from armbench.machines.failures import WorkerFailure
@@ -131,6 +132,7 @@ class Bench:
 
     def _subject(self, source: str, options: Options) -> Subject:
         """Rows share a model, whose file may be large."""
+        options = with_own_options(source, options)
         shaping = [getattr(options, option.name) for option in fields(ModelOptions)]
         key = repr([source, shaping, options.input, options.calibration])
         if key not in self._models:

@@ -9,8 +9,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import median
 
+from armbench.measure.bundle.writing import write_bundle
 from armbench.measure.limits import Limits
 from armbench.measure.minimums import goals_among
 from armbench.measure.samples import Samples
@@ -20,8 +22,10 @@ from armbench.measure.sweep.quality import Quality
 from armbench.measure.sweep.race import Race
 from armbench.measure.sweep.row import Row
 from armbench.results.identity import HISTORY
+from armbench.results.manifest import Manifest
 from armbench.results.record import Result
 from armbench.support import progress
+from armbench.support.errors import ArmbenchError
 
 OPENING_LAPS = 2
 FINALISTS = 3  # that --sustain runs hot
@@ -39,6 +43,7 @@ class Terms:
     samples: Samples | None = None
     sustain_s: float | None = None
     total_budget_s: float = math.inf
+    output: Path | None = None
 
 
 class Sweep:
@@ -52,6 +57,7 @@ class Sweep:
         self._quality = Quality(bench, terms.samples)
         self._defaults: dict[str, Row] = {}
         self.winner: Row | None = None
+        self.bundled: Manifest | None = None
 
     @property
     def default(self) -> Row | None:
@@ -73,6 +79,11 @@ class Sweep:
         self._score_the_rest()
         for row in self.rows:
             self._give_last_reason(row)
+        if self.terms.output and self.winner and self.winner.recording:
+            try:
+                self.bundled = write_bundle(self.terms.output, self.winner.recording.job, self.winner.entry)
+            except ArmbenchError as error:
+                self._bench.note_trouble(f"the bundle was not written: {error}")
 
     def _prepare_all(self) -> None:
         with progress.task("Preparing", len(self.rows)) as update:

@@ -14,6 +14,7 @@ from armbench.runtimes.runtime import Runtime
 class Mnn(Runtime):
     name = "mnn"
     adapter = "armbench.runtimes.mnn.adapter"
+    program = "armbench.runtimes.mnn.program"
     format = own_format = MNN
     modules = ("MNN",)
     install = "pip install MNN (it needs a 64-bit OS)"

@@ -15,6 +15,7 @@ from armbench.runtimes.runtime import CPU_TARGETS, Device, Runtime
 class Ncnn(Runtime):
     name = "ncnn"
     adapter = "armbench.runtimes.ncnn.adapter"
+    program = "armbench.runtimes.ncnn.program"
     format = own_format = PARAM
     modules = ("ncnn",)
     install = "armbench setup --runtime ncnn"

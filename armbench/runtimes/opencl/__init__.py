@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from armbench.formats.format import Format
@@ -56,6 +57,9 @@ class OpenCl(Runtime):
         with machine.start_worker() as worker:
             return list(worker.call("import opencl", on_board.devices))
 
+    def tuner_file(self, options: Options) -> Path:
+        return Path(options.tuner_file or cache.folder() / "tuning.json")
+
     def format_for(self, model: Model, backend: Backend, options: Options) -> Format:
         """A plan for the chosen device, tuned on it if asked."""
         from armbench.runtimes.opencl import device
@@ -65,7 +69,7 @@ class OpenCl(Runtime):
         assert backend.device
         type = options.type or model.hints.type or (model.file.type if model.file else "f32")
         target = device.Device.from_facts(cast(DeviceFacts, backend.device.facts), type)
-        path = options.tuner_file or cache.folder() / "tuning.json"
+        path = self.tuner_file(options)
         tuning = Tuning.load(path)
         if options.enable_tuner:
             try:

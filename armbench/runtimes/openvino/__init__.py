@@ -17,6 +17,7 @@ _X86_BF16 = {"avx512_bf16", "amx_bf16"}
 class OpenVino(Runtime):
     name = "openvino"
     adapter = "armbench.runtimes.openvino.adapter"
+    program = "armbench.runtimes.openvino.program"
     format = ONNX
     own_format = IR
     modules = ("openvino",)

@@ -158,6 +158,10 @@ class Model(Adapter):
         on_cuda.set_inputs(self._arrays)
         return len(profiles.operators(on_cuda._profiled_steps(1)))
 
+    def built_files(self) -> dict[str, str]:
+        names = os.listdir(self._engines) if self._engines else []
+        return {f"engine/{name}": os.path.join(self._engines, name) for name in names}
+
     def profile(self, count: int) -> list[Event]:
         return [step.event for step in self._profiled_steps(count)]
 

@@ -1,0 +1,87 @@
+"""A bundle as a MODEL: its file, and the options that it was timed with."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import fields, replace
+from pathlib import Path
+
+import msgspec
+
+from armbench.options import Options, PictureOptions
+from armbench.results import manifest
+from armbench.results.manifest import Manifest
+from armbench.support.errors import UsageError
+from armbench.support.files import file_hash, read_text
+
+_CPU_TARGETS = ("cpu", "neon")  # each stands for whatever CPU the bundle is now on
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def is_bundle(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source, manifest.NAME).is_file()
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / manifest.NAME
+    text = read_text(path)
+    try:
+        if msgspec.json.decode(text, type=_Versioned).version > manifest.VERSION:
+            raise UsageError(f"{path} was written by a newer armbench", "Upgrade armbench")
+        found = msgspec.json.decode(text, type=Manifest)
+    except msgspec.DecodeError as error:
+        raise UsageError(f"{path} is not a bundle's manifest: {error}") from None
+    named = [found.file, found.model, *filter(None, [found.tuner_file])]
+    if not set(named) <= found.files.keys() or any(Path(n).is_absolute() or ".." in Path(n).parts for n in found.files):
+        raise UsageError(f"{path} names a file that is not in its bundle")
+    return found
+
+
+def checked_manifest(folder: Path) -> Manifest:
+    """A user may well edit infer.py."""
+    found = read_manifest(folder)
+    for name, digest in found.files.items():
+        if not name.endswith(".py") and file_hash(folder / name) != digest:
+            raise UsageError(f"{folder / name} is not the file that was bundled: it is damaged, or has been changed")
+    return found
+
+
+def with_own_options(source: object, given: Options) -> Options:
+    """A bundle's, where none is `given` in their place. Any other MODEL has none."""
+    if not is_bundle(source):
+        return given
+    folder = Path(str(source))
+    found = read_manifest(folder)
+    own = _of_model(found) | (_of_runtime(found, folder) if given.runtime in (None, found.runtime) else {})
+    if not (given.input or given.image or given.batch or given.shape or given.dim):
+        own["input"] = str(folder / manifest.INPUT)
+        if found.figures.check and found.figures.check.passed and not given.no_check:
+            own["expect"] = str(folder / manifest.EXPECTED)
+    for option in given.changed():
+        own.pop(option.name, None)
+    return replace(given, **own)  # type: ignore[arg-type]
+
+
+def _of_model(found: Manifest) -> dict[str, object]:
+    preprocessing = next(iter(found.inputs.values())).preprocessing or {}
+    own = {option.name: preprocessing.get(option.name) for option in fields(PictureOptions)}
+    if own["resize"] != "crop":
+        own["crop_ratio"] = None
+    return own | {"type": found.settings.type, "signature": found.settings.signature, "task": found.task}
+
+
+def _of_runtime(found: Manifest, folder: Path) -> dict[str, object]:
+    settings = found.settings
+    return {
+        "runtime": found.runtime,
+        "target": None if settings.target in _CPU_TARGETS else settings.target,
+        "threads": settings.threads,
+        "runtime_option": settings.options,
+        "delegate": settings.delegate,
+        "fast_math": settings.fast_math,
+        "convolution_method": found.config.convolution_method,
+        "tuner_file": found.tuner_file and str(folder / found.tuner_file),
+    }

@@ -1,0 +1,1 @@
+"""The folder that a sweep ends in: what was timed, and all that is needed to run it the same way."""

@@ -1,0 +1,74 @@
+"""A bundle's manifest.json. Every later release must open it: add fields with defaults, or raise VERSION."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from armbench.results.record import Accuracy, Check, Config, Latency, Record, System, Timing
+
+NAME, VERSION = "manifest.json", 1
+INPUT, EXPECTED = "input.npz", "expected.npz"
+
+
+class Tensor(Record, kw_only=True, omit_defaults=True):
+    """As the bundle's file has it. `axes` gives their order in the user's model, where the file's is another."""
+
+    shape: list[int]
+    dtype: str
+    layout: str | None = None
+    axes: list[int] | None = None
+    preprocessing: dict[str, Any] | None = None
+
+
+class Settings(Record, kw_only=True):
+    """What the runtime was told."""
+
+    target: str
+    type: str
+    threads: int
+    cpus: list[int]
+    shapes: dict[str, list[int]]
+    signature: str | None = None
+    options: dict[str, str] = msgspec.field(default_factory=dict)
+    delegate: str | None = None
+    device: str | None = None
+    fast_math: bool = False
+
+
+class Figures(Record, kw_only=True):
+    test_s: Latency | None
+    hot_s: float | None
+    setup_s: Timing | None
+    peak_rss_bytes: int | None
+    accuracy: Accuracy | None
+    check: Check | None
+
+
+class Manifest(Record, kw_only=True):
+    """`files` has every other file's hash. `file` is the one that was timed, and `model` the one that armbench opens.
+
+    They differ only where what was timed is a plan for one device. `tolerance` is for the test vector.
+    """
+
+    version: int
+    armbench: str
+    date: str | None
+    command: str
+    name: str
+    task: str | None
+    runtime: str
+    runtime_version: str | None
+    file: str
+    model: str
+    tuner_file: str | None = None
+    settings: Settings
+    inputs: dict[str, Tensor]
+    outputs: dict[str, Tensor]
+    tolerance: float
+    notes: list[str]
+    figures: Figures
+    config: Config
+    system: System
+    files: dict[str, str]

@@ -1,0 +1,40 @@
+"""Runs the model on onnxruntime, as it was timed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def load(path: Path, settings: Any) -> Callable[[Any], Any]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = settings["threads"]
+    cuda: Any = {}
+    tensorrt = {
+        "trt_engine_cache_enable": "True",
+        "trt_engine_cache_path": str(path.parent / "engine"),
+        "trt_fp16_enable": str(settings["type"] == "f16"),
+        "trt_int8_enable": str(settings["type"] == "int8"),
+    }
+    for key, value in settings["options"].items():
+        if key == "graph_optimization_level":
+            level = "DISABLE_ALL" if value.lower() == "disable" else f"ENABLE_{value.upper()}"
+            options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, f"ORT_{level}")
+        elif "." in key:
+            options.add_session_config_entry(key, value)
+        else:
+            (tensorrt if key.startswith("trt_") else cuda)[key] = value
+    providers = [("TensorrtExecutionProvider", tensorrt), ("CUDAExecutionProvider", cuda), ("CPUExecutionProvider", {})]
+    providers = providers[{"tensorrt": 0, "cuda": 1}.get(settings["target"], 2) :]
+    session = ort.InferenceSession(str(path), options, providers)
+    if session.get_providers()[0] != providers[0][0]:
+        raise RuntimeError(f"onnxruntime could not start {providers[0][0]}")
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, map(np.asarray, session.run(names, inputs))))

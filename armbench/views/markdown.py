@@ -1,0 +1,53 @@
+"""A comparison or a sweep as Markdown, for a pull request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from armbench.results.record import Notice
+from armbench.results.reports import ComparisonReport, SweepReport
+from armbench.views import screens, sweep
+from armbench.views.screen import Cell
+from armbench.views.tables import markdown_text
+
+
+def of_comparison(report: ComparisonReport) -> str:
+    verdict = f"**The gate {'is ' * (report.gate == 'inconclusive')}{report.gate}.**" if report.gate else ""
+    notes = [*screens.comparison_notes(report), *_warnings(screens.comparison_warnings(report))]
+    return _paragraphs(verdict, _error(report.error), _table(*screens.comparison_table(report)), _list(notes))
+
+
+def of_sweep(report: SweepReport) -> str:
+    answer, labels = "", sweep.labels_of(report)
+    if best := report.best:
+        words = " ".join([*sweep.sentences(report, best), *best.notes])
+        answer = f"**Best:** {_text(best.command)}\n\n{_text(words)}"
+    impossible = [f"Not possible: {labels[e.command]}: {e.reason}" for e in report.entries if not e.result]
+    notes = [*filter(None, sweep.footnotes(report)), *impossible, *_warnings(report.warnings)]
+    return _paragraphs(answer, _error(report.error), _table(*sweep.tabulated(report)), _list(notes))
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
+    rule = ["---", *["--:"] * (len(headers) - 2), "---"]
+    lines = [headers, rule, *([_text(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _warnings(notices: Iterable[Notice]) -> list[str]:
+    return [f"Warning: {notice.message} {notice.remedy}" for notice in notices]
+
+
+def _error(error: str | None) -> str:
+    return f"**Failed:** {_text(error)}" if error else ""
+
+
+def _list(notes: Iterable[str]) -> str:
+    return "\n".join(f"- {_text(note)}" for note in notes)
+
+
+def _text(cell: Cell) -> str:
+    return markdown_text(" ".join(str(cell).split()))
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
