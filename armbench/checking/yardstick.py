@@ -10,7 +10,7 @@ from statistics import fmean
 
 from armbench.checking.conditioning import with_last_steps
 from armbench.checking.distance import MIN_CHANNEL_SIZE, Distance, Measure, Scales, distances, worst_lost_channel
-from armbench.checking.rounding import F32, OWN_INT8, Arithmetic
+from armbench.checking.rounding import F32, INT8_PRODUCTS, OWN_INT8, Arithmetic
 from armbench.checking.rows import lined_up
 from armbench.graph.reference import Arrays
 
@@ -100,7 +100,10 @@ class Yardstick:
         tolerance = self.fixed or float(f"{self._tolerance(measure):.2g}")
         if tolerance > LOST and not self.fixed:
             tolerance = LOST
-            if distance.error > LOST and (measure.kind == "peak" or (measure.kind == "channel" and not self.lowered)):
+            # Dynamic int8 puts no output on steps, so a small channel's noise there is not the loss of that channel.
+            must_keep_channels = self.lowered and self.arithmetic != INT8_PRODUCTS
+            is_excused = measure.kind == "peak" or (measure.kind == "channel" and not must_keep_channels)
+            if distance.error > LOST and is_excused:
                 return None
             if distance.error > LOST and not self.lowered:
                 return Outcome(0, LOST, distance.place, f"on this input, rounding alone swamps {distance.place}")

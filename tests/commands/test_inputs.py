@@ -138,6 +138,7 @@ def test_dynamic_int8_keeps_minilms_sentence_embeddings(runtime):
     result = armbench.run(real_models.minilm(), runtime=runtime, type="int8-dynamic", input=feeds, once=True)
     cosines = (embeddings(result.outputs["last_hidden_state"]) * embeddings(floats)).sum(1)
     assert "int8-dynamic" in result.config.precision and cosines.min() >= 0.98
+    assert result.check.passed
 
 
 def test_dynamic_int8_takes_no_calibration(pair):

@@ -111,7 +111,7 @@ def test_a_bundle_made_over_ssh_runs_on_that_host(board):
     bundle(host=board)
     assert manifest()["system"]["host"] == board
     command = shlex.join([sys.executable, "-c", WITHOUT_ARMBENCH, str(Path("ship/infer.py").absolute())])
-    assert subprocess.check_output(["ssh", board, command], text=True).endswith("passed\n")
+    assert subprocess.check_output(["ssh", board, command]).endswith(b"passed\n")
 
 
 def test_the_first_version_of_the_manifest_opens():
