@@ -65,7 +65,7 @@ def test_without_a_driver_nothing_runs_on_the_cpu_instead(runtime, monkeypatch):
 def test_litert_refuses_an_operator_that_its_gpu_lacks(monkeypatch, data):
     use_lavapipe(monkeypatch)
     case = data / "acl-cases" / "lrn_cross_map"
-    with pytest.raises(UnsupportedError, match="cannot run this model through Vulkan"):
+    with pytest.raises(UnsupportedError, match="through Vulkan: LOCAL_RESPONSE_NORMALIZATION"):
         armbench.run(case / "model.py", data=case, runtime="litert", target="vulkan", once=True)
 
 

@@ -23,7 +23,7 @@ from armbench.worker.tensors import precision_of_half
 
 # Only its log says which device it chose, or why it failed.
 _ADAPTER = re.compile(r"Selected adapter: (?P<name>.+?), arch=.*adapterType=(?P<type>.*)")
-_REFUSED = re.compile(r"not supported by (?:the )?GPU delegate:\n((?:[A-Z][\w]+.*\n)+?)\d+ operations")
+_REFUSED = re.compile(r"not supported by GPU delegate:\n(.+?)\n\w+ operations will run", re.DOTALL)
 
 
 class _End(NamedTuple):
@@ -68,7 +68,7 @@ class GpuModel(Adapter):
     def describe(self) -> Facts:
         adapter = _ADAPTER.search(self._log)
         return Facts(
-            kernels="LiteRT's WebGPU shaders",
+            kernels="LiteRT's WebGPU",
             precision="f32" if self._type == "f32" else precision_of_half(self._answers.values()),
             delegated_share=1.0,
             device=adapter["name"] if adapter else None,
@@ -94,13 +94,10 @@ def _compile(path: str, settings: Settings) -> tuple[Any, str]:
         with _logging_to(log, settings.verbose):
             model = CompiledModel.from_file(path, options=options)
     except RuntimeError as error:
-        raise Unavailable(f"LiteRT cannot run this model through Vulkan: {_reason(log[0]) or error}") from None
+        refused = _REFUSED.search(log[0])
+        reason = " ".join((refused[1] if refused else str(error)).split())
+        raise Unavailable(f"LiteRT cannot run this model through Vulkan: {reason}") from None
     return model, log[0]
-
-
-def _reason(log: str) -> str | None:
-    refused = _REFUSED.search(log)
-    return f"its GPU lacks {'; '.join(refused[1].splitlines())}" if refused else None
 
 
 def _end(buffer: Any) -> _End:

@@ -70,7 +70,7 @@ class Model(Adapter):
         gpu = ncnn.get_gpu_info(ncnn.get_default_gpu_index())
         share = sum(layer.support_vulkan for layer in layers) / len(layers) if layers else None
         return Facts(
-            kernels="ncnn's shaders" if share == 1 else "ncnn's shaders and CPU kernels",
+            kernels="ncnn's Vulkan" if share == 1 else "ncnn's Vulkan and CPU",
             precision=precision,
             delegated_share=share,
             device=gpu.device_name(),
