@@ -37,13 +37,14 @@ def evaluate(
     With `min`, the result's `gate` says whether it was met.
     """
     least = minimums.parse(options.get("min"))
-    labels = options.pop("labels", None)
-    subject = load_subject(model, Options(**options))
+    goals, labels = minimums.goals_among(least, options.get("keep_float")), options.pop("labels", None)
+    subject = load_subject(model, Options(**options | {"min": goals}))
+    limits = [word for name in least if name not in goals for word in ("--min", f"{name}={least[name]}")]
     samples = Samples.open(dataset, limit, label_offset, labels, least, reference)
     samples.check(subject)
     earlier = None if baseline is None else _comparable(baseline, samples.content_hash(subject))
     store.make_ready(subject.options.results)
-    with Recording(subject, "eval", samples.words()) as recording:
+    with Recording(subject, "eval", [*samples.words(), *limits]) as recording:
         recording.prepare(samples.identity(subject))
         score(recording, samples)
         if earlier:

@@ -40,6 +40,7 @@ def test_a_limit_decides_the_exit_status_and_the_result_is_kept(bee_finder, bees
     (result,) = stored()
     assert result["accuracy"]["metrics"] == pytest.approx({"map": 67 / 101, "map50": 67 / 101})
     assert (result["status"], result["gate"], result["accuracy"]["top1"]) == ("ok", "failed", None)
+    assert result["command"].endswith("--dataset instances.json --min map=0.7")
     assert "mAP is below 0.7000" in done.stdout and "all on this machine" in done.stdout and not done.stderr
 
 

@@ -117,6 +117,12 @@ def test_a_formula_stays_text_in_csv(name):
     assert (row["model"], row["first_s"], row["test_s"]) == ("'" + name.replace("\t", " "), "", "0.002")
 
 
+def test_a_timing_takes_scores_on_labels_before_fidelity_on_more_samples():
+    fidelity = result(minute=2, kind="eval", test_s=None, accuracy={"count": 5000, "metrics": {"agreement": 0.5}})
+    rows = summarise_files([store([result(), evaluation(minute=1), fidelity])]).rows
+    assert [(row.metric, row.quality) for row in rows] == [("top1", 0.99), ("top1", 0.99), ("agreement", 0.5)]
+
+
 def test_markup_stays_text_in_markdown_and_the_terminal():
     store([result("<script>|*a*_b_[c](d)`e`\x1b[2J\n")])
     html = MarkdownIt().enable("table").render(run("--format", "markdown").stdout)

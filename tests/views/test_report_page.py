@@ -103,6 +103,13 @@ def test_results_that_lack_nearly_everything(show, data):
     assert page.get_by_text("out of memory", exact=True).is_visible()
 
 
+def test_a_detectors_quality_is_charted_by_its_own_metric(show):
+    accuracy = {"count": 50, "dataset": "coco", "metrics": {"map": 0.27, "map50": 0.42}, "ci95": {"map": (0.22, 0.33)}}
+    page = show([result(accuracy=accuracy)])
+    assert traces(page, "accuracy")[0]["y"] == [0.27]
+    assert "mAP 0.2700" in page.inner_text("tbody")
+
+
 def test_an_empty_store(show):
     page = show([])
     assert (drawn(page), page.inner_text("#pager span")) == ([], "No results match.")
