@@ -37,8 +37,9 @@ def evaluate(
     With `min`, the result's `gate` says whether it was met.
     """
     least = minimums.parse(options.get("min"))
-    goals, labels = minimums.goals_among(least, options.get("keep_float")), options.pop("labels", None)
-    subject = load_subject(model, Options(**options | {"min": goals}))
+    options["min"] = goals = minimums.goals_among(least, options.get("keep_float"))
+    labels = options.pop("labels", None)
+    subject = load_subject(model, Options(**options))
     limits = [word for name in least if name not in goals for word in ("--min", f"{name}={least[name]}")]
     samples = Samples.open(dataset, limit, label_offset, labels, least, reference)
     samples.check(subject)

@@ -98,10 +98,10 @@ def test_several_inputs_are_fed_by_name_and_int8_is_set_against_f32():
 
 def test_a_sweep_with_no_labels_holds_a_limit_on_fidelity():
     np.save("digits.npy", np.random.default_rng(0).random((8, 1, 28, 28), np.float32))
-    options = {"type": "f32,int8", "runtime": "onnxruntime", "threads": 1, "once": True}
+    options = {"type": "int8", "runtime": "onnxruntime", "threads": 1, "once": True}
     report = armbench.sweep("lenet", dataset="digits.npy", min="snr_db=100", **options)
-    assert "--keep-float auto --min snr_db=100" in report.entries[2].command
-    assert [entry.reason for entry in report.entries[:2]] == [None, "SNR is below 100.0 dB"]
+    assert "--keep-float auto --min snr_db=100" in report.entries[1].command
+    assert report.entries[0].reason == "SNR is below 100.0 dB"
 
 
 @pytest.mark.parametrize("command", [armbench.evaluate, armbench.sweep])

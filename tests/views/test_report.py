@@ -175,12 +175,12 @@ def test_only_the_newest_of_a_configuration_keeps_its_detail():
     assert [bool(entry.detail) for entry in summarise_files(["results"], details=True).entries] == [False, True, False]
 
 
-def test_mlperf_scenarios_are_told_apart_and_are_the_last_column():
+def test_mlperf_scenarios_are_told_apart_in_a_column_of_their_own():
     def test(minute, scenario):
         facts = {"scenario": scenario, "mode": "performance", "loadgen": "6", "metric": "", "official_settings": True}
         return result(minute=minute, kind="mlperf", mlperf=facts)
 
     store([test(0, "Offline"), test(1, "SingleStream")])
     lines = run("--format", "csv").stdout.splitlines()
-    assert [line.rpartition(",")[2] for line in lines] == ["scenario", "Offline", "SingleStream"]
+    assert [line.split(",")[-5] for line in lines] == ["scenario", "Offline", "SingleStream"]
     assert "SingleStream" in run().stdout
