@@ -64,6 +64,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         resolution(folder)
         for type, runtime, board in itertools.product(TYPES, RUNTIMES, BOARDS):
+            if type == "f16" and board != "pi5":  # only its core has that arithmetic
+                continue
             count = mobilenet(folder, board, runtime=runtime, type=type)
             print(f"MobileNetV2 {type:<5}{runtime:<12}{board}  {count}", flush=True)
         for path in sys.argv[1:]:

@@ -36,8 +36,7 @@ def diagnose(options: MachineOptions) -> Diagnosis:
         machine.readings()
         runs = [run for runtime in runtimes for run in _trials(runtime, machine, options, bool(devices))]
         readings = machine.readings()
-        converters = [finding for runtime in runtimes for finding in _converters(runtime)]
-        findings = [*runs, *converters, *opencl, counter_finding(machine)]
+        findings = [*runs, *_converters(runtimes), *opencl, counter_finding(machine)]
         if not machine.is_virtual:
             findings += [vulkan.examine(machine), *_firmware(system, readings[-1]), _loadgen(machine)]
     works = any(run.status == "ok" for run in runs) and all(finding.status != "broken" for finding in findings)
@@ -92,14 +91,15 @@ def _imported_version(runtime: Runtime, machine: Machine) -> str:
         return import_runtime(worker, runtime).version
 
 
-def _converters(runtime: Runtime) -> Iterator[Finding]:
+def _converters(runtimes: list[Runtime]) -> Iterator[Finding]:
     """They are this machine's, whichever is examined."""
-    for converter in runtime.converters:
+    for converter in dict.fromkeys(converter for runtime in runtimes for converter in runtime.converters):
         name = f"converter {converter.name}"
+        users = " and ".join(runtime.name for runtime in runtimes if converter in runtime.converters)
         if converter.is_installed:
-            yield Finding(name, "ok", f"{converter.version}, on this machine, for {runtime.name}")
+            yield Finding(name, "ok", f"{converter.version}, on this machine, for {users}")
         else:
-            yield Finding(name, "missing", f"not on this machine, for {runtime.name}", converter.remedy)
+            yield Finding(name, "missing", f"not on this machine, for {users}", converter.remedy)
 
 
 def _firmware(system: System, reading: Reading) -> Iterator[Finding]:

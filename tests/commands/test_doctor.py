@@ -40,6 +40,7 @@ def test_a_working_machine_runs_each_runtime_and_lists_its_devices(opencl_loader
         missing("PoCL")
     diagnosis = cli_json("doctor")
     found = findings(diagnosis)
+    assert len(found) == len(diagnosis["findings"]) and "Vulkan" in found
     assert "XNNPACK" in found["litert on cpu"]["detail"] and "MLAS" in found["onnxruntime on cpu"]["detail"]
     assert {found[name]["status"] for name in ("opencl on cl", "OpenCL driver", "OpenCL loader")} == {"ok"}
     assert found["instruction counter"]["status"] in ("ok", "missing")
