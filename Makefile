@@ -14,7 +14,7 @@ run: .venv/with-core
 test: .venv/with-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow" $(TESTS)
 
-# Large models and whole emulated systems.
+# Large models and whole emulated systems. docs/architecture.md lists what these need.
 test-slow: .venv/with-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m slow $(TESTS)
 
