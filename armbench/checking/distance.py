@@ -13,6 +13,7 @@ from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
 
 MIN_CHANNEL_SIZE = 32  # fewer values say too little about a channel's scale
+SIGMOID_FLOOR = 2.0**-23  # a runtime's sigmoid is right only to one step of the number 1, and gives 0 below that
 
 
 class Measure(NamedTuple):
@@ -60,7 +61,7 @@ def worst_lost_channel(name: str, got: np.ndarray, wanted: np.ndarray, scales: S
     hide the loss of the few high scores, so the probabilities must also keep their size, taken together.
     """
     got, wanted = _where_finite(got, wanted)
-    log_got, log_wanted = (np.log(p.clip(0) + scales.probability_floor) for p in (got, wanted))
+    log_got, log_wanted = (np.log(p.clip(0) + SIGMOID_FLOOR) for p in (got, wanted))
     worst = []
     for axis, others, relative in _channel_errors(got - wanted, wanted, scales.channel_floor):
         are_probabilities = ((wanted > 0) & (wanted <= 1)).all(others)

@@ -197,6 +197,7 @@ def test_a_half_precision_softmax_may_flush_tiny_probabilities_to_zero():
     ("spoil", "passes"),
     [
         (lambda scores: scores, True),
+        (lambda scores: scores * (scores > 1e-7), True),  # as a runtime's sigmoid gives them
         (lambda scores: np.round(scores * 30) / 30, False),  # on the boxes' steps
         (lambda scores: scores / 4, False),
         (lambda scores: np.minimum(scores, 0.05), False),
@@ -206,7 +207,7 @@ def test_a_half_precision_softmax_may_flush_tiny_probabilities_to_zero():
 def test_noise_in_a_sigmoids_tail_is_no_lost_channel_but_lost_scores_are(spoil, passes):
     random = np.random.default_rng(0)
     boxes, logits = random.normal(0, 5, (1, 500, 4)), random.normal(-7, 1.5, (1, 500, 20))
-    logits[0, :20, 0] = 3
+    logits[0, :20, 0], logits[0, 5:, 19] = 3, -17
 
     def answer(noise, spoil=np.positive):
         scores = 1 / (1 + np.exp(-logits - random.normal(0, noise, logits.shape)))
