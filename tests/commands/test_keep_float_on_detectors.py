@@ -1,5 +1,6 @@
 """--keep-float auto on trained detectors. Each half of the pictures is scored by a search that saw only the other."""
 
+import importlib.util
 import json
 
 import numpy as np
@@ -11,6 +12,7 @@ from armbench.datasets.opening import open_dataset
 from armbench.measure.job import open_job
 from armbench.measure.subject import load_subject
 from armbench.options import Options
+from armbench.support.stopwatch import Stopwatch
 from armbench.tasks.task import Labelling
 
 pytestmark = pytest.mark.slow
@@ -38,29 +40,28 @@ def yolox(data):
 
 @pytest.mark.parametrize("runtime", ["onnxruntime", "litert", "openvino"])
 def test_yolox_keeps_its_map_with_most_of_its_work_in_int8(runtime, yolox, halves, data):
+    if runtime == "openvino" and not importlib.util.find_spec(runtime):
+        missing("the openvino extra")
     coco = data / "coco50" / "instances.json"
     dataset, ids = open_dataset(coco, None), np.array([image["id"] for image in json.loads(coco.read_text())["images"]])
-    scorer = None
+    outputs = {}
     for calibrated, scored in FOLDS:
         options = {"task": "detect:yolox", "runtime": runtime, "calibration": str(halves[calibrated]), **MIXED}
-        try:
-            result = armbench.run(yolox, once=True, **options)
-        except armbench.UsageError as error:
-            missing(f"{runtime} ({error})")
-        print(runtime, calibrated, result.quantisation.int8_share, result.quantisation.search.after, result.check)
+        result = armbench.run(yolox, once=True, **options)
         assert result.check.passed, result.check
         assert result.quantisation.search.reached
         assert result.quantisation.int8_share >= 0.65
         assert "int8" in result.config.precision
 
         subject = load_subject(yolox, Options(**options))
-        scorer = scorer or subject.task.scorer(dataset, Labelling())
         name, spec = subject.model.first_input
         with open_job(subject) as job, job.start() as instance:
             for index in np.flatnonzero(ids % 2 == (scored == "odd")):
-                scorer.add(instance.run({name: dataset.load(np.array([index]), spec)}), np.array([index]))
+                outputs[index] = instance.run({name: dataset.load(np.array([index]), spec)})
+    scorer = subject.task.scorer(dataset, np.array(list(outputs)), Labelling())
+    for answer in outputs.values():
+        scorer.add(answer, 1, Stopwatch())
     accuracy = scorer.accuracy()
-    print(runtime, accuracy.metrics)
     assert accuracy.count == 50
     assert accuracy.metrics["map"] >= 0.9 * F32_MAP
 
@@ -68,7 +69,6 @@ def test_yolox_keeps_its_map_with_most_of_its_work_in_int8(runtime, yolox, halve
 def test_the_check_prefers_the_mixed_yolox_and_names_the_option(yolox, halves):
     options = {"task": "detect:yolox", "runtime": "onnxruntime", "calibration": halves["even"], "once": True}
     plain, mixed = armbench.run(yolox, type="int8", **options), armbench.run(yolox, **MIXED, **options)
-    print(plain.check, mixed.check)
     assert (plain.status, mixed.status) == ("wrong", "ok")
     assert plain.check.max_error > 2 * mixed.check.max_error
     assert "--keep-float auto" in plain.warnings[-1].remedy
@@ -81,6 +81,5 @@ def test_ultraface_keeps_its_faces(runtime, halves, data):
     for calibrated, scored in FOLDS:
         options = {"runtime": runtime, "calibration": halves[calibrated], "mean": 127, "std": 128, **MIXED}
         result = armbench.evaluate(model, halves[scored], task="fidelity", **options)
-        print(runtime, scored, result.quantisation.keep_float, result.accuracy.metrics, result.check)
         assert result.check.passed, result.check
         assert result.accuracy.metrics["agreement"] >= 0.9
