@@ -21,7 +21,7 @@ KEPT_BYTES = 20_000  # for each picture, whose output is 1,200,000 bytes
 def make_dataset():
     """The 50 pictures, each listed many times."""
     coco = json.loads((COCO / "instances.json").read_text())
-    copies = [10**7 * number for number in range(3 * MANY // FEW)]
+    copies = [10**7 * number for number in range(2 * MANY // FEW)]
     pictures = [{**one, "id": one["id"] + copy} for copy in copies for one in coco["images"]]
     kept = [{name: one[name] for name in ("image_id", "category_id", "bbox", "iscrowd")} for one in coco["annotations"]]
     objects = [{**one, "image_id": one["image_id"] + copy} for copy in copies for one in kept]
@@ -59,8 +59,8 @@ def main():
     with scratch_folder():
         make_dataset()
         eval_peak_bytes(1)  # fills the cache
-        small, large = eval_peak_bytes(2 * FEW), eval_peak_bytes(3 * MANY)
-        each = (large - small) / (3 * MANY - 2 * FEW)
+        small, large = eval_peak_bytes(2 * FEW), eval_peak_bytes(2 * MANY)
+        each = (large - small) / (2 * MANY - 2 * FEW)
         report(
             "a detector's eval: peak memory for each further picture",
             f"{each / 1e3:.1f} kB",
@@ -69,7 +69,7 @@ def main():
         )
         armbench.evaluate(MODEL, "set.json", task="detect:yolox", threads=1, limit=1)  # imports what it needs
         with Bare(MODEL, 1) as bare:
-            ratios = in_turns(eval_seconds, partial(bare_seconds, bare), 5)
+            ratios = in_turns(eval_seconds, partial(bare_seconds, bare), 4)
         report_ratio("a detector's eval over bare inference, one thread", ratios, 1.25)
 
 

@@ -26,7 +26,7 @@ from armbench.tasks.fidelity import Fidelity, answers
 from armbench.tasks.intervals import joined
 from armbench.tasks.registry import CHOICES
 
-TIMED_SHARE, MOST_TIMED_S = 0.05, 0.2  # inference is timed afterwards, for this share of the scoring's own time
+TIMED_SHARE, MOST_TIMED_S = 0.05, 0.1  # inference is timed afterwards, for this share of the scoring's own time
 
 
 class Scores:

@@ -10,7 +10,6 @@ from support import codes, missing
 import armbench
 from armbench.runtimes import registry
 from armbench.runtimes.choosing import NoDevice, NotInstalled
-from armbench.support.errors import UnsupportedError
 
 pytestmark = pytest.mark.slow
 MAP = pytest.approx(0.2696, abs=0.01)
@@ -26,24 +25,32 @@ def coco(data):
     return data / "coco50" / "instances.json"
 
 
-@pytest.mark.parametrize("runtime", registry.BUILT_IN)
+@pytest.mark.parametrize("runtime", [name for name in registry.BUILT_IN if name not in ("armnn", "executorch")])
 def test_every_runtime_that_takes_the_model_gives_its_map(runtime, yolox, coco):
+    """ExecuTorch takes no ONNX file."""
     try:
         result = armbench.evaluate(yolox, coco, task="detect:yolox", runtime=runtime, threads=1)
     except (NotInstalled, NoDevice):
         missing(runtime)
-    except UnsupportedError as refusal:
-        assert runtime in ("armnn", "executorch"), refusal
-        pytest.skip(str(refusal))
-    print(runtime, result.accuracy and result.accuracy.metrics)
     assert result.status == "ok", result.error or result.check
     assert result.accuracy.metrics == {"map": MAP, "map50": pytest.approx(0.4191, abs=0.01)}
     assert (result.accuracy.top1, result.accuracy.top5) == (None, None)
 
 
+def test_arm_nn_gives_the_map_of_another_runtime_on_one_picture(yolox, coco):
+    """Off Arm it has only its reference kernels, which are far too slow for the whole set."""
+    options = {"task": "detect:yolox", "limit": 1, "threads": 1}
+    try:
+        result = armbench.evaluate(yolox, coco, runtime="armnn", **options)
+    except NotInstalled:
+        missing("python3-pyarmnn")
+    assert result.status == "ok", result.error or result.check
+    assert result.accuracy.metrics == pytest.approx(armbench.evaluate(yolox, coco, **options).accuracy.metrics)
+    assert result.accuracy.metrics["map"] > 0.1
+
+
 def test_the_set_in_yolos_format_gives_the_same(yolox, coco):
     result = armbench.evaluate(yolox, as_yolo(coco), task="detect:yolox", threads=1)
-    print(result.accuracy.metrics)
     assert result.accuracy.metrics["map"] == MAP
 
 
@@ -56,6 +63,5 @@ def test_each_decoder_gives_the_same_from_its_own_layout(layout, task, first_id,
     ids = sorted(category["id"] for category in json.loads(Path(coco).read_text())["categories"])
     model = with_layout(yolox, layout, range(80) if first_id is None else [n - 1 + first_id for n in ids])
     result = armbench.evaluate(model, coco, task=task, resize="letterbox", threads=1, no_check=True)
-    print(layout, first_id, result.accuracy.metrics)
     assert result.accuracy.metrics["map"] == MAP
     assert "guessed-classes" not in codes(result)
