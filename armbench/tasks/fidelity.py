@@ -11,7 +11,7 @@ import numpy as np
 
 from armbench.graph.reference import Arrays
 from armbench.results.record import Accuracy, Notice
-from armbench.tasks.intervals import Draws, accuracy_of
+from armbench.tasks.intervals import Draws, accuracy_of, wilson_interval
 from armbench.tasks.task import Metric, Ratio, Task
 
 MAX_SNR_DB = 150.0  # stands for no difference at all: it is beyond what f32 resolves
@@ -88,8 +88,18 @@ class Fidelity:
         return {name: float(value) for name, (value,) in values.items() if np.isfinite(value)}
 
     def accuracy(self) -> Accuracy:
-        count = len(self._agreement) // 2
-        return accuracy_of(count, self._values(Draws(count).sums), lambda name: METRICS[name.partition(":")[0]])
+        same, found = np.reshape(self._agreement, (-1, 2)).T
+        values = self._values(Draws(len(same)).sums)
+        accuracy = accuracy_of(len(same), values, lambda name: METRICS[name.partition(":")[0]])
+        if "agreement" in accuracy.ci95 and np.array_equal(same, same.round()):
+            # Draws cannot show a disagreement that the samples happen to lack. A match is counted once for each model.
+            trials = max(int(np.count_nonzero(found)), int(found.sum()) // 2)
+            bounds = (
+                *accuracy.ci95["agreement"],
+                *wilson_interval(round(accuracy.metrics["agreement"] * trials), trials),
+            )
+            accuracy.ci95["agreement"] = min(bounds), max(bounds)
+        return accuracy
 
     def _values(self, total: Callable[[np.ndarray], np.ndarray]) -> dict[str, np.ndarray]:
         """A model's cosine and SNR are those of its worst output."""

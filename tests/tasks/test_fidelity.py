@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from detectors import task_named, v8_output
+from scipy import stats
 
 from armbench.tasks.fidelity import Fidelity, answers, drift, fidelity
 
@@ -31,6 +32,12 @@ def test_nans_and_other_sizes_count_as_all_lost(actual):
     tally.add(*pair("classify", [[[1, 2]]], [actual]))
     assert tally.metrics() == {"agreement": 0, "cosine": 0, "snr_db": 0}
     assert [notice.code for notice in tally.notices] == ["unusable-output"]
+
+
+def test_a_few_samples_that_all_agree_leave_room_for_doubt():
+    tally = Fidelity()
+    tally.add(*pair("classify", [[[1, 2]]] * 12, [[[1, 2]]] * 12))
+    assert tally.accuracy().ci95["agreement"] == pytest.approx(stats.binomtest(12, 12).proportion_ci(method="wilson"))
 
 
 def test_the_padding_of_a_batch_is_left_out():
