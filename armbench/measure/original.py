@@ -33,7 +33,7 @@ class Original:
     def answers_to(self, batches: list[Arrays], like: Arrays) -> list[Arrays]:
         """`like` is one of the scored model's own answers."""
         model = self.job.subject.model
-        answers = self.instance.run_each([_as_inputs_of(model, self.scored, inputs) for inputs in batches])
+        answers = self.instance.run_each([as_inputs_of(model, self.scored, inputs) for inputs in batches])
         if answers[0].keys() == like.keys():
             return [{name: outputs[name] for name in like} for outputs in answers]
         shapes, wanted = ([x.shape for x in outputs.values()] for outputs in (answers[0], like))
@@ -65,7 +65,7 @@ def open_original(subject: Subject, reference: str | None) -> Iterator[Original]
     can_be_float = not model.is_quantised and (model.graph or not model.file)
     options = Options(type="f32" if can_be_float else None, timeout=subject.options.timeout)
     floats = load_subject(replace(model, hints=Hints()), options)
-    floats = replace(floats, inputs=_as_inputs_of(model, subject.model, subject.inputs))
+    floats = replace(floats, inputs=as_inputs_of(model, subject.model, subject.inputs))
     with open_job(floats) as job, job.start() as instance:
         yield Original(job, instance, subject.model)
 
@@ -75,14 +75,14 @@ def _loaded(reference: str, subject: Subject) -> Model:
     options, scored = subject.options, subject.model
     model = load_model(reference, ModelOptions(batch=options.batch, shape=options.shape, dim=options.dim))
     shapes = [spec.shape for spec in model.inputs.values()]
-    fed = len(model.inputs) == len(scored.inputs) and _as_inputs_of(model, scored, subject.inputs)
+    fed = len(model.inputs) == len(scored.inputs) and as_inputs_of(model, scored, subject.inputs)
     if not fed or [x.shape for x in fed.values()] != shapes:
         wanted = [spec.shape for spec in scored.inputs.values()]
         raise UsageError(f"--reference takes inputs of {shapes}, but {scored.name} takes {wanted}")
     return model
 
 
-def _as_inputs_of(model: Model, scored: Model, inputs: Arrays) -> Arrays:
+def as_inputs_of(model: Model, scored: Model, inputs: Arrays) -> Arrays:
     """By name, or else in order. A file of another format may have a picture's channels elsewhere."""
     names = model.inputs if model.inputs.keys() == scored.inputs.keys() else scored.inputs
     fed = {}

@@ -6,11 +6,9 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from armbench.formats import npy
-from armbench.graph.reference import Arrays
 from armbench.measure.job import open_job
+from armbench.measure.original import as_inputs_of
 from armbench.measure.recording import Recording
 from armbench.measure.subject import Subject
 from armbench.results.record import Check
@@ -28,7 +26,7 @@ def refuse_unlike_inputs(first: Subject, later: Subject) -> None:
 def same_answers(first: Subject, later: Subject) -> Check:
     """The cruder of the two is checked, on its own input and by its own tolerance, against the finer one's answer."""
     finer, cruder = sorted((first, later), key=lambda subject: _FINEST_FIRST.index(subject.type))
-    with open_job(replace(finer, inputs=_inputs_for(finer, cruder))) as job:
+    with open_job(replace(finer, inputs=as_inputs_of(finer.model, cruder.model, cruder.inputs))) as job:
         answer = job.start().first_outputs
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "answer.npz"))
@@ -45,14 +43,3 @@ def same_answers(first: Subject, later: Subject) -> Check:
 def _channels_first(subject: Subject) -> list[tuple[int, ...]]:
     specs = subject.model.inputs.values()
     return [(s.shape[0], s.shape[3], *s.shape[1:3]) if s.channels_last else tuple(s.shape) for s in specs]
-
-
-def _inputs_for(subject: Subject, source: Subject) -> Arrays:
-    """The source's inputs, in order, under the subject's names and in its layout."""
-    inputs = {}
-    for (name, spec), (own, own_spec) in zip(subject.model.inputs.items(), source.model.inputs.items(), strict=True):
-        values = source.inputs[own]
-        if spec.channels_last != own_spec.channels_last:
-            values = np.moveaxis(values, 1, 3) if spec.channels_last else np.moveaxis(values, 3, 1)
-        inputs[name] = values.astype(spec.dtype, order="C")
-    return inputs
