@@ -117,7 +117,7 @@ def _in_f16(node: Node, operands: list[np.ndarray], run: _Run) -> np.ndarray:
     if not node.macs:
         return value
     terms = node.macs / node.size
-    drift = F16_STEP / 8 * math.sqrt(terms) * float(np.sqrt(np.mean(np.square(value))))
+    drift = F16_STEP / 4 * math.sqrt(terms) * float(np.sqrt(np.mean(np.square(value))))
     return value + drift * _noise(value, run) * (value != 0)
 
 

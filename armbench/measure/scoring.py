@@ -137,6 +137,9 @@ def _doubts(subject: Subject, samples: Samples) -> Iterator[Notice]:
     if subject.info.weights == "synthetic":
         meaning = "accuracy is chance" if samples.uses_labels(subject) else "this says little of the trained model"
         yield Notice("synthetic-weights", f"The weights are synthetic, so {meaning}.", "Give real ones with --data.")
+    if subject.options.calibration and os.path.samefile(subject.options.calibration, samples.path):
+        message = "int8 was calibrated on the very samples that are scored, which flatters it."
+        yield Notice("calibrated-on-scored", message, "Give --calibration other samples than --dataset.")
     if dataset.holds_pictures:
         yield from of_pictures(subject)
     if dataset.is_labelled and not subject.task.has_truth_in(dataset):

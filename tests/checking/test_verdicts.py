@@ -14,6 +14,8 @@ from armbench.checking.rounding import F16, F32, INT8, OWN_INT8, exact, rounded
 from armbench.checking.yardstick import Yardstick
 from armbench.formats.onnx import Onnx
 from armbench.frontend import DummyAccessor, FullyConnectedLayer
+from armbench.graph import ops
+from armbench.graph.graph import Graph, Node, constant
 from armbench.support.units import told_apart
 
 RUNTIMES = ("litert", "onnxruntime")
@@ -216,3 +218,16 @@ def test_noise_in_a_sigmoids_tail_is_no_lost_channel_but_lost_scores_are(spoil, 
     yardstick = Yardstick(INT8, lowered=True)
     yardstick.calibrate([answer(0.8)], answer(0))
     assert yardstick.compare(answer(0.8, spoil), answer(0)).agrees == passes
+
+
+def test_the_rounding_for_f16_is_as_large_as_that_of_sums_really_made_in_f16():
+    random = np.random.default_rng(0)
+    x, weights = (random.normal(size=shape).astype(np.float16) for shape in ((1, 512), (400, 512)))
+    sums = np.zeros(400, np.float16)
+    for column, value in zip(weights.T, x[0], strict=True):
+        sums = (sums + column.astype(float) * float(value)).astype(np.float16)
+    given = Node(ops.Input((1, 512)))
+    graph = Graph("dense", {"x": given}, {"y": Node(ops.Dense(), (given, constant(np.float32(weights))))})
+    right = exact(graph, {"x": np.float32(x)})["y"]
+    (modelled,) = rounded(graph, {"x": np.float32(x)}, F16)
+    assert np.std(modelled["y"] - right) == pytest.approx(np.std(sums - right), rel=0.2)

@@ -94,6 +94,7 @@ def test_several_inputs_are_fed_by_name_and_int8_is_set_against_f32():
     error = np.array([session.run(None, {"a": x, "b": y})[0] for x, y in zip(a, b, strict=True)]) - (a + b)
     expected = 10 * np.log10(np.square(a + b).sum() / np.square(error).sum())
     assert result.accuracy.metrics["snr_db"] == pytest.approx(expected, abs=0.1) and expected < 60
+    assert "calibrated-on-scored" in codes(result)
 
 
 def test_a_sweep_with_no_labels_holds_a_limit_on_fidelity():

@@ -35,8 +35,6 @@ def convert(pnnx: Converter, model: Model, half: bool, weights: Path) -> Network
     model = replace(model, graph=model.graph and in_pnnx_forms(model.graph))
     with tempfile.TemporaryDirectory(dir=weights.parent) as scratch, as_onnx(model, Path(scratch)) as inputs:
         outputs = {name: Path(scratch, name) for name in (_PARAM, _WEIGHTS, _EXAMPLE, _TRACED)}
-        if model.graph:
-            _name_pad_modes(inputs[SOURCE])
         ends = _ends(model, inputs[SOURCE])
         command = [str(pnnx.file("pnnx/pnnx")), SOURCE, f"fp16={half:d}", *_sizes(model)]
         pnnx.run(command, inputs, outputs, f"convert {model.name}")
@@ -49,15 +47,6 @@ def convert(pnnx: Converter, model: Model, half: bool, weights: Path) -> Network
         _name_layers(network, model.graph)
         _keep_gelu(network, model.graph)
     return network
-
-
-def _name_pad_modes(export: Path) -> None:
-    """pnnx does not know ONNX's default."""
-    proto = onnx.load(export, load_external_data=False)
-    for node in proto.graph.node:
-        if node.op_type == "Pad" and not node.attribute:
-            node.attribute.append(onnx.helper.make_attribute("mode", "constant"))
-    export.write_bytes(proto.SerializeToString())
 
 
 def _ends(model: Model, source: Path) -> Ends:
