@@ -12,6 +12,7 @@
 #define reduce_argmax 5
 #define reduce_argmin 6
 #define IS(name) (OPERATION == reduce_##name)
+#define IS_NAN(v) ((v) != (v))  // Unlike isnan, it takes integers too.
 #define AT(k) JOIN(get_, X)(x + (k) * inner)
 
 kernel void reduce(global const X *restrict x, global Y *restrict y, int outer, int length, int inner) {
@@ -33,9 +34,9 @@ kernel void reduce(global const X *restrict x, global Y *restrict y, int outer, 
 #else
     NUMBER best = AT(0);
     int index = 0;
-    for (int k = 1; k < length && best == best; k++) {
+    for (int k = 1; k < length && !IS_NAN(best); k++) {
         const NUMBER v = AT(k);
-        if (v != v || (IS(max) || IS(argmax) ? v > best : v < best)) best = v, index = k;
+        if (IS_NAN(v) || (IS(max) || IS(argmax) ? v > best : v < best)) best = v, index = k;
     }
     const NUMBER result = IS(max) || IS(min) ? best : index;
 #endif
