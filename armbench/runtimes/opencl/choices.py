@@ -23,6 +23,7 @@ GroupSize = Annotated[int, Meta(ge=1, le=4096)]
 CPU_TILES = {4: ((5, 4), (8, 2)), 8: ((6, 2), (4, 3), (8, 1)), 16: ((6, 4), (5, 5), (8, 3), (8, 2), (8, 1))}
 CPU_SUMS = {width: max(rows * vectors for rows, vectors in tiles) for width, tiles in CPU_TILES.items()}
 MOST_SEPARABLE_OUTPUTS = 80  # With more, the depthwise layer is too small a part to gain from.
+LARGEST_PANEL = 200 * 1024  # floats
 L2_FLOATS = 48 * 1024  # What can be counted on to stay in a core's second-level cache.
 
 
@@ -101,11 +102,12 @@ class Problem:
         op, shape = self.node.op, self.node.shape
         return shape[-1] if isinstance(op, ops.MatMul) else shape[1] // getattr(op, "groups", 1)
 
-    @property
-    def depth(self) -> int:
+    def _depth(self, method: Method) -> int:
         """The rows of each matrix of weights."""
         w = self.node.inputs[1].shape
-        return w[-2] if isinstance(self.node.op, ops.MatMul) else math.prod(w[1:])
+        if isinstance(self.node.op, ops.MatMul):
+            return w[-2]
+        return w[1] if method == "winograd" else math.prod(w[1:])
 
     @property
     def tiles(self) -> int:
@@ -125,7 +127,7 @@ class Problem:
             return Choice(method, 7, 8, device.width, (256, 16)) if device.is_cpu else Choice(method, 2, 1, 4, (8, 8))
         if not device.is_cpu:
             return Choice(method, 1 if method == "deconvolution" else 4, 1, 4, (4, 16))
-        rows, vectors = self.cpu_tiles(device.width)[0]
+        rows, vectors = self._cpu_tile(method, device.width)
         return self.with_tile(method, 1 if method == "deconvolution" else rows, vectors, device.width)
 
     def _in_one_panel(self, device: Device) -> Choice | None:
@@ -135,18 +137,19 @@ class Problem:
         rows = next((rows for rows in counts if rows * vectors <= sums), None)
         return Choice("separable", rows, vectors, device.width, (1, 16 if device.is_cpu else 64)) if rows else None
 
-    def cpu_tiles(self, width: Width) -> list[tuple[int, int]]:
-        """Rows and vectors, the likeliest first: each panel costs its vectors, and loading the inputs once more."""
+    def _cpu_tile(self, method: Method, width: Width) -> tuple[int, int]:
+        """A panel costs its vectors and another load of the inputs, and half as much again if it is past the cache."""
 
         def cost(tile: tuple[int, int]) -> float:
             _, vectors = tile
-            return math.ceil(self.outputs / (vectors * width)) * (vectors + 1)
+            spills = self._depth(method) * vectors * width > LARGEST_PANEL
+            return math.ceil(self.outputs / (vectors * width)) * (vectors + 1) * (1.5 if spills else 1)
 
-        return sorted(CPU_TILES[width], key=cost)
+        return min(CPU_TILES[width], key=cost)
 
     def with_tile(self, method: Method, rows: int, vectors: int, width: Width) -> Choice:
         """A CPU's choice: each work-group's weights stay in cache while its pixels pass by."""
-        depth = self.depth // 9 if method == "winograd" else self.depth
+        depth = self._depth(method)
         return Choice(method, rows, vectors, width, (min(max(L2_FLOATS // (depth * vectors * width), 1), 16), 16))
 
 
