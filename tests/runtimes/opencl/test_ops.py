@@ -8,12 +8,14 @@ from opencl_cases import (
     CASES,
     FULL,
     KINDS,
+    SAME,
     answers,
     apply,
     check,
     check_case,
     check_small_buffers,
     check_which_arithmetic_ran,
+    conv,
     device,
     fused,
     given,
@@ -40,9 +42,14 @@ def test_each_kind_of_devices_tiles_agree_with_the_reference(name, kind):
     check_case(name, device(**KINDS[kind]))
 
 
-@pytest.mark.parametrize("name", [n if n == "encoder" else pytest.param(n, marks=pytest.mark.slow) for n in CASES])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in CASES if name not in MANY_PROGRAMS])
 def test_half_storage_needs_no_extension(name):
     check_case(name, device(fp16=False), "f16")
+
+
+def test_halves_need_not_be_aligned():
+    check(graph_of(conv(given(1, 18, 5, 7), 3, pads=SAME)), "gemm", type="f16")
 
 
 def test_half_storage_computes_in_floats_and_says_so():

@@ -16,15 +16,31 @@ typedef JOIN(float, WIDTH) vec;
 
 // Vectors are loaded and stored; single numbers are got and put. None of this needs cl_khr_fp16.
 #define load_float(from) JOIN(vload, WIDTH)(0, from)
-#define load_half(from) JOIN(vload_half, WIDTH)(0, from)
 #define store_float(v, to) JOIN(vstore, WIDTH)(v, 0, to)
-#define store_half(v, to) JOIN(vstore_half, WIDTH)(v, 0, to)
-#define store_four_float vstore4
-#define store_four_half vstore_half4
+#define load_four_float(from) vload4(0, from)
+#define load_four_half(from) vload_half4(0, from)
+#define store_four_float(v, to) vstore4(v, 0, to)
+#define store_four_half(v, to) vstore_half4(v, 0, to)
 #define get_float(from) (*(from))
 #define get_half(from) vload_half(0, from)
 #define put_float(v, to) (*(to) = (v))
 #define put_half(v, to) vstore_half((float)(v), 0, to)
+
+// PoCL 3.1 takes eight halves to be aligned, and may crash if they are not. So they pass through a variable that is.
+#if ON_CPU && WIDTH > 4
+INLINE vec load_half(global const half *from) {
+    const JOIN(ushort, WIDTH) bits = JOIN(vload, WIDTH)(0, (global const ushort *)from);
+    return JOIN(vload_half, WIDTH)(0, (const half *)&bits);
+}
+INLINE void store_half(vec v, global half *to) {
+    JOIN(ushort, WIDTH) bits;
+    JOIN(vstore_half, WIDTH)(v, 0, (half *)&bits);
+    JOIN(vstore, WIDTH)(bits, 0, (global ushort *)to);
+}
+#else
+#define load_half(from) JOIN(vload_half, WIDTH)(0, from)
+#define store_half(v, to) JOIN(vstore_half, WIDTH)(v, 0, to)
+#endif
 
 // `scatter` stores the first `count` lanes, `step` apart, and `gather` loads them.
 #define STRIDED_ACCESS(type) \
@@ -36,7 +52,7 @@ INLINE void scatter_##type(vec v, global type *to, int step, int count) { \
         store_float(v, lanes); \
         int i = 0; \
         if (WIDTH > 4 && step == 1) \
-            ROLLED for (; i + 4 <= count; i += 4) store_four_##type(vload4(0, lanes + i), 0, to + i); \
+            ROLLED for (; i + 4 <= count; i += 4) store_four_##type(vload4(0, lanes + i), to + i); \
         ROLLED for (; i < min(count, WIDTH); i++) put_##type(lanes[i], to + i * step); \
     } \
 } \

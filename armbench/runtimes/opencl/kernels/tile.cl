@@ -38,15 +38,12 @@ INLINE Weights panel_of(global const real *w, int panel, int depth) {
     MULTIPLY_ADD(type, load, sums, inputs.x) MULTIPLY_ADD(type, load, sums, inputs.y) \
     MULTIPLY_ADD(type, load, sums, inputs.z) MULTIPLY_ADD(type, load, sums, inputs.w)
 
-#define load_four_float vload4
-#define load_four_half vload_half4
-
 INLINE void add_in_float(vec sums[ROWS][VECTORS], const Row rows[ROWS], Weights *w, size_t k, size_t end) {
     // A GPU pays for each load, whatever its width; a CPU broadcasts a float from memory for nothing.
     if (ON_CPU ? sizeof(real) < sizeof(float) : true)
         for (; k + 4 <= end; k += 4) {
             float4 inputs[ROWS];
-            EACH_ROW inputs[r] = JOIN(load_four_, real)(0, rows[r] + k);
+            EACH_ROW inputs[r] = JOIN(load_four_, real)(rows[r] + k);
             FOUR_MULTIPLY_ADDS(vec, LOAD, sums, inputs[r])
         }
     ROLLED for (; k < end; k++) MULTIPLY_ADD(vec, LOAD, sums, GET(rows[r] + k))
