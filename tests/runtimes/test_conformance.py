@@ -7,6 +7,7 @@ from pathlib import Path
 
 import inside_the_worker
 import numpy as np
+import opencl_cases
 import pytest
 from direct import assert_close
 from support import ROOT, job_for, missing, recording_for, write_model
@@ -145,6 +146,8 @@ def test_precision_is_reported_truly(where, type):
     result = armbench.run(convolutions(1), **options)
     y = np.load("y.npy")
     shown = "int8" if len(np.unique(y)) <= 256 else "f16" if (y.astype(np.float16) == y).all() else "f32"
+    if (where["runtime"], type, shown) == ("opencl", "f16", "f16") and not opencl_cases.device()["fp16"]:
+        shown = "f32"  # It only stores halves there. Its own tests tell the two kinds of arithmetic apart.
     assert (result.status, result.config.precision) == ("ok", shown)
 
 
