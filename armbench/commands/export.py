@@ -46,7 +46,7 @@ def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
     """
     paths, notices, _ = export_with_notices(model, Path(output), Options(**options))
     for notice in notices:
-        warnings.warn(f"{notice.message} {notice.remedy}", stacklevel=3)  # past the decorator, to the caller
+        warnings.warn(f"{notice.message} {notice.remedy}", stacklevel=4)  # past two wrappers, to the caller
     return paths
 
 

@@ -168,6 +168,7 @@ def test_a_shared_weight_is_stored_once_and_acts_as_two_copies_would(kind, engin
         stored = [bytes(buffer.data) for buffer in read_tflite()[0].buffers[1:]]
     else:
         stored = [tensor.raw_data for tensor in onnx.load("direct.onnx").graph.initializer]
+    parts = 2 if (kind, engine) == ("grouped", "litert") else 1  # TFLite has each group as a convolution of its own
     if values.ndim > 1:  # nor is there a copy with batch norm folded in
-        assert [len(data) for data in stored].count(values.nbytes) == 1
+        assert [len(data) for data in stored].count(values.nbytes // parts) == parts
     assert b"".join(stored).count(values.flat[0].tobytes()) == 1

@@ -72,7 +72,8 @@ class Board:
 
 
 def home() -> Path:
-    return cache.folder() / _FOLDER
+    """A launcher holds its own path, which must outlast any link that it was reached by."""
+    return (cache.folder() / _FOLDER).resolve()
 
 
 def is_virtual(host: str | None) -> bool:
