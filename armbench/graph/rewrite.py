@@ -25,6 +25,7 @@ class Rewriter(Builder):
         self._graph = graph
         self._shared = {weight for weight in graph.weights if graph.uses[weight] > 1}
         self._uses: dict[Node, int] = {}
+        self._parts: dict[tuple[ops.Op, tuple[Node, ...]], Node] = {}
         self._layers: tuple[str, ...] = ()
 
     def apply(self, rule: Rule) -> Graph:
@@ -48,12 +49,21 @@ class Rewriter(Builder):
         is_part = isinstance(op, ops.Slice) and isinstance(plain[0].op, ops.Constant)  # and so no copy of a shared one
         if isinstance(op, ops.Quantize) or not (is_part or self.foldable(*plain)):
             return node
-        folded = _folded(replace(node, inputs=tuple(_folded(x) if x.inputs else x for x in inputs)))
-        grid = _grid_after(node)
-        return Node(grid, (folded,)) if grid else folded
+        if not is_part:
+            return _as_constant(node)
+        if (op, inputs) not in self._parts:  # each user of a shared weight takes the same parts of it
+            self._parts[op, inputs] = _as_constant(node)
+        return self._parts[op, inputs]
 
     def op(self, op: ops.Op, *inputs: Node) -> Node:
         return self.make(op, *inputs)
+
+
+def _as_constant(node: Node) -> Node:
+    """With the scales of its inputs, where they still fit."""
+    folded = _folded(replace(node, inputs=tuple(_folded(x) if x.inputs else x for x in node.inputs)))
+    grid = _grid_after(node)
+    return Node(grid, (folded,)) if grid else folded
 
 
 def _folded(node: Node) -> Node:
