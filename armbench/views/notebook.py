@@ -13,7 +13,7 @@ from armbench.results.reports import Comparison, ComparisonReport, SweepReport
 from armbench.results.showing import table_of
 from armbench.support.units import UNKNOWN
 from armbench.views.rows import Row, to_row
-from armbench.views.tables import LEFT_ALIGNED, _aligned, _columns, _notes, printable
+from armbench.views.tables import LEFT_ALIGNED, aligned, columns_of, notes_on, printable
 
 MAX_ROWS, MAX_NOTES, MAX_CHARACTERS = 12, 8, 200  # at the prompt
 MAX_NAME = 60  # converters join the names of merged layers
@@ -28,7 +28,7 @@ class Table:
     def as_text(self) -> str:
         count = len(next(iter(self.columns.values()), []))
         shown = {name: cells[:MAX_ROWS] for name, cells in self.columns.items()}
-        lines = ["  ".join(cells).rstrip() for cells in _aligned(shown)] + _rest(count, MAX_ROWS, "rows")
+        lines = ["  ".join(cells).rstrip() for cells in aligned(shown)] + _rest(count, MAX_ROWS, "rows")
         notes = [*self.notes[:MAX_NOTES], *_rest(len(self.notes), MAX_NOTES, "notes")]
         return "\n".join([_cut(self.title), *lines, *map(_cut, notes)])
 
@@ -48,8 +48,8 @@ class Table:
 
 
 def table_of_rows(title: str, rows: Sequence[Row], notes: Sequence[str] = (), **more: list[str]) -> Table:
-    shared, columns = _columns(rows)
-    return Table(f"{title}. {shared}" if shared else title, columns | more, [*notes, *_notes(rows)])
+    shared, columns = columns_of(rows)
+    return Table(f"{title}. {shared}" if shared else title, columns | more, [*notes, *notes_on(rows)])
 
 
 @table_of.register

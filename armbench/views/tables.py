@@ -60,20 +60,20 @@ LEFT_ALIGNED = {*SETTINGS, "marks"} - {"batch", "threads"}
 
 def terminal(summary: Summary) -> str:
     """Lines are never wrapped or cut, so that `grep` and `less -S` work."""
-    shared, columns = _columns(summary.rows)
-    lines = ["  ".join(cells).rstrip() for cells in _aligned(columns)]
-    return _paragraphs([shared], lines, _notes(summary.rows))
+    shared, columns = columns_of(summary.rows)
+    lines = ["  ".join(cells).rstrip() for cells in aligned(columns)]
+    return _paragraphs([shared], lines, notes_on(summary.rows))
 
 
 def markdown(summary: Summary) -> str:
-    shared, columns = _columns(summary.rows)
+    shared, columns = columns_of(summary.rows)
     escaped = {name: [markdown_text(cell) for cell in cells] for name, cells in columns.items()}
-    table = _aligned(escaped)
+    table = aligned(escaped)
     if table:
         titles = zip(columns, table[0], strict=True)
         table.insert(1, ["-" * (len(title) - 1) + ("-" if name in LEFT_ALIGNED else ":") for name, title in titles])
     lines = [f"| {' | '.join(cells)} |" for cells in table]
-    return _paragraphs([markdown_text(shared)], lines, [f"- {markdown_text(note)}" for note in _notes(summary.rows)])
+    return _paragraphs([markdown_text(shared)], lines, [f"- {markdown_text(note)}" for note in notes_on(summary.rows)])
 
 
 def as_csv(summary: Summary) -> str:
@@ -97,7 +97,7 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
-def _columns(rows: Sequence[Row]) -> tuple[str, dict[str, list[str]]]:
+def columns_of(rows: Sequence[Row]) -> tuple[str, dict[str, list[str]]]:
     """The settings that all rows share, as a line, and the other columns that say anything."""
     shared, columns = [], {}
     for name, cell in (SETTINGS | FIGURES | _metric_columns(rows)).items():
@@ -123,7 +123,7 @@ def _metric(name: str, row: Row) -> str | None:
     return metric_named(name).shown(row.metrics[name]) if name in row.metrics else None
 
 
-def _aligned(columns: dict[str, list[str]]) -> list[list[str]]:
+def aligned(columns: dict[str, list[str]]) -> list[list[str]]:
     padded = []
     for name, cells in columns.items():
         width = max(map(cell_len, (name, *cells)))
@@ -132,7 +132,7 @@ def _aligned(columns: dict[str, list[str]]) -> list[list[str]]:
     return [list(line) for line in zip(*padded, strict=True)]
 
 
-def _notes(rows: Sequence[Row]) -> list[str]:
+def notes_on(rows: Sequence[Row]) -> list[str]:
     used = {mark for row in rows for mark in row.marks}
     notes = [f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used]
     if any(row.instructions for row in rows):

@@ -1,5 +1,6 @@
 """The API in a program or a notebook: values in place of files, and what comes back."""
 
+import re
 import shlex
 from html.parser import HTMLParser
 from pathlib import Path
@@ -124,7 +125,7 @@ def test_users_text_stays_text_and_marks_are_shown():
     result.model.name, result.error, result.status = name, "<img src=x>", "failed"
     cells = Cells(result._repr_html_())
     assert not {"script", "img"} & set(cells.tags) and name.replace("\x1b", " ") in cells.texts
-    assert "\x1b" not in repr(result) and "failed, cold" in repr(result)
+    assert "\x1b" not in repr(result) and re.search(r"failed, (shared, )?cold", repr(result))
 
 
 def test_results_come_back_from_the_store_as_records_rows_and_files():

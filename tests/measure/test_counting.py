@@ -109,9 +109,9 @@ def test_what_needs_a_clock_is_refused(command, options, message):
 
 @pytest.mark.parametrize("limits", [("1000s", None), (None, "100GB")])
 def test_emulation_never_passes_a_limit(limits):
-    broken_by = Limits.parse(*limits, {}).broken_by
-    assert broken_by(made_up.result(), None) is None
-    assert "emulation" in broken_by(made_up.result(system={"emulated": True}), None)
+    miss = Limits.parse(*limits, {}).timing_miss
+    assert miss(made_up.result()) is None
+    assert "emulation" in miss(made_up.result(system={"emulated": True}))
 
 
 @pytest.mark.parametrize(
