@@ -1,22 +1,27 @@
 # Each target sets up what it needs in .venv, so a fresh machine needs only Python 3.10+ and make.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 ARGS ?= lenet --target neon
 BENCHMARKS := harness_overhead runtime_overhead memory precision_and_eval mixed_precision detection check_rates compare_rates conversions report_scaling opencl_speed loadgen_overhead
 # Tests start thousands of processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow lint benchmarks image-pi image-pi32 image-jetson
+.PHONY: run test test-long test-slow lint benchmarks image-pi image-pi32 image-jetson
 
 run: .venv/with-core
 	$(BIN)/armbench run $(ARGS)
 
 test: .venv/with-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow" $(TESTS)
+	$(PYTEST) -m "not long and not slow" $(TESTS)
 
-# Large models and whole emulated systems. docs/architecture.md lists what these need.
+# What CI adds.
+test-long: .venv/with-test
+	$(PYTEST) -m "long and not slow" $(TESTS)
+
+# Those, large models and whole emulated systems. docs/architecture.md lists what these need.
 test-slow: .venv/with-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m slow $(TESTS)
+	$(PYTEST) -m "long or slow" $(TESTS)
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .

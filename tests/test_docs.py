@@ -20,6 +20,7 @@ EXAMPLES = [
 ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
 def test_an_example_runs(language, code):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -33,6 +33,7 @@ def repository(tmp_path):
     return copy
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_main_job_runs_when_installed(source, repository, monkeypatch):
     if source == "wheel":

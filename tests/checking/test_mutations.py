@@ -8,6 +8,7 @@ from mutations import models_of_every_kind, options_at, try_faults
 TYPES = ["f32", "f16", "int8"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("type", TYPES)
 def test_on_a_trained_classifier(data, seven, type):
     counts, missed = try_faults(data / "onnx" / "mnist.onnx", type, input=seven)

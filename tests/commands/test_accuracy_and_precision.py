@@ -20,6 +20,7 @@ def quantizer():
         missing("the int8 extra")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_lenet_gets_its_known_score_and_lower_precision_costs_little(runtime, data, lenet_data):
     def scored(**options):
@@ -40,6 +41,7 @@ def test_lenet_gets_its_known_score_and_lower_precision_costs_little(runtime, da
     assert ("other-precision" in codes(half)) == (half.config.precision != "f16")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_an_onnx_file_scores_alike_untouched_and_imported(runtime, data):
     result = cli_json(
@@ -53,6 +55,7 @@ def test_preprocessing_flags_override_the_models_own(data, lenet_data):
     assert "9,894 of 10,000" in screen
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "repository"), [("resnet18", "resnet18.a1_in1k"), ("resnet50_v1_5", "resnet50.a1_in1k")]
 )
@@ -78,6 +81,7 @@ def test_ten_times_the_samples_need_no_more_memory(data, lenet_data):
     assert peak(10_000) < 1.2 * peak(1000)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_detector_that_loses_its_scores_at_int8_is_caught_and_can_be_mended(runtime):
     assert armbench.run(DETECTOR, runtime=runtime, once=True, save_output="float.npy").check.passed

@@ -5,6 +5,7 @@ import armbench
 from armbench.support import cache
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_built_in_passes_its_check_on_both_runtimes(name, own_cache):
     for runtime in ("litert", "onnxruntime"):

@@ -28,6 +28,7 @@ def taking(milliseconds):
     return f"logreg --runtime scripted --runtime-option ms={milliseconds}"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("milliseconds", "verdict", "gate", "status"),
     [

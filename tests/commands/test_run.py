@@ -228,6 +228,7 @@ def test_threads_start_on_the_chosen_cores_and_spinning_can_be_switched_off():
     assert [notice.code for notice in job.backend.notices] == ["too-many-threads"]
 
 
+@pytest.mark.long
 def test_memory_is_recorded_after_loading_and_at_its_peak():
     (process,) = armbench.run("lenet", batch=2000, runtime="onnxruntime", once=True).processes
     assert process.peak_rss_bytes - process.loaded_rss_bytes > 2000 * 20 * 24 * 24 * 4  # the first feature maps

@@ -62,6 +62,7 @@ def versions(*names, **where):
         return machine.monitor.call("start", environment.versions, list(names))
 
 
+@pytest.mark.long
 def test_setup_gives_a_bare_python_real_runtimes(sshd, board):
     bare_python(sshd.home() / "bare")
     before = sshd.logins()
@@ -83,6 +84,7 @@ def test_a_container_command_is_remembered_only_if_its_runs_share_a_cache(board)
     assert hosts.remembered_command(board) == ["env", "ARMBENCH_CACHE=a volume", "python3"]
 
 
+@pytest.mark.long
 def test_a_board_keeps_what_it_was_given_before(board, wheel):
     python, names = bare_python("bare"), ("numpy", "onnxruntime", "openvino", "openvino-telemetry")
     wheel("numpy", "2.0")
@@ -103,6 +105,7 @@ def test_a_board_keeps_what_it_was_given_before(board, wheel):
     assert versions(*names, host=board) == {"numpy": "2.1", "onnxruntime": "1.1", "openvino": "2027.1"}
 
 
+@pytest.mark.long
 def test_a_python_here_gets_what_there_is_and_is_told_what_there_is_not(wheel, monkeypatch):
     monkeypatch.setattr(registry, "BUILT_IN", ("armnn", "openvino", "mnn"))
     python = bare_python("bare")
@@ -153,6 +156,7 @@ class Surveyed:
         self.call = lambda phase, function, *arguments: answers[function.__name__]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("machine", "expected"),
     [

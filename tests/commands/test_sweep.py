@@ -33,6 +33,7 @@ def test_calibration_goes_only_to_int8():
     assert [(o.type, o.calibration) for _, o in runs] == [("f32", None), ("int8", "pictures")]
 
 
+@pytest.mark.long
 def test_a_sweep_ends_in_a_confirmed_choice_that_meets_the_limits(data, lenet_data):
     write_model("guess.py", "FullyConnectedLayer(10, DummyAccessor(), None)", shape="28, 28, 1")
     line = [

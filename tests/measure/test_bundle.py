@@ -50,6 +50,7 @@ def flip_signs(path):
     path.write_bytes(content.tobytes())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("runtime", "type"),
     [

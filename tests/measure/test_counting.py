@@ -51,6 +51,7 @@ def test_a_run_gives_a_checked_count_and_no_time_anywhere():
     assert row["instructions"] == str(count) and not any(row[name] for name in row if name.endswith("_s"))
 
 
+@pytest.mark.long
 def test_a_runtimes_own_profiler_counts_each_layer():
     check_profile(armbench.profile("lenet", host=virtual("pi5"), runtime="onnxruntime"))
 

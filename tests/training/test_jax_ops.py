@@ -23,6 +23,7 @@ def assert_agrees_with_the_reference(graph, inputs):
         assert_close(np.asarray(value), expected[node], 1e-4)
 
 
+@pytest.mark.long
 def test_random_streams(subtests):
     for seed in range(10):
         model = random_stream(seed)._model()

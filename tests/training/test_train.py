@@ -65,6 +65,7 @@ def test_the_weights_in_cntks_tutorial_give_its_error(logistic, train):
     assert figures(train(logistic, "command=TestModel"), "Final")[0]["err"] == pytest.approx(0.00688694, abs=1.1e-8)
 
 
+@pytest.mark.long
 def test_a_narrow_vgg_seed(data, train):
     """The seed's three commands, on its real description with a sixteenth of the channels and pictures of 32 x 32."""
     folder, sixteenth = data / "cntk" / "vgg", lambda match: f"{match[1]}{int(match[2]) // 16}"
@@ -176,6 +177,7 @@ def test_param_specs_and_a_traces_gradient(capsys):
     np.testing.assert_allclose(np.array(logged.split(), float), gradients[0].ravel(), atol=1e-5)
 
 
+@pytest.mark.long
 def test_training_goes_on_from_a_saved_model_and_a_dataset_that_eval_reads(train):
     train(normalised_recipe("maxEpochs = 1"), "command=Train")
     x = np.random.default_rng(1).normal(size=(40, 6)).astype(np.float32)

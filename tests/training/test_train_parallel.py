@@ -49,6 +49,7 @@ def assert_same_weights(path, other, tolerance=0):
         np.testing.assert_allclose(value, weights(other)[name], rtol=0, atol=tolerance, err_msg=name)
 
 
+@pytest.mark.long
 def test_two_processes_at_32_bits_equal_one(capsys):
     run_recipe(normalised_recipe(), ["modelPath=alone"])
     alone, together = capsys.readouterr().out, in_two_processes("recipe.cntk")
@@ -57,6 +58,7 @@ def test_two_processes_at_32_bits_equal_one(capsys):
         assert figures(together, start) == [pytest.approx(line, abs=1e-5) for line in figures(alone, start)]
 
 
+@pytest.mark.long
 def test_a_run_killed_and_resumed_equals_one_that_was_not(capsys):
     recipe = normalised_recipe(ONE_BIT)
     settings = ["command=Train", "parallelTrain=true", "reader=[randomize=true]"]
@@ -68,6 +70,7 @@ def test_a_run_killed_and_resumed_equals_one_that_was_not(capsys):
     assert_same_weights("model", "unbroken")
 
 
+@pytest.mark.long
 def test_lenet_at_one_bit_ends_within_a_point_of_32_bits(data, capsys):
     """These throwaway networks learn from one part of the digits, and are judged on another."""
     x = np.frombuffer(gzip.decompress((data / "mnist" / "t10k-images-idx3-ubyte.gz").read_bytes()), np.uint8, offset=16)

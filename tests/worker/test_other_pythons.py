@@ -7,6 +7,7 @@ from support import cli_json, codes, prepared_python
 import armbench
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("runtime", ["litert", "onnxruntime"])
 def test_neon_is_real_on_emulated_arm(runtime, arm_python, lenet_data, seven):
     result = cli_json(
@@ -20,6 +21,7 @@ def test_neon_is_real_on_emulated_arm(runtime, arm_python, lenet_data, seven):
     assert "emulated" in codes(result)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("environment", "expected"),
     [

@@ -73,6 +73,7 @@ def test_caffe2_exports_are_imported(path):
     assert bool(model.file.ends_in_softmax) == ("densenet" not in path.stem)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_built_in_model_survives_export_and_import(name):
     model = built_in(name)

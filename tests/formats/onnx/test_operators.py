@@ -51,6 +51,7 @@ def matches(actual, expected, half):
     return np.allclose(actual, expected, *((1e-2, 2e-3) if half else (1e-3, 1e-5)), equal_nan=True)
 
 
+@pytest.mark.long
 def test_the_standard_s_cases_are_imported_rightly_or_refused():
     accepted, operators, wrong = {kind: set() for kind in ACCEPTED}, set(), []
     for case, given, expected in standard_cases():

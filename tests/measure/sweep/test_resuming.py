@@ -26,6 +26,7 @@ def evaluations():
     return len([result for result in stored() if (result["kind"], result["model"]["type"]) == ("eval", "int8")])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("changed", "retimed"), [("x.npy", True), ("calibration.npz", True), ("dataset.npz", False)])
 def test_a_files_new_content_is_measured_again(model, changed, retimed):
     def resumed():

@@ -32,6 +32,7 @@ def thread_count(instance):
     return psutil.Process(instance.worker._process.pid).num_threads()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("version", BOARDS)
 def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lenet_data):
     with recording_for("lenet", **on(version, data=lenet_data, threads=5, strict=True)) as recording:
@@ -54,6 +55,7 @@ def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lene
         assert many - thread_count(job.start()) == 4
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("version", BOARDS)
 def test_a_quantised_file_takes_and_gives_real_values(version, data):
     model = data / "tflite" / "kws_ref_model.tflite"
@@ -73,6 +75,7 @@ def test_int8_lenet_reads_a_seven(version, lenet_data, seven, data):
     assert np.load("y.npy")[0, 7] > 0.99
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("version", ["20.08", pytest.param("23.08", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("keep_float", [None, "none"])
 def test_int8_is_padded_with_its_zero_point(version, keep_float):
@@ -89,6 +92,7 @@ def test_layers_that_all_fell_back_to_the_reference_ran_on_one_thread():
     assert (config.backends, config.threads) == (["CpuRef"], 1)
 
 
+@pytest.mark.long
 def test_a_signature_names_the_ends(data):
     model = data / "tflite" / "hello_world_float.tflite"
     np.savez("in.npz", dense_input=np.float32([[np.pi / 2]]))
@@ -96,6 +100,7 @@ def test_a_signature_names_the_ends(data):
     assert np.load("out.npz")["dense_2"].item() == pytest.approx(1, abs=0.05)  # it was trained on the sine
 
 
+@pytest.mark.long
 def test_f16_on_a_core_without_fp16_says_that_it_ran_in_floats():
     result = armbench.run("logreg", **on("23.08", once=True, type="f16", fast_math=True))
     assert (result.status, result.config.precision, result.config.fast_math) == ("ok", "f32", True)
@@ -108,6 +113,7 @@ def test_the_reference_backend_is_not_passed_off_as_neon():
     assert "partial-fallback" in codes(result)
 
 
+@pytest.mark.long
 def test_a_refused_operator_is_named(data):
     case = data / "acl-cases" / "lrn_cross_map"
     python = virtual_python(BOARDS["20.08"])
@@ -115,6 +121,7 @@ def test_a_refused_operator_is_named(data):
     assert result["status"] == "failed" and "LOCAL_RESPONSE_NORMALIZATION" in result["error"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -39,6 +39,7 @@ def random_inputs(graph):
     return {name: random.standard_normal(x.shape, np.float32) for name, x in graph.inputs.items()}
 
 
+@pytest.mark.long
 def test_every_case_matches_the_real_compute_library(data, subtests):
     cases = sorted((data / "acl-cases").iterdir())
     assert len(cases) >= 20
