@@ -43,7 +43,8 @@ def _write_int8(
     if scheme.float_padding:
         kept = kept | _lone_pads(content)
     # The file's own inputs and outputs stay float, so that every type takes and gives the same arrays.
-    _leave_float(quantizer, ("SOFTMAX", "INPUT", "OUTPUT"), kept)
+    # A divisor that rounded to zero, as a normalisation's small one can, would end the inference with an error.
+    _leave_float(quantizer, ("SOFTMAX", "DIV", "INPUT", "OUTPUT"), kept)
     each = []
     for arrays in samples:
         feed = {name: np.ascontiguousarray(x) for name, x in arrays.items()}
