@@ -98,7 +98,8 @@ class Yardstick:
     def _outcome(self, measure: Measure, distance: Distance, expected: Arrays) -> Outcome | None:
         """None for a part of an output that rounding alone swamps."""
         tolerance = self.fixed or float(f"{self._tolerance(measure):.2g}")
-        if tolerance > LOST and not self.fixed:
+        widest = PEAK_ALLOWANCE * LOST if measure.kind == "peak" else LOST
+        if tolerance > widest and not self.fixed:
             tolerance = LOST
             # Dynamic int8 puts no output on steps, so a small channel's noise there is not the loss of that channel.
             must_keep_channels = self.lowered and self.arithmetic != INT8_PRODUCTS

@@ -231,3 +231,15 @@ def test_the_rounding_for_f16_is_as_large_as_that_of_sums_really_made_in_f16():
     right = exact(graph, {"x": np.float32(x)})["y"]
     (modelled,) = rounded(graph, {"x": np.float32(x)}, F16)
     assert np.std(modelled["y"] - right) == pytest.approx(np.std(sums - right), rel=0.2)
+
+
+def test_a_zeroed_winner_is_wrong_even_where_rounding_is_a_twentieth_of_it():
+    clean = np.linspace(-0.5, 0.5, 1000)
+    clean[7] = 1
+    noisy, zeroed = clean.copy(), clean.copy()
+    noisy[::20] += 0.055
+    zeroed[7] = 0
+    yardstick = Yardstick(INT8, lowered=True)
+    yardstick.calibrate([{"y": noisy + 0.02 * np.sin(np.arange(1000)) * (noisy == clean)}], {"y": clean})
+    assert yardstick.compare({"y": noisy}, {"y": clean}).agrees
+    assert yardstick.compare({"y": zeroed}, {"y": clean}).differs
