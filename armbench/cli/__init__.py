@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import io
 import json
@@ -62,6 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a board's locale may have no µ
         sys.stdout.reconfigure(encoding="utf-8" if "--json" in arguments else None, errors="replace")
+    atexit.register(gc.freeze)  # or Python would search all of its modules for garbage as it ends
     unsaved = None
     try:
         with _heeding_signals(arguments):

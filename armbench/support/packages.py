@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from armbench.worker import environment
+
 
 def versions(packages: list[str]) -> dict[str, str]:
-    """Those that are missing are left out. Reading packages' metadata is slow to import, and most runs do without."""
-    from armbench.worker import environment
-
+    """Those that are missing are left out."""
     return environment.versions(packages)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-from importlib import metadata
 
 
 def glibc() -> str | None:
@@ -13,6 +12,8 @@ def glibc() -> str | None:
 
 def versions(packages: list[str]) -> dict[str, str]:
     """Without importing them, which may be what crashes."""
+    from importlib import metadata  # slow to import, and most runs do without
+
     found: dict[str, str] = {}
     for name in packages:
         for distribution in metadata.distributions(name=name.replace("-", "_")):
