@@ -1,11 +1,12 @@
-"""OpenVINO and MNN, in the commands that the conformance suite does not reach."""
+"""OpenVINO, MNN and ncnn, in the commands that the conformance suite does not reach."""
 
 import pytest
 from support import cli_json
 
 import armbench
 
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize(("runtime", "name"), [("openvino", "a.xml"), ("mnn", "a.mnn")])]
+OWN_FILES = {"openvino": "a.xml", "mnn": "a.mnn", "ncnn": "a.param"}
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize(("runtime", "name"), OWN_FILES.items())]
 
 
 def test_its_own_files_go_to_a_board(runtime, name, board, seven):

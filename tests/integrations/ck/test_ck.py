@@ -78,6 +78,13 @@ def test_a_failure_after_a_success_leaves_nothing_to_collect(ck):
     assert not list(ck.tmp.glob("tmp-ck-*.json")) and not ck.points()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["openvino", "ncnn", "mnn"])
+def test_ck_runs_the_optional_runtimes(ck, runtime):
+    assert "* Failed: no" in ck.benchmark(CK_RUNTIME=runtime, CK_THREADS=1, CK_ONCE="yes")
+    assert [(result["config"]["runtime"], result["check"]["passed"]) for result in stored()] == [(runtime, True)]
+
+
 def test_a_wrong_answer_is_a_failure(ck, plant, lenet_data):
     plant(lost_biases)
     armbench.run("lenet", data=lenet_data, once=True)  # leaves the faulty export in the cache
