@@ -1,5 +1,6 @@
 import gzip
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -69,8 +70,10 @@ def own_cache(tmp_path, monkeypatch):
 def plugins(monkeypatch):
     """Installs the packages in helpers/plugins, which add the runtimes `toy` and `scripted`."""
     folder = str(ROOT / "tests" / "helpers" / "plugins")
-    monkeypatch.syspath_prepend(folder)
+    # Undoing syspath_prepend would also drop the folders that onnxruntime adds to the path on import.
+    sys.path.insert(0, folder)
     monkeypatch.setenv("PYTHONPATH", folder)
     registry._added.cache_clear()
     yield
+    sys.path.remove(folder)
     registry._added.cache_clear()
