@@ -24,10 +24,11 @@ def find_ranges(model: str, samples: str, ranges: str) -> None:
     about = net.get_info()
     found = dict.fromkeys(names, (0.0, 0.0))
     for path in Path(samples).glob("*.npz"):
+        sample = np.load(path)
         inputs = []
         for name, like in zip(about["inputNames"], about["inputs"], strict=True):
             dtype = {expr.float: np.float32, expr.uint8: np.uint8}.get(like.dtype, np.int32)
-            array = np.asarray(np.load(path)[name], dtype, order="C")
+            array = np.asarray(sample[name], dtype, order="C")
             inputs.append(expr.const(array, list(array.shape), like.data_format, like.dtype))
         for name, tensor in zip(names, net.forward(inputs), strict=True):
             plain = expr.convert(tensor, expr.NCHW)  # the values live only as long as this does

@@ -54,15 +54,18 @@ class Mnn(FromOnnx):
         with as_onnx(model, path.parent) as inputs, tempfile.TemporaryDirectory(dir=path.parent) as scratch:
             inputs[SOURCE] = rewrite(inputs[SOURCE], Path(scratch, SOURCE), is_export=bool(model.graph))
             flags = ["--framework", "ONNX", "--modelFile", SOURCE, "--useGeluApproximation", "0"]
-            _convert(model, inputs, path, flags + ["--fp16"] * (precision.type == "f16"))
+            if precision.type == "f16":
+                flags.append("--fp16")
+            _convert(model, inputs, path, flags)
             if precision.type == "int8":
                 _quantise(model, precision, path, Path(scratch))
         return [path]
 
     def shaped_by(self, model: Model, precision: Precision) -> Part:
-        return super().shaped_by(model, precision) | (
-            {"for_arm": precision.for_arm} if precision.type == "int8" else {}
-        )
+        part = super().shaped_by(model, precision)
+        if precision.type == "int8":
+            return part | {"for_arm": precision.for_arm}
+        return part
 
     def steps(self, path: Path) -> list[Step]:
         layers = [op for op in file.read_ops(path) if op.type != file.CONSTANT]
