@@ -7,24 +7,12 @@ from pathlib import Path
 import msgspec
 
 from armbench.results.identity import Identity
-from armbench.results.record import Accuracy, Check, Latency, Notice, Result, Sensors
+from armbench.results.record import Accuracy, Latency, Notice, Result, Sensors
+from armbench.views.doubts import MEANINGS, labels_of
 
-MARKS = {
-    "wrong": "the answer did not match the reference",
-    "failed": "the run did not finish",
-    "invalid": "LoadGen did not call the run valid",
-    "emulated": "run under emulation, whose times say nothing of a real board",
-    "throttled": "the CPU was slowed during the run",
-    "under-voltage": "the power supply sagged during the run",
-    "shared": "another run of armbench was timing on the machine",
-    "fallback": "it did not run on the target that was asked for",
-    "cold": "one first run with no warm-up, not to be compared with warm timings",
-    "unchecked": "the answer was not independently checked",
-    "own-tolerance": "the answer was checked with a tolerance that was set by hand",
+MARKS = MEANINGS | {
     "converted": "armbench's conversion ran, and not the model's own file",
     "synthetic": "generated weights, so the outputs mean nothing",
-    "imported": "from another tool's file, which does not record a check or the board's state",
-    "unverified": "result not verified by MLCommons Association",
 }
 NOT_A_TIME = (
     "A count is not a time: it knows nothing of caches, memory, or how many instructions a core runs at once. "
@@ -81,6 +69,8 @@ class Row(msgspec.Struct, kw_only=True):
     quality: float | None = None
     quality_low: float | None = None
     quality_high: float | None = None
+    precision: str | None = None
+    doubtful: bool = False
 
     def set_accuracy(self, accuracy: Accuracy) -> None:
         self.metrics, self.dataset, self.dataset_count = accuracy.metrics, accuracy.dataset, accuracy.count
@@ -95,22 +85,9 @@ class Row(msgspec.Struct, kw_only=True):
 
 
 def marks(result: Result) -> list[str]:
-    sensors, codes = result.sensors or Sensors(), {warning.code for warning in result.warnings}
-    has_answer_to_check = result.status == "ok" and "imported" not in codes and (result.check or result.kind == "run")
-    facts = {
-        result.status: True,
-        "emulated": result.system.emulated,
-        "throttled": sensors.throttled,
-        "under-voltage": sensors.under_voltage,
-        "shared": sensors.other_timings,
-        "fallback": result.config.fallback,
-        "cold": result.procedure == "once" and result.kind == "run",
-        "unchecked": has_answer_to_check and (result.check or Check()).passed is None,
-        "own-tolerance": (result.check or Check()).by_hand == "tolerance",
-        "converted": result.model.artifact == "converted",
-        "synthetic": result.model.weights == "synthetic",
-    }
-    return [mark for mark in MARKS if facts.get(mark) or mark in codes]
+    """The labels of its doubts, then two facts that leave its timing as good as it was."""
+    facts = {"converted": result.model.artifact == "converted", "synthetic": result.model.weights == "synthetic"}
+    return labels_of(result) + [mark for mark, holds in facts.items() if holds]
 
 
 def to_row(result: Result, identity: Identity, path: Path) -> Row:
@@ -155,6 +132,8 @@ def to_row(result: Result, identity: Identity, path: Path) -> Row:
         instructions=result.counters.instructions if result.counters else None,
         cycles=result.counters.cycles if result.counters else None,
         scenario=result.mlperf.scenario if result.mlperf else None,
+        precision=config.precision,
+        doubtful=bool(labels_of(result)),
     )
 
 

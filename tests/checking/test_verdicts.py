@@ -159,7 +159,8 @@ def test_a_tolerance_by_hand_and_no_check_are_recorded_and_marked(plant):
     plant(lost_biases)
     result = armbench.run("lenet", batch=2, once=True, no_check=True)
     assert (result.status, result.check.passed, result.check.by_hand) == ("ok", None, "no-check")
-    marks = sorted([mark for mark in row["marks"] if mark != "shared"] for row in cli_json("report")["results"])
+    of_load = ("shared", "busy", "swapping", "drift", "wide-interval")
+    marks = sorted([mark for mark in row["marks"] if mark not in of_load] for row in cli_json("report")["results"])
     assert marks == [["cold", "own-tolerance"], ["cold", "unchecked"], ["wrong", "cold", "own-tolerance"]]
 
 

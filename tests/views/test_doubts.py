@@ -1,0 +1,50 @@
+import re
+from pathlib import Path
+
+import pytest
+from made_up_results import result
+
+import armbench
+from armbench.views.doubts import HARMLESS, LABELS, MEANINGS, doubts
+from armbench.views.rows import marks
+
+
+def warned(*codes, **changes):
+    return result(warnings=[{"code": code, "message": f"About {code}.", "remedy": "-"} for code in codes], **changes)
+
+
+@pytest.mark.parametrize(
+    ("code", "label"),
+    [
+        ("other-load", "busy"),
+        ("drift", "drift"),
+        ("wide-interval", "wide-interval"),
+        ("weak-check", "weak-check"),
+        ("other-precision", "other-precision"),
+        ("partial-fallback", "partial-fallback"),
+        ("from-a-later-release", "from-a-later-release"),
+    ],
+)
+def test_a_warning_that_weakens_a_result_is_a_mark(code, label):
+    assert doubts(warned(code)) == [(code, label, f"About {code}.")]
+    assert marks(warned(code)) == [label]
+
+
+def test_advice_and_generated_weights_are_no_doubt():
+    assert doubts(warned("default-precision", "system-python", model={"weights": "synthetic"})) == []
+
+
+def test_the_gravest_comes_first_and_none_twice():
+    doubted = warned("drift", "throttled", "wrong-answer", status="wrong", sensors={"throttled": True})
+    assert [doubt.label for doubt in doubts(doubted)] == ["wrong", "throttled", "drift"]
+
+
+def test_a_failure_gives_its_cause():
+    (doubt,) = doubts(result(status="failed", error="out of memory"))
+    assert doubt.message == "The run did not finish: out of memory."
+
+
+def test_every_listed_code_is_one_that_armbench_gives():
+    source = "".join(path.read_text() for path in Path(armbench.__file__).parent.rglob("*.py"))
+    assert {*LABELS, *HARMLESS} <= set(re.findall(r'Notice\(\s*"([a-z-]+)"', source))
+    assert set(LABELS.values()) <= set(MEANINGS)
