@@ -182,5 +182,5 @@ def test_mlperf_scenarios_are_told_apart_in_a_column_of_their_own():
 
     store([test(0, "Offline"), test(1, "SingleStream")])
     lines = run("--format", "csv").stdout.splitlines()
-    assert [line.split(",")[-5] for line in lines] == ["scenario", "Offline", "SingleStream"]
+    assert [row["scenario"] for row in csv.DictReader(lines)] == ["Offline", "SingleStream"]
     assert "SingleStream" in run().stdout
