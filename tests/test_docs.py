@@ -1,32 +1,75 @@
 """The manual's examples run, its links lead somewhere, and its reference is current."""
 
-import os
 import re
 import runpy
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from doc_examples import Reader, examples_in
 from support import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "weights" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("[A-Z]*.md")), ROOT / "weights" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 GENERATOR = runpy.run_path(str(ROOT / "tools" / "write_options_page.py"))
-# An example that needs a board or a user's own files is fenced as "sh no-test" or "python no-test".
-EXAMPLES = [
-    pytest.param(language, code, id=f"{page.stem}-{number}")
-    for page in PAGES
-    for number, (language, code) in enumerate(re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.S | re.M))
-]
+
+
+def pages_to_run():
+    """CI runs a page's cheap examples. Where there are slow ones too, the whole page is a slow test as well."""
+    for page in PAGES:
+        examples = [example for example in examples_in(page.read_text()) if example.is_run]
+        cheap = [example for example in examples if "slow" not in example.tags]
+        if cheap:
+            yield pytest.param(cheap, id=f"{page.stem}-cheap", marks=pytest.mark.long)
+        if cheap != examples:
+            yield pytest.param(examples, id=f"{page.stem}-whole", marks=pytest.mark.slow)
+
+
+@pytest.fixture
+def reader(sshd, tmp_path_factory):
+    return Reader(tmp_path_factory.mktemp("home"))
+
+
+@pytest.mark.parametrize("examples", list(pages_to_run()))
+def test_the_examples_run(reader, examples):
+    reader.follow(examples)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_an_example_is_run_or_its_tag_says_why_not(page):
+    if "no-test" in page.read_text() or "```text\n$ " in page.read_text():
+        pytest.xfail("its fences are of the old kind")
+    assert [(example.line, example.fault) for example in examples_in(page.read_text()) if example.fault] == []
+
+
+@pytest.mark.parametrize(
+    "fence",
+    [
+        "sh skip\nls",
+        "bash\nls",
+        "\nls",
+        "text\n$ armbench models",
+        "sh\nsudo apt install gcc",
+        "sh installs-packages\narmbench models",
+    ],
+)
+def test_an_example_cannot_slip_past_the_tests(fence):
+    (example,) = examples_in(f"```{fence}\n```\n")
+    assert example.fault
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("language", "code"), EXAMPLES)
-def test_an_example_runs(language, code):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    command = ["bash", "-e", "-c", code] if language == "sh" else [sys.executable, "-c", code]
-    done = subprocess.run(command, env={**os.environ, "PATH": path}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+@pytest.mark.parametrize(
+    "fence",
+    [
+        "sh\nfalse\ntrue",
+        "sh\nfalse | cat",
+        "sh fails\ntrue",
+        "python\nassert False",
+        "console\n$ echo 'armbench: one' >&2; false\narmbench: another",
+        "console\n$ echo 'armbench: one'\narmbench: one",
+    ],
+)
+def test_a_wrong_example_fails(reader, fence):
+    with pytest.raises(AssertionError):
+        reader.follow(examples_in(f"```{fence}\n```\n"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

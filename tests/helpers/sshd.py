@@ -16,6 +16,7 @@ from support import missing, wait_for
 
 SSHD = "/usr/sbin/sshd"
 HOSTS = ("board", "second-board")
+NAMES_IN_THE_MANUAL = {"board": "pi raspberrypi.local", "second-board": "jetson"}
 
 
 @dataclass
@@ -74,11 +75,12 @@ def sshd(tmp_path_factory):
         _script(
             login := folder / host / "login",
             f"export HOME={shlex.quote(str(server.home(host)))} PATH={folder}/board-bin:$PATH; cd\n"
+            'case "$SSH_ORIGINAL_COMMAND" in "scp "*) exec sh -c "$SSH_ORIGINAL_COMMAND" ;; esac\n'
             "printf 'Welcome to the board \\377'; echo 'You have mail' >&2\n"
             'exec sh -c "$SSH_ORIGINAL_COMMAND"',
         )
         keys += f'command="{login}" {_key(folder / host / "key")}'
-        client += f"Host {host}\nIdentityFile {folder / host / 'key'}\n"
+        client += f"Host {host} {NAMES_IN_THE_MANUAL[host]}\nIdentityFile {folder / host / 'key'}\n"
     (folder / "keys").write_text(keys)
     (folder / "known").write_text(f"[127.0.0.1]:{port} {_key(folder / 'host-key')}")
     (folder / "ssh_config").write_text(
@@ -90,7 +92,9 @@ def sshd(tmp_path_factory):
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host-key\nAuthorizedKeysFile {folder}/keys\nPidFile none\n"
         f"StrictModes no\nUsePAM no\nPasswordAuthentication no\nPermitUserRC no\nSetEnv HOME={folder}\n"
     )
-    _script(folder / "bin" / "ssh", f'exec {ssh} -F {folder}/ssh_config "$@"')
+    # The first user named is the one that counts, so pi@raspberrypi.local logs in as whoever runs the tests.
+    _script(folder / "bin" / "ssh", f'exec {ssh} -F {folder}/ssh_config -l {getpass.getuser()} "$@"')
+    _script(folder / "bin" / "scp", f'exec {shutil.which("scp")} -O -S {folder}/bin/ssh "$@"')
     (folder / "log").touch()
     server.process = subprocess.Popen([SSHD, "-D", "-f", folder / "sshd_config", "-E", folder / "log"])
     try:
