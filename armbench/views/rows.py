@@ -10,10 +10,12 @@ from armbench.results.identity import Identity
 from armbench.results.record import Accuracy, Latency, Notice, Result, Sensors
 from armbench.views.doubts import MEANINGS, labels_of
 
-MARKS = MEANINGS | {
+NO_DOUBT = {
+    "paced": "inferences were started at a fixed period, and the rests between them change their time",
     "converted": "armbench's conversion ran, and not the model's own file",
     "synthetic": "generated weights, so the outputs mean nothing",
 }
+MARKS = MEANINGS | NO_DOUBT
 NOT_A_TIME = (
     "A count is not a time: it knows nothing of caches, memory, or how many instructions a core runs at once. "
     "Across runtimes or cores, fewer instructions need not mean less time."
@@ -85,8 +87,12 @@ class Row(msgspec.Struct, kw_only=True):
 
 
 def marks(result: Result) -> list[str]:
-    """The labels of its doubts, then two facts that leave its timing as good as it was."""
-    facts = {"converted": result.model.artifact == "converted", "synthetic": result.model.weights == "synthetic"}
+    """The labels of its doubts, then facts that a reader needs, though they do not weaken it."""
+    facts = {
+        "paced": result.pacing,
+        "converted": result.model.artifact == "converted",
+        "synthetic": result.model.weights == "synthetic",
+    }
     return labels_of(result) + [mark for mark, holds in facts.items() if holds]
 
 
