@@ -81,6 +81,11 @@ class Row(msgspec.Struct, kw_only=True):
         self.metric, self.quality = next(iter(accuracy.metrics.items()), (None, None))
         self.quality_low, self.quality_high = accuracy.ci95.get(self.metric or "", (None, None))
 
+    def take_doubt_of_quality(self, scored: Row) -> None:
+        """A figure that is borrowed from an `eval` is no better than it was there."""
+        if {"doubtful-quality", "doubtful-input"} & {*scored.marks} and "doubtful-quality" not in self.marks:
+            self.marks, self.doubtful = [*self.marks, "doubtful-quality"], True
+
     @property
     def machine(self) -> str | None:
         return self.host or self.board or self.arch
