@@ -115,11 +115,11 @@ def finish(result: Result, as_json: bool, flags: dict[str, Any]) -> int:
     if as_json:
         print(result.to_json())
     else:
-        from armbench.views import quantisation, screen
+        from armbench.views import layout, quantisation, screen
 
         if result.quantisation:
             quantisation.show_quantisation(result.quantisation)
         screen.show(result)
         path = store.path_of(result, flags.get("results") or o.DEFAULT_FOLDER)
-        screen.console().print(f"\nSaved {path}", style="dim", soft_wrap=True)
+        layout.put("", layout.Whole(f"Saved {path}", "dim"))
     return 0 if result.status == "ok" and result.gate != "failed" else 1

@@ -5,7 +5,7 @@ from typing import Any
 
 from armbench.cli.common import command
 from armbench.options import ModelOptions
-from armbench.views import screen
+from armbench.views.layout import Table, put
 
 
 @command()
@@ -28,9 +28,7 @@ def models(as_json: bool) -> None:
         )
         for m in listed
     ]
-    screen.console().print(
-        screen.table(("model", "input", "parameters", "MACs", "weights", "also"), rows, (0, 1, 4, 5))
-    )
+    put(Table(("model", "input", "parameters", "MACs", "weights", "also"), rows, words=(0, 1, 4, 5)))
 
 
 def _describe(name: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from armbench.options import DEFAULT_FOLDER
 from armbench.support.errors import UsageError
 from armbench.support.files import atomic_write
 
-FORMATS = ("table", "csv", "markdown", "json", "html")
+FORMATS = ("table", "wide", "csv", "markdown", "json", "html")
 FILTERS = {
     "model": "Only these models.",
     "runtime": "Only these runtimes.",
@@ -23,6 +24,8 @@ FILTERS = {
     "threads": "Only these thread counts.",
     "status": "Only ok, wrong or failed.",
     "kind": "Only run, eval or profile.",
+    "mark": "Only results with one of these marks, such as drift. 'doubtful' is any that weakens a result.",
+    "no-mark": "Only results with none of these marks. --no-mark doubtful leaves the sound ones.",
 }
 
 
@@ -43,7 +46,7 @@ def _filter_options(command: Callable) -> Callable:
     "--format",
     "form",
     type=click.Choice(FORMATS, case_sensitive=False),
-    help="Default: by the suffix of -o, else a table.",
+    help="Default: by the suffix of -o, else a table that fits the screen. wide has every column, a line a result.",
 )
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
@@ -65,7 +68,7 @@ def report(
     """
     from armbench.commands.report import WRITERS, filters_of, format_for, gather, refuse_if_result
     from armbench.commands.stored import json_schema, sources_of
-    from armbench.views import tables
+    from armbench.views import layout, listing, tables
 
     refuse_if_result(output)
     if schema:
@@ -75,14 +78,19 @@ def report(
     sources = sources_of(paths, results)
     summary = gather(sources, filters_of(filters, since), output, form)
     for message in summary.skipped:
-        click.echo(f"Skipped: {tables.printable(message)}", err=True)
+        click.echo(f"Skipped: {layout.printable(message)}", err=True)
     if not summary.entries:
         places = ", ".join(map(str, sources))
         if summary.skipped and not summary.filtered_out:
             raise UsageError(f"no result in {places} could be read")
         cause = f": the filters left out all {summary.filtered_out}" if summary.filtered_out else f" in {places}"
         click.echo(f"No results{cause}.", err=True)
-    _deliver(WRITERS[form](summary), output)
+    if form != "table" or output:
+        _deliver(WRITERS[form](summary), output)
+    elif sys.stdout.isatty() and summary.entries:
+        layout.put(*listing.blocks(summary, layout.screen_width()))
+    else:
+        _deliver(layout.plain(listing.blocks(summary, layout.screen_width()), layout.screen_width()), None)
     if as_json and output:
         click.echo(tables.as_json(summary), nl=False)
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
@@ -20,12 +21,15 @@ from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write
 from armbench.support.log import takes_verbose
 from armbench.support.overwriting import refuse_if_input, sparing_inputs
-from armbench.views import notebook, page, tables
-from armbench.views.summary import Filters, Summary, summarise
+from armbench.views import layout, listing, notebook, page, tables
+from armbench.views.doubts import LABELS
+from armbench.views.rows import MARKS
+from armbench.views.summary import DOUBTFUL, Filters, Summary, summarise
 
 SUFFIXES = {".txt": "table", ".csv": "csv", ".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
-WRITERS = {
-    "table": tables.terminal,
+WRITERS: dict[str, Callable[[Summary], str]] = {
+    "table": lambda summary: layout.plain(listing.blocks(summary, layout.WIDTH), layout.WIDTH),
+    "wide": tables.wide,
     "csv": tables.as_csv,
     "markdown": tables.markdown,
     "json": tables.as_json,
@@ -76,10 +80,12 @@ def report(
     threads: Wanted = None,
     status: Wanted = None,
     kind: Wanted = None,
+    mark: Wanted = None,
+    no_mark: Wanted = None,
 ) -> Report:
     """Do what `armbench report` does, and return its rows. The keywords are its options, with `output` for -o."""
     wanted = {"model": model, "runtime": runtime, "host": host, "target": target, "type": type}
-    wanted |= {"batch": batch, "threads": threads, "status": status, "kind": kind}
+    wanted |= {"batch": batch, "threads": threads, "status": status, "kind": kind, "mark": mark, "no_mark": no_mark}
     if format and not output:
         raise UsageError("format is that of the file to write, so it needs output")
     path = Path(output) if output else None
@@ -136,12 +142,22 @@ def _patterns(name: str, given: Wanted) -> list[str]:
 
 
 def _in_full(name: str, word: str) -> str:
-    """A runtime or a type may go by another name. Anything else is a pattern."""
+    """A runtime, a type or a mark may go by another name. Anything else is a pattern."""
     if name == "runtime":
         runtime = registry.find(word)
         return runtime.name if runtime else word
+    if name in ("mark", "no_mark"):
+        return _mark(word)
     with contextlib.suppress(ValueError):
         return TYPE(word) if name == "type" else word
+    return word
+
+
+def _mark(word: str) -> str:
+    """A misspelt --no-mark would let through all that it was meant to keep out, so a near miss is refused."""
+    word, known = LABELS.get(word, word), [DOUBTFUL, *MARKS]
+    if word not in known and "*" not in word and (near := difflib.get_close_matches(word, known, 1, cutoff=0.75)):
+        raise UsageError(f"there is no mark '{word}'", f"Did you mean '{near[0]}'?")
     return word
 
 

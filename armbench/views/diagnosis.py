@@ -9,16 +9,16 @@ from rich.text import Text
 
 from armbench.results.reports import Diagnosis, Finding
 from armbench.support.units import size
-from armbench.views.screen import Cell, console, show_notices, table
+from armbench.views import marking
+from armbench.views.layout import Cell, Table, facts, put
 
 _COLOURS = {"ok": "green", "missing": "yellow", "broken": "bold red"}
 
 
 def show_diagnosis(diagnosis: Diagnosis) -> None:
-    facts = [(Text(key, "dim"), ", ".join(filter(None, parts))) for key, *parts in _facts(diagnosis) if any(parts)]
-    findings = map(_row, diagnosis.findings)
-    console().print(table(("", ""), facts, (0, 1)), "", table(("", "", ""), findings, (0, 1, 2)))
-    show_notices(diagnosis.warnings)
+    machine = facts((key, ", ".join(filter(None, parts))) for key, *parts in _facts(diagnosis) if any(parts))
+    findings = Table(("", "", ""), [_row(finding) for finding in diagnosis.findings], words=(0, 1, 2))
+    put(machine, "", findings, *marking.warnings(diagnosis.warnings))
 
 
 def _row(finding: Finding) -> tuple[Cell, ...]:

@@ -6,24 +6,25 @@ from collections.abc import Iterable, Sequence
 
 from armbench.results.record import Notice
 from armbench.results.reports import ComparisonReport, SweepReport
-from armbench.views import screens, sweep
-from armbench.views.screen import Cell
+from armbench.views import marking, screens, sweep
+from armbench.views.layout import Cell
 from armbench.views.tables import markdown_text
 
 
 def of_comparison(report: ComparisonReport) -> str:
     verdict = f"**The gate {'is ' * (report.gate == 'inconclusive')}{report.gate}.**" if report.gate else ""
     notes = [*screens.comparison_notes(report), *_warnings(screens.comparison_warnings(report))]
-    return _paragraphs(verdict, _error(report.error), _table(*screens.comparison_table(report)), _list(notes))
+    heading, table = _text(screens.comparison_heading(report)), _table(*screens.comparison_table(report))
+    return _paragraphs(verdict, _error(report.error), heading, table, _list(notes))
 
 
 def of_sweep(report: SweepReport) -> str:
-    answer, labels = "", sweep.labels_of(report)
+    answer, labels = _text("".join(sweep.heading(report))), sweep.labels_of(report)
     if best := report.best:
         words = " ".join([*sweep.sentences(report, best), *best.notes])
         answer = f"**Best:** {_text(best.command)}\n\n{_text(words)}"
     impossible = [f"Not possible: {labels[e.command]}: {e.reason}" for e in report.entries if not e.result]
-    notes = [*filter(None, sweep.footnotes(report)), *impossible, *_warnings(report.warnings)]
+    notes = [*sweep.footnotes(report), *impossible, *_warnings(report.warnings)]
     return _paragraphs(answer, _error(report.error), _table(*sweep.tabulated(report)), _list(notes))
 
 
@@ -34,7 +35,7 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
 
 
 def _warnings(notices: Iterable[Notice]) -> list[str]:
-    return [f"Warning: {notice.message} {notice.remedy}" for notice in notices]
+    return [f"Warning: {marking.label_of(notice)}{notice.message} {notice.remedy}" for notice in notices]
 
 
 def _error(error: str | None) -> str:

@@ -10,39 +10,39 @@ from rich.text import Text
 from armbench.results.record import Closeness, LayerCost, Quantisation, Result, Search
 from armbench.tasks.fidelity import METRICS
 from armbench.tasks.registry import metric_named
-from armbench.views.screen import console, table
+from armbench.views.layout import Table, Whole, facts, put
 
 SHOWN_LAYERS = 10
 
 
 def show_quantisation(record: Quantisation) -> None:
     share = f"{record.int8_share:.1%} of the multiply-adds, with {record.ranges} ranges"
-    facts: list[tuple[str, str | Text]] = [("in int8", share)]
+    said: list[tuple[str, str | Text]] = [("in int8", share)]
     if search := record.search:
         show_ranking(search.ranking, search.chosen)
         verdict = ("reached", "green") if search.reached else ("NOT reached", "bold red")
-        facts = [
+        said = [
             ("goal", Text.assemble(f"{_goal(search)} on {search.samples} calibration samples: ", verdict)),
             ("before", _closeness(search.before, search.minimums)),
             ("after", _closeness(search.after, search.minimums)),
             ("in floats", f"{len(search.chosen)} of {len(search.ranking)} layers"),
-            *facts,
+            *said,
         ]
-    console().print(table(("", ""), [(Text(key, "dim"), value) for key, value in facts], (0, 1)), "")
+    put(facts(said), "")
     if search:
-        console().print(f"Repeat it with: {_option(record)}\n", soft_wrap=True)
+        put(Whole(f"Repeat it with: {_option(record)}"), "")
 
 
 def show_choices(results: Iterable[tuple[str, Result]]) -> None:
     """What the search found for each of these named results, once for all that got the same."""
-    names: dict[str, list[str]] = {}
+    names: dict[tuple[str, str], list[str]] = {}
     for name, result in results:
         if (record := result.quantisation) and record.search:
             missed = "" if record.search.reached else ", and its goal was NOT reached"
-            found = f"{record.int8_share:.1%} of the multiply-adds in int8{missed}. Repeat it with: {_option(record)}"
-            names.setdefault(found, []).append(f"'{name}'")
-    for found, alike in names.items():
-        console().print(f"\nFor {', '.join(alike)}, the search left {found}", soft_wrap=True)
+            found = f"{record.int8_share:.1%} of the multiply-adds in int8{missed}."
+            names.setdefault((found, _option(record)), []).append(f"'{name}'")
+    for (found, option), alike in names.items():
+        put("", f"For {', '.join(alike)}, the search left {found}", Whole(f"Repeat it with: {option}"))
 
 
 def show_ranking(ranking: Sequence[LayerCost], chosen: Collection[str] = ()) -> None:
@@ -55,7 +55,7 @@ def show_ranking(ranking: Sequence[LayerCost], chosen: Collection[str] = ()) -> 
     if others := [layer for layer in ranking if layer not in shown]:
         drift, share = sum(layer.drift for layer in others), sum(layer.share for layer in others)
         rows.append((f"{len(others)} more", f"{drift:.2%}", f"{share:.1%}", ""))
-    console().print(table(("layer", "drift, alone in int8", "multiply-adds", ""), rows, (0, 3)), "")
+    put(Table(("layer", "drift, alone in int8", "multiply-adds", ""), rows, words=(3,), names=(0,)), "")
 
 
 def _option(record: Quantisation) -> str:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from armbench.results.record import (
@@ -15,70 +12,57 @@ from armbench.results.record import (
     Interval,
     LayerTime,
     Moment,
-    Notice,
     Prediction,
     Result,
     Sensors,
     Timing,
 )
 from armbench.support.units import duration, size, told_apart
-from armbench.views import quality
+from armbench.views import marking, quality
+from armbench.views.doubts import labels_of
+from armbench.views.layout import Block, Cell, Table, Whole, facts, put
 from armbench.views.rows import NOT_A_TIME
+from armbench.views.run_lines import threads
 
-Cell = str | Text
 _SOURCES = {None: "weights from file", "original": "the file as it is", "converted": "converted by armbench"}
 TIMELINE_ROWS = 12
-PIPED_WIDTH = 200  # so that a log keeps each row on one line
-
-
-def console() -> Console:
-    """Users' text is printed as it is, never read as markup."""
-    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH)
-
-
-def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], left: Sequence[int] = (0,)) -> Table:
-    grid = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headers))
-    for index, header in enumerate(headers):
-        grid.add_column(header, justify="left" if index in left else "right", overflow="fold")
-    for row in rows:
-        grid.add_row(*row)
-    return grid
+ACL_NAMES = "Arm Compute Library's examples and CK call these two times setup and test."
 
 
 def interval(bounds: Interval | None) -> str:
     return f"{duration(bounds[0])} to {duration(bounds[1])}" if bounds else ""
 
 
-def show_notices(notices: Iterable[Notice]) -> None:
-    rows = [(Text("warning", "yellow"), Text.assemble(n.message, " ", (n.remedy, "dim"))) for n in notices]
-    if rows:
-        console().print("", table(("", ""), rows, (0, 1)))
-
-
 def show(result: Result) -> None:
-    out = console()
-    out.print(table(("", ""), [(Text(key, "dim"), value) for key, value in _heading(result)], (0, 1)))
+    put(facts(_heading(result)), *_figures(result), *_findings(result), *marking.warnings(result.warnings))
+
+
+def _figures(result: Result) -> Iterator[Block]:
     if result.test_s:
-        out.print("", _timings(result))
+        yield from ("", _timings(result))
+        if result.procedure == "once":
+            yield Text(ACL_NAMES, "dim")
     elif counters := result.counters:
         count = (f"{counters.instructions:,} instructions", "bold")
-        out.print("", Text.assemble(count, f" in one warm inference on one thread of a {counters.core}"), sep="\n")
-        out.print(NOT_A_TIME, style="dim")
+        yield from ("", Text.assemble(count, f" in one warm inference on one thread of a {counters.core}"))
+        yield Text(NOT_A_TIME, "dim")
     if result.profile:
-        out.print("", _layers(result.profile.layers))
+        yield from ("", _layers(result.profile.layers))
     if len(result.processes) == 1 and len(result.timeline) > 1:
-        out.print("", _timeline(result.timeline))
-    if facts := [(Text(key, "dim"), value) for key, value in _facts(result) if value]:
-        out.print("", table(("", ""), facts, (0, 1)))
+        yield from ("", _timeline(result.timeline))
+
+
+def _findings(result: Result) -> Iterator[Block]:
+    if known := [(key, value) for key, value in _facts(result) if value]:
+        yield from ("", facts(known))
     if result.predictions and result.predictions[0].box:
-        out.print("", _boxes(result.predictions))
+        yield from ("", _boxes(result.predictions))
     elif result.predictions:
-        out.print()
+        yield ""
         for p in result.predictions:
-            out.print(f"{p.score:.4f} - [id = {p.id}]" + (f", {p.label}" if p.label else ""))
+            yield Whole(f"{p.score:.4f} - [id = {p.id}]" + (f", {p.label}" if p.label else ""))
     elif result.predictions is not None:
-        out.print("\nNo object was found.")
-    show_notices(result.warnings)
+        yield from ("", "No object was found.")
 
 
 def _joined(*parts: object) -> str:
@@ -93,16 +77,19 @@ def _heading(result: Result) -> Iterator[tuple[str, Cell]]:
         yield "task", f"{accuracy.task}, on {accuracy.dataset}"
     if config.target:
         share = f"{config.delegated_share:.0%} delegated" if 0 < (config.delegated_share or 0) < 1 else ""
-        arithmetic = f"{config.precision} arithmetic" if config.precision and model.type != "f32" else ""
-        threads = config.threads and f"{config.threads} thread{'s' * (config.threads != 1)}"
+        is_plain = model.type == config.precision == "f32"
+        arithmetic = f"{config.precision} arithmetic" if config.precision and not is_plain else ""
+        cores_used = config.threads and threads(config.threads)
         name = f"{config.runtime} {config.runtime_version or ''}".strip()
-        yield "runtime", _joined(name, config.kernels and f"{config.kernels} kernels", share, arithmetic, threads)
+        yield "runtime", _joined(name, config.kernels and f"{config.kernels} kernels", share, arithmetic, cores_used)
         fallback = (f" (fallback from {config.target_requested})", "yellow") if config.fallback else ""
         cores = next((kind.name for kind in system.cores if set(kind.cpus) & set(config.cpus or [])), None)
         where = f"{config.device} ({config.device_type})" if config.device else cores
         hardware = _joined(where, system.arch, system.board, system.host and f"host {system.host}")
         emulated = (", emulated", "yellow") if system.emulated else ""
         yield "target", Text.assemble(config.target, fallback, f" on {hardware}", emulated)
+    if doubts := labels_of(result):
+        yield "marks", marking.listed(doubts)
 
 
 def _timings(result: Result) -> Table:
@@ -112,19 +99,19 @@ def _timings(result: Result) -> Table:
     test = result.test_s
     assert test
     if result.procedure == "once":
-        return table(("", "one run"), [("setup", *cells(result.setup_s)[:1]), ("test (cold)", *cells(test)[:1])])
+        return Table(("", "one run"), [("setup", *cells(result.setup_s)[:1]), ("latency (cold)", *cells(test)[:1])])
     median, bounds = cells(test)
     tails = map(duration, (test.min, test.p90, test.p99))
     rows: list[Sequence[Cell]] = [("setup", *cells(result.setup_s)), ("first", *cells(result.first_s))]
     if result.cold_setup_s:
         rows.insert(0, ("setup, compiling", duration(result.cold_setup_s)))
-    rows.append((Text("test", "bold"), Text(median, "bold"), bounds, *tails))
-    return table(("", "median", "95% interval", "min", "p90", "p99"), rows)
+    rows.insert(0, (Text("latency", "bold"), Text(median, "bold"), bounds, *tails))
+    return Table(("", "median", "95% interval", "min", "p90", "p99"), rows)
 
 
 def _boxes(predictions: list[Prediction]) -> Table:
     rows = [(f"{p.score:.3f}", str(p.id), p.label or "", *(f"{x:.0f}" for x in p.box or ())) for p in predictions]
-    return table(("score", "class", "", "left", "top", "right", "bottom"), rows, (2,))
+    return Table(("score", "class", "", "left", "top", "right", "bottom"), rows, words=(2,))
 
 
 def _layers(layers: list[LayerTime]) -> Table:
@@ -141,7 +128,7 @@ def _layers(layers: list[LayerTime]) -> Table:
         rows.append((*row, _bound(layer)) if bounded else row)
     cost_title, rate_title = ("instructions", "MACs each") if counted else ("time", "GFLOP/s")
     titles = ("layer", "op", cost_title, "share", "MACs", rate_title)
-    return table((*titles, "of its bound") if bounded else titles, rows, (0, 1))
+    return Table((*titles, "of its bound") if bounded else titles, rows, words=(1,), names=(0,))
 
 
 def _bound(layer: LayerTime) -> str:
@@ -162,7 +149,7 @@ def _timeline(moments: list[Moment]) -> Table:
         )
         for m in moments[:: -(-len(moments) // TIMELINE_ROWS)]
     ]
-    return table(("after", "latency", "CPU", "clock", ""), rows, (4,))
+    return Table(("after", "latency", "CPU", "clock", ""), rows, words=(4,))
 
 
 def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
@@ -173,7 +160,7 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
         yield "loadgen", Text.assemble(f"{mlperf.loadgen}, ", verdict, ", ", settings)
     yield from quality.facts(result)
     if result.check:
-        yield "check", _check(result.check)
+        yield "check", _check(result.check, "weak-check" in labels_of(result))
     if result.profile:
         yield "method", result.profile.method
     if test := result.test_s:
@@ -201,12 +188,13 @@ def _counts(counters: Counters) -> str:
     return "\n".join(lines)
 
 
-def _check(check: Check) -> Text:
+def _check(check: Check, is_weak: bool) -> Text:
     if check.passed is None:
         return Text.assemble(("not checked", "yellow"), f": {check.detail}")
     error, tolerance = told_apart(check.max_error, check.tolerance or 0)
     given = (" (set by --tolerance)", "yellow") if check.by_hand else ""
-    verdict = ("passed", "green") if check.passed else ("WRONG", "bold red")
+    passed = ("passed, but weakly", "yellow") if is_weak else ("passed", "green")
+    verdict = passed if check.passed else ("WRONG", "bold red")
     return Text.assemble(verdict, f": error {error} against {check.reference}, tolerance {tolerance}", given)
 
 

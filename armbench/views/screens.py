@@ -10,9 +10,11 @@ from rich.text import Text
 from armbench.results.record import Notice, Result
 from armbench.results.reports import Comparison, ComparisonReport, TraceReport
 from armbench.support.units import UNKNOWN, duration
+from armbench.views import marking
+from armbench.views.layout import Cell, Table, put
 from armbench.views.quantisation import show_choices, show_quantisation, show_ranking
 from armbench.views.rows import NOT_A_TIME, marks
-from armbench.views.screen import Cell, console, show_notices, table
+from armbench.views.run_lines import Labels, labelled
 
 _STYLES = {"faster": "bold green", "slower": "bold red", "same": "bold", "passed": "green", "failed": "bold red"}
 _SAME = {
@@ -23,39 +25,50 @@ _SAME = {
 
 
 def show_comparison(report: ComparisonReport) -> None:
-    out, (headers, rows) = console(), comparison_table(report)
-    out.print(table(headers, rows, (0, len(headers) - 2, len(headers) - 1)), "")
-    for line in comparison_notes(report):
-        out.print(line, style="dim")
+    labels, (headers, rows) = _labels(report), comparison_table(report)
+    put(*in_common(labels), Table(headers, rows, words=(0, len(headers) - 2), remarks=True), "")
+    put(*(Text(line, "dim") for line in comparison_notes(report)))
     if report.gate:
-        out.print(Text.assemble("gate: ", (report.gate, _STYLES.get(report.gate, "yellow"))))
+        put(Text.assemble("gate: ", (report.gate, _STYLES.get(report.gate, "yellow"))))
     if report.error:
-        out.print(report.error, style="bold red")
-    show_choices(zip(_names(report), report.results, strict=True))
-    show_notices(comparison_warnings(report))
+        put(Text(report.error, "bold red"))
+    show_choices(zip(labels.own, report.results, strict=True))
+    put(*marking.warnings(comparison_warnings(report)))
+
+
+def in_common(labels: Labels) -> list[str]:
+    return [f"All: {labels.shared}", ""] if labels.shared else []
+
+
+def comparison_heading(report: ComparisonReport) -> str:
+    return "".join(in_common(_labels(report)))
 
 
 def comparison_table(report: ComparisonReport) -> tuple[list[str], list[Sequence[Cell]]]:
     outcomes: list[Sequence[Cell]] = [("baseline", "", ""), *map(_outcome, report.comparisons)]
     rows: list[Sequence[Cell]] = []
-    for name, result, (ratio, bounds, verdict) in zip(_names(report), report.results, outcomes, strict=True):
+    for name, result, (ratio, bounds, verdict) in zip(_labels(report).own, report.results, outcomes, strict=True):
         median = duration(result.test_s.median if result.test_s else None)
         figures = (median, ratio, bounds) if report.by == "time" else (instructions(result), ratio)
-        rows.append((name, *figures, verdict, _marks(result)))
-    titles = ("median", "ratio", "95% interval") if report.by == "time" else ("instructions", "ratio")
+        rows.append((name, *figures, verdict, marking.listed(marks(result))))
+    titles = ("latency", "ratio", "95% interval") if report.by == "time" else ("instructions", "ratio")
     return ["candidate", *titles, "verdict", ""], rows
 
 
 def comparison_notes(report: ComparisonReport) -> Iterator[str]:
-    sets = f"{report.sets} interleaved sets of fresh processes; " if report.sets else ""
-    yield f"{sets}a difference within {100 * report.margin:g}% counts as the same."
+    labels = _labels(report)
+    if report.sets:
+        yield f"The candidates took turns in {report.sets} interleaved sets of fresh processes."
+    yield f"A difference within {100 * report.margin:g}% counts as the same."
+    yield from labels.notes
     if report.by == "instructions":
         yield NOT_A_TIME
     if any(comparison.verdict == "inconclusive" for comparison in report.comparisons) and report.sets:
         yield "Inconclusive is not a finding: allow a larger --budget, or a wider --margin."
-    for comparison in report.comparisons:
+    for name, comparison in zip(labels.own[1:], report.comparisons, strict=True):
         if check := comparison.answers:
-            yield f"'{comparison.candidate}' {_SAME[check.passed].format(check.detail)}."
+            yield f"'{name}' {_SAME[check.passed].format(check.detail)}."
+    yield from marking.legend({mark for result in report.results for mark in marks(result)})
 
 
 def comparison_warnings(report: ComparisonReport) -> list[Notice]:
@@ -76,23 +89,23 @@ def show_trace(report: TraceReport) -> None:
         )
         for layer in report.layers
     ]
-    console().print(table(("layer", "shape", "min", "max", "error"), rows), "")
+    put(Table(("layer", "shape", "min", "max", "error"), rows, words=(), names=(0,)), "")
     if report.ranking and not (report.quantisation and report.quantisation.search):
         show_ranking(report.ranking)
     if report.quantisation:
         show_quantisation(report.quantisation)
     elif report.ranking:
-        console().print("The first of these do most harm for their size: --keep-float auto chooses among them.\n")
+        put("The first of these do most harm for their size: --keep-float auto chooses among them.", "")
     against = f"the reference on {report.config.runtime}, with a tolerance of {report.tolerance:g}"
     if report.first_wrong:
-        console().print(f"The first wrong layer is '{report.first_wrong}', against {against}.", style="bold red")
+        put(Text(f"The first wrong layer is '{report.first_wrong}', against {against}.", "bold red"))
     else:
-        console().print(f"Every layer matches {against}.", style="green")
-    show_notices(report.warnings)
+        put(Text(f"Every layer matches {against}.", "green"))
+    put(*marking.warnings(report.warnings))
 
 
-def _names(report: ComparisonReport) -> list[str]:
-    return [report.baseline, *(comparison.candidate for comparison in report.comparisons)]
+def _labels(report: ComparisonReport) -> Labels:
+    return labelled([report.baseline, *(comparison.candidate for comparison in report.comparisons)])
 
 
 def _outcome(comparison: Comparison) -> tuple[str, str, Text]:
@@ -103,10 +116,6 @@ def _outcome(comparison: Comparison) -> tuple[str, str, Text]:
 
 def instructions(result: Result) -> str:
     return f"{result.counters.instructions:,}" if result.counters else UNKNOWN
-
-
-def _marks(result: Result) -> Text:
-    return Text(", ".join(marks(result)), "yellow")
 
 
 def _distinct(notices: list[Notice]) -> list[Notice]:

@@ -14,30 +14,42 @@ import numpy as np
 
 from armbench.results.identity import ANSWERS, CONFIGURATION, HISTORY, Identity
 from armbench.results.migration import identity_of
-from armbench.results.record import Accuracy, Result
+from armbench.results.record import Accuracy, Profile, Result
+from armbench.support.units import duration
 from armbench.tasks.fidelity import is_fidelity
 from armbench.views.rows import Row, to_row
 
 PERCENTILES = (1, 25, 50, 75, 99)
 MAX_MOMENTS = 100
 MAX_LAYERS = 20
+DOUBTFUL = "doubtful"
 UNDATED = datetime.min.replace(tzinfo=timezone.utc)
 
 
 @dataclass(frozen=True)
 class Filters:
-    """`patterns` maps a Row's field, or "host", to shell patterns of which one must match, in any letter case."""
+    """`patterns` maps a Row's field, or "host", to shell patterns of which one must match, in any letter case.
+
+    One of a row's marks must match a pattern of "mark", and none may match one of "no_mark". For those two, "doubtful"
+    stands for any mark that weakens a result.
+    """
 
     patterns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     since: datetime | None = None
 
     def admit(self, row: Row) -> bool:
         for name, patterns in self.patterns.items():
-            values = (row.host, row.board, row.arch) if name == "host" else (getattr(row, name),)
-            texts = [str(value).lower() for value in values if value is not None]
-            if patterns and not any(t == p.lower() or fnmatchcase(t, p.lower()) for t in texts for p in patterns):
+            texts = [str(value).lower() for value in _values(row, name) if value is not None]
+            matches = any(t == p.lower() or fnmatchcase(t, p.lower()) for t in texts for p in patterns)
+            if patterns and matches == (name == "no_mark"):
                 return False
         return self.since is None or moment(row.date) >= self.since
+
+
+def _values(row: Row, name: str) -> Sequence[object]:
+    if name in ("mark", "no_mark"):
+        return [*row.marks, DOUBTFUL] if row.doubtful else row.marks
+    return (row.host, row.board, row.arch) if name == "host" else (getattr(row, name),)
 
 
 class Detail(msgspec.Struct):
@@ -50,17 +62,29 @@ class Detail(msgspec.Struct):
     counted: bool
 
 
+class Layers(msgspec.Struct):
+    """A profile in brief. `total` is a time or a count, as text, and `share` is the slowest layer's."""
+
+    count: int
+    total: str
+    slowest: str
+    share: float
+
+
 @dataclass
 class Entry:
     """Results that repeat one measurement share a `series`. Only the newest that has figures keeps its `detail`.
 
-    A `history` joins the series that differ only in the runtime's version.
+    A `history` joins the series that differ only in the runtime's version. `content` is a short hash of the model.
     """
 
     row: Row
     series: int
     history: int
     detail: Detail | None = None
+    device: str | None = None
+    content: str = ""
+    layers: Layers | None = None
 
 
 @dataclass
@@ -88,7 +112,8 @@ def summarise(results: Iterable[tuple[Path, Result]], filters: Filters | None = 
             continue
         series = numbers.setdefault(_group(row, identity, CONFIGURATION), len(numbers))
         history = numbers.setdefault(_group(row, identity, HISTORY), len(numbers))
-        entry = Entry(row, series, history)
+        entry = Entry(row, series, history, device=result.config.device, layers=_layers(result.profile))
+        entry.content = identity.key(["network"])[:6]
         summary.entries.append(entry)
         if details and (result.test_s or result.profile):
             rival = newest.setdefault(series, entry)
@@ -141,6 +166,15 @@ def moment(date: str | None) -> datetime:
     except msgspec.ValidationError:
         return UNDATED
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=timezone.utc)
+
+
+def _layers(profile: Profile | None) -> Layers | None:
+    if not (profile and profile.layers):
+        return None
+    slowest = max(profile.layers, key=lambda layer: layer.share)
+    count = sum(layer.instructions or 0 for layer in profile.layers)
+    total = f"{count:,} instr." if count else duration(sum(layer.time_s or 0 for layer in profile.layers))
+    return Layers(len(profile.layers), total, slowest.name, slowest.share)
 
 
 def _detail(result: Result) -> Detail:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rich.text import Text
@@ -12,11 +11,14 @@ from armbench.results.record import Interval, Result
 from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
 from armbench.support.units import duration, size
 from armbench.tasks.registry import headline_metrics, metric_named
+from armbench.views import doubts, marking
+from armbench.views.layout import Cell, Table, Whole, put
 from armbench.views.quantisation import show_choices
 from armbench.views.rows import NOT_A_TIME, marks
-from armbench.views.screen import Cell, console, show_notices, table
-from armbench.views.screens import instructions
+from armbench.views.run_lines import Labels, labelled, threads
+from armbench.views.screens import in_common, instructions
 
+MOST_NAMED = 2
 _ANSWERS = {True: "right", False: "WRONG", None: "unchecked"}
 Column = Callable[[Entry, Result], str]
 _COUNTED: dict[str, Column] = {
@@ -25,7 +27,7 @@ _COUNTED: dict[str, Column] = {
     "answer": lambda _, result: _ANSWERS[result.check.passed] if result.check else "",
 }
 _TIMED: dict[str, Column] = {
-    "median": lambda entry, result: duration(result.test_s.median) if result.test_s else "",
+    "latency": lambda entry, result: duration(result.test_s.median) if result.test_s else "",
     "ratio": lambda entry, _: f"{entry.ratio:.2f}" if entry.ratio else "",
     "95% interval": lambda entry, _: _bounds(entry.ci95) if entry.ci95 else "",
     "hot": lambda entry, _: duration(entry.hot_s) if entry.hot_s else "",
@@ -34,22 +36,35 @@ _TIMED: dict[str, Column] = {
 
 
 def show_sweep(report: SweepReport) -> None:
-    out, labels = console(), labels_of(report)
+    labels = labels_of(report)
     if best := report.best:
-        out.print(Text.assemble("Best: ", (best.command, "bold")), soft_wrap=True)
-        out.print(" ".join(sentences(report, best)))
-        place = f"Bundle: {best.bundle}" if best.bundle else f"File: {best.artifact} (-o DIR makes a bundle of it)"
-        out.print(place, *best.notes, "", sep="\n", soft_wrap=True)
+        command = Whole("Best: ")
+        command.append(best.command, "bold")
+        place = f"Bundle: {best.bundle}" if best.bundle else f"File (-o DIR makes a bundle of it): {best.artifact}"
+        put(command, *sentences(report, best), Whole(place), *best.notes, "")
     headers, rows = tabulated(report)
-    out.print(table(headers, rows, (0, len(headers) - 1)))
-    for line in footnotes(report):
-        out.print(line, style="dim")
+    put(*heading(report), Table(headers, rows, remarks=True), "", *(Text(line, "dim") for line in footnotes(report)))
     show_choices((labels[entry.command], entry.result) for entry in report.entries if entry.result)
-    if impossible := [(labels[e.command], e.reason or "") for e in report.entries if not e.result]:
-        out.print("", table(("not possible", "because"), impossible, (0, 1)))
+    if reasons := impossible(report):
+        put("", Table(("not possible", "because"), [(names, why) for why, names in reasons.items()], words=(0, 1)))
     if report.error:
-        out.print(f"\n{report.error[0].upper()}{report.error[1:].rstrip('.')}.", style="bold red")
-    show_notices(report.warnings)
+        put("", Text(f"{report.error[0].upper()}{report.error[1:].rstrip('.')}.", "bold red"))
+    put(*marking.warnings(report.warnings))
+
+
+def heading(report: SweepReport) -> list[str]:
+    """The best's command says what all rows share. Where there is no best, this does."""
+    return [] if report.best else in_common(_labels(report))
+
+
+def impossible(report: SweepReport) -> dict[str, str]:
+    """Each reason, with the rows that it ruled out, one a line."""
+    labels = labels_of(report)
+    rows: dict[str, list[str]] = {}
+    for entry in report.entries:
+        if not entry.result:
+            rows.setdefault(entry.reason or "", []).append(labels[entry.command])
+    return {reason: "\n".join(names) for reason, names in rows.items()}
 
 
 def sentences(report: SweepReport, best: Choice) -> Iterator[str]:
@@ -59,11 +74,14 @@ def sentences(report: SweepReport, best: Choice) -> Iterator[str]:
     assert result and result.test_s
     how = "when hot" if winner.hot_s else "alone" if winner.alone else "in the race"
     yield f"It takes {duration(winner.hot_s or result.test_s.median)} {how}, and needs {size(result.peak_rss_bytes)}."
+    if weakened := _of_both_runs(winner, doubts.labels_of):
+        yield f"That result is marked {', '.join(weakened)}."
     if best.confirmation:
         rival = by_command[best.confirmation.comparisons[0].candidate]
         yield _of_runner_up(labels[rival.command], rival)
     if tied := [f"'{labels[entry.command]}'" for entry in fastest_first(report) if entry.tied]:
-        yield f"It cannot be told from {', '.join(tied)}."
+        rivals = ", ".join(tied) if len(tied) <= MOST_NAMED else f"the {len(tied)} rows that are marked tied"
+        yield f"It cannot be told from {rivals}."
     if best.default:
         yield _of_default(best.default)
     for name, loss in list(best.loss.items())[:1]:
@@ -80,7 +98,7 @@ def _of_runner_up(label: str, rival: Entry) -> str:
 
 def _of_default(report: ComparisonReport) -> str:
     (comparison,), (_, default) = report.comparisons, report.results
-    what = f"{default.config.runtime} in {default.model.type} on {default.config.threads} thread(s)"
+    what = f"{default.config.runtime} in {default.model.type} on {threads(default.config.threads)}"
     cost = f"{_times_as_long(comparison.ratio, comparison.ci95)}, and needs {size(default.peak_rss_bytes)}"
     return f"The plain default, {what}, takes {cost}."
 
@@ -99,31 +117,34 @@ def tabulated(report: SweepReport) -> tuple[list[str], list[Sequence[Cell]]]:
     columns = _COUNTED | _TIMED if _has_counts(report) else _TIMED
     columns = {title: cell for title, cell in columns.items() if any(cell(*pair) for pair in measured)}
     scored = headline_metrics(entry.accuracy.metrics for entry in report.entries if entry.accuracy)
-    everywhere = set.intersection(*(set(marks(result)) for _, result in measured))
+    everywhere = marking.in_all([_of_both_runs(entry, marks) for entry, _ in measured])
     rows: list[Sequence[Cell]] = []
     for entry, result in measured:
         metrics = entry.accuracy.metrics if entry.accuracy else {}
         quality = [metric_named(name).shown(metrics[name]) if name in metrics else "" for name in scored]
         figures = [cell(entry, result) for cell in columns.values()]
-        rows.append((labels[entry.command], *figures, *quality, _remarks(report, entry, result, everywhere)))
+        rows.append((labels[entry.command], *figures, *quality, _remarks(report, entry, everywhere)))
     return ["configuration", *columns, *(metric_named(name).label for name in scored), ""], rows
 
 
-def _remarks(report: SweepReport, entry: Entry, result: Result, everywhere: set[str]) -> Text:
+def _remarks(report: SweepReport, entry: Entry, everywhere: list[str]) -> Text:
     is_best = report.best and report.best.command == entry.command
     standing = {"best": is_best, "tied": entry.tied, "front": entry.front}
     parts = [Text(word, "bold green" if word == "best" else "green") for word, holds in standing.items() if holds]
-    parts += [Text(mark, "yellow") for mark in marks(result) if mark not in everywhere and mark != result.status]
+    parts += marking.styled(mark for mark in _of_both_runs(entry, marks) if mark not in everywhere)
     return Text(", ").join([*parts, *([Text(entry.reason, "dim")] if entry.reason else [])])
 
 
 def footnotes(report: SweepReport) -> Iterator[str]:
     results = [entry.result for entry in report.entries if entry.result]
-    yield ""
-    if everywhere := [mark for mark in marks(results[0]) if all(mark in marks(result) for result in results)]:
+    marked = [_of_both_runs(entry, marks) for entry in report.entries if entry.result]
+    yield from _labels(report).notes
+    if everywhere := marking.in_all(marked):
         yield f"Every row is marked {', '.join(everywhere)}."
     if any(entry.ci95 for entry in report.entries):
-        yield "Ratios are for each sample, from rows taking turns. They leave out drift, which medians do not."
+        yield "Latency is a median. The ratio and its interval come from rows taking turns, which cancels drift."
+    if len({result.model.batch for result in results}) > 1:
+        yield "Latency is for a whole batch, and the ratio is for each sample."
     if any(entry.front for entry in report.entries):
         yield "No row is both faster and better than one on the front. Quality was scored only where it could matter."
     if _has_counts(report):
@@ -132,6 +153,12 @@ def footnotes(report: SweepReport) -> Iterator[str]:
         yield "Nothing that was emulated can be named the best."
     if resumed := sum(entry.resumed for entry in report.entries):
         yield f"{resumed} result(s) came from an earlier start of this sweep; --fresh measures again."
+    yield from marking.legend({mark for row in marked for mark in row})
+
+
+def _of_both_runs(entry: Entry, marks_of: Callable[[Result], list[str]]) -> list[str]:
+    """The marks of its turns in the race, and of its run alone."""
+    return list(dict.fromkeys(mark for result in (entry.result, entry.alone) if result for mark in marks_of(result)))
 
 
 def fastest_first(report: SweepReport) -> list[Entry]:
@@ -149,17 +176,8 @@ def _has_counts(report: SweepReport) -> bool:
 
 
 def labels_of(report: SweepReport) -> Mapping[str, str]:
-    """Each command without the parts that all of them share, nor the flags whose values speak for themselves."""
-    commands = [entry.command for entry in report.entries]
-    parts = [re.split(r" (?=--)", command.removeprefix("armbench run ")) for command in commands]
-    shared = set.intersection(*map(set, parts))
-    own = [[part for part in each if part not in shared and not part.startswith("--calibration ")] for each in parts]
-    labels = [" ".join(map(_short, each)) or whole[0] for each, whole in zip(own, parts, strict=True)]
-    return dict(zip(commands, labels, strict=True))
+    return dict(zip((entry.command for entry in report.entries), _labels(report).own, strict=True))
 
 
-def _short(part: str) -> str:
-    flag, _, value = part.partition(" ")
-    if flag == "--threads":
-        return f"{value} thread{'' if value == '1' else 's'}"
-    return value if flag in ("--runtime", "--target", "--type", "--host") else part
+def _labels(report: SweepReport) -> Labels:
+    return labelled([entry.command for entry in report.entries])

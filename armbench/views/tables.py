@@ -1,9 +1,8 @@
-"""A summary as text: for the terminal, Markdown, CSV or JSON."""
+"""A summary with one line for each result: as a wide table, Markdown, CSV or JSON."""
 
 from __future__ import annotations
 
 import csv
-import functools
 import io
 import re
 from collections.abc import Callable, Sequence
@@ -11,9 +10,11 @@ from collections.abc import Callable, Sequence
 import msgspec
 from rich.cells import cell_len
 
-from armbench.support.units import UNKNOWN, duration, size
-from armbench.tasks.registry import headline_metrics, metric_named
-from armbench.views.rows import MARKS, NOT_A_TIME, Row
+from armbench.support.units import UNKNOWN
+from armbench.views.figures import SPEED, Figures, by_kind, filled, metric_columns
+from armbench.views.layout import printable
+from armbench.views.marking import legend
+from armbench.views.rows import NOT_A_TIME, Row
 from armbench.views.summary import UNDATED, Summary, moment
 
 NOTED_WARNINGS = ("unverified", "timers-disagree")
@@ -22,13 +23,6 @@ NOTED_WARNINGS = ("unverified", "timers-disagree")
 def _date(row: Row) -> str | None:
     when = moment(row.date)
     return None if when == UNDATED else when.isoformat(" ")[:16]
-
-
-def _interval(row: Row) -> str | None:
-    if row.test_low_s is None or row.test_high_s is None:
-        return None
-    low, high = duration(row.test_low_s), duration(row.test_high_s)
-    return f"{low.removesuffix(' ' + high.split()[-1])} to {high}"
 
 
 SETTINGS: dict[str, Callable[[Row], object]] = {
@@ -45,35 +39,38 @@ SETTINGS: dict[str, Callable[[Row], object]] = {
     "cpus": lambda row: row.cpus,
     "options": lambda row: row.options,
 }
-FIGURES: dict[str, Callable[[Row], object]] = {
-    "instructions": lambda row: row.instructions and f"{row.instructions:,}",
-    "setup": lambda row: duration(row.setup_s),
-    "first": lambda row: duration(row.first_s),
-    "test": lambda row: duration(row.test_s),
-    "95% interval": _interval,
-    "p90": lambda row: duration(row.p90_s),
-    "p99": lambda row: duration(row.p99_s),
-    "memory": lambda row: size(row.peak_rss_bytes),
-}
-LEFT_ALIGNED = {*SETTINGS, "marks"} - {"batch", "threads"}
+LEFT_ALIGNED = {*SETTINGS, "marks", "dataset", "metric", "slowest"} - {"batch", "threads"}
 
 
-def terminal(summary: Summary) -> str:
+def wide(summary: Summary) -> str:
     """Lines are never wrapped or cut, so that `grep` and `less -S` work."""
-    shared, columns = columns_of(summary.rows)
-    lines = ["  ".join(cells).rstrip() for cells in aligned(columns)]
-    return _paragraphs([shared], lines, notes_on(summary.rows))
+    shared, tables = _tables(summary)
+    lines = (["  ".join(cells).rstrip() for cells in aligned(columns)] for columns in tables)
+    return _paragraphs([shared], *lines, notes_on(summary.rows))
 
 
 def markdown(summary: Summary) -> str:
-    shared, columns = columns_of(summary.rows)
-    escaped = {name: [markdown_text(cell) for cell in cells] for name, cells in columns.items()}
-    table = aligned(escaped)
-    if table:
-        titles = zip(columns, table[0], strict=True)
-        table.insert(1, ["-" * (len(title) - 1) + ("-" if name in LEFT_ALIGNED else ":") for name, title in titles])
-    lines = [f"| {' | '.join(cells)} |" for cells in table]
-    return _paragraphs([markdown_text(shared)], lines, [f"- {markdown_text(note)}" for note in notes_on(summary.rows)])
+    shared, tables = _tables(summary)
+    notes = [f"- {markdown_text(note)}" for note in notes_on(summary.rows)]
+    return _paragraphs([markdown_text(shared)], *map(_markdown_table, tables), notes)
+
+
+def _markdown_table(columns: dict[str, list[str]]) -> list[str]:
+    table = aligned({name: [markdown_text(cell) for cell in cells] for name, cells in columns.items()})
+    titles = zip(columns, table[0], strict=True)
+    table.insert(1, ["-" * (len(title) - 1) + ("-" if name in LEFT_ALIGNED else ":") for name, title in titles])
+    return [f"| {' | '.join(cells)} |" for cells in table]
+
+
+def _tables(summary: Summary) -> tuple[str, list[dict[str, list[str]]]]:
+    """What all rows share, and the columns for each kind of figure."""
+    shared = _shared(summary.rows)
+
+    def columns(figures: Figures) -> dict[str, list[str]]:
+        rows = [entry.row for entry in figures.entries]
+        return _settings(rows, shared) | figures.columns | _marks(rows)
+
+    return _as_line(shared), [columns(figures) for figures in by_kind(summary.entries)]
 
 
 def as_csv(summary: Summary) -> str:
@@ -92,35 +89,28 @@ def as_json(summary: Summary) -> str:
     return msgspec.json.format(document, indent=2).decode() + "\n"
 
 
-def printable(text: str) -> str:
-    """On one line, and with no terminal control codes."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
-
-
 def columns_of(rows: Sequence[Row]) -> tuple[str, dict[str, list[str]]]:
     """The settings that all rows share, as a line, and the other columns that say anything."""
-    shared, columns = [], {}
-    for name, cell in (SETTINGS | FIGURES | _metric_columns(rows)).items():
-        cells = [UNKNOWN if value is None else printable(str(value)) for value in map(cell, rows)]
-        distinct = set(cells)
-        if distinct <= {UNKNOWN} or (name == "kind" and distinct == {"run"}):
-            continue
-        if len(distinct) == 1 and name in SETTINGS and name not in ("date", "model"):
-            shared.append(f"{name} {cells[0]}")
-        else:
-            columns[name] = cells
-    if any(row.marks for row in rows):
-        columns["marks"] = [", ".join(row.marks) for row in rows]
-    return f"All: {', '.join(shared)}" if shared else "", columns
+    shared = _shared(rows)
+    return _as_line(shared), _settings(rows, shared) | filled(SPEED | metric_columns(rows), rows) | _marks(rows)
 
 
-def _metric_columns(rows: Sequence[Row]) -> dict[str, Callable[[Row], object]]:
-    names = headline_metrics(row.metrics for row in rows)
-    return {metric_named(name).label: functools.partial(_metric, name) for name in names}
+def _shared(rows: Sequence[Row]) -> dict[str, str]:
+    columns = _settings(rows, {}).items()
+    return {name: cells[0] for name, cells in columns if len(set(cells)) == 1 and name not in ("date", "model")}
 
 
-def _metric(name: str, row: Row) -> str | None:
-    return metric_named(name).shown(row.metrics[name]) if name in row.metrics else None
+def _as_line(shared: dict[str, str]) -> str:
+    return f"All: {', '.join(f'{name} {value}' for name, value in shared.items())}" if shared else ""
+
+
+def _settings(rows: Sequence[Row], shared: dict[str, str]) -> dict[str, list[str]]:
+    columns = filled(SETTINGS, rows).items()
+    return {name: cells for name, cells in columns if name not in shared and (name, {*cells}) != ("kind", {"run"})}
+
+
+def _marks(rows: Sequence[Row]) -> dict[str, list[str]]:
+    return {"marks": [printable(", ".join(row.marks)) for row in rows]} if any(row.marks for row in rows) else {}
 
 
 def aligned(columns: dict[str, list[str]]) -> list[list[str]]:
@@ -133,14 +123,15 @@ def aligned(columns: dict[str, list[str]]) -> list[list[str]]:
 
 
 def notes_on(rows: Sequence[Row]) -> list[str]:
-    used = {mark for row in rows for mark in row.marks}
-    notes = [f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used]
+    notes = legend({mark for row in rows for mark in row.marks})
     if any(row.instructions for row in rows):
         notes.append(f"instructions: of one warm inference on one thread. {NOT_A_TIME}")
     for row in rows:
         messages = [row.error, *(warning.message for warning in row.warnings if warning.code in NOTED_WARNINGS)]
         notes += [printable(f"{row.model}: {message}") for message in messages if message]
-    return [f"Times are medians. '{UNKNOWN}' is unknown.", *dict.fromkeys(notes)] if rows else []
+    if any(row.test_s for row in rows):
+        notes.insert(0, f"Times are medians, and latency is the time of one inference. '{UNKNOWN}' is unknown.")
+    return list(dict.fromkeys(notes))
 
 
 def _paragraphs(*paragraphs: list[str]) -> str:

@@ -115,7 +115,7 @@ def test_compare_and_sweep_say_what_the_search_found(chain):
     compared = cli("compare", chain, shlex.join([chain, *FLAGS, "--keep-float", "auto"]), *shared)
     swept = cli("sweep", chain, *FLAGS, "--keep-float", "auto", *shared)
     for done in (compared, swept):
-        assert "60.0% of the multiply-adds in int8. Repeat it with: --keep-float" in done.stdout
+        assert "60.0% of the multiply-adds in int8.\nRepeat it with: --keep-float" in done.stdout
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

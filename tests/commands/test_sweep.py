@@ -166,7 +166,8 @@ def test_the_answer_comes_first_with_its_ratios_to_the_runner_up_and_the_plain_d
         "--processes",
         2,
     ]
-    first, words, *_ = lines = cli(*line).stdout.splitlines()
+    lines = cli(*line).stdout.splitlines()
+    first, words = lines[0], " ".join(lines[1 : lines.index("")])
     assert first.startswith("Best: armbench run logreg --runtime scripted --threads 2")
     assert "The runner-up, '1 thread', takes 1.50 times as long (" in words
     assert "The plain default, litert in f32 on" in words

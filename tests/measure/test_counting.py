@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -93,7 +94,7 @@ def test_a_sweep_shows_what_the_dot_product_is_worth_and_names_no_winner(data):
     pi4_f32, pi4_int8, pi5_f32, pi5_int8 = (entry["result"]["counters"]["instructions"] for entry in report["entries"])
     assert pi5_int8 < 0.6 * pi5_f32 and pi4_int8 > pi4_f32
     printed = cli(*line, "--max-latency", "1000s", status=1).stdout
-    assert f"{pi5_int8:,}" in printed and "right" in printed and "median" not in printed
+    assert f"{pi5_int8:,}" in printed and "right" in printed and not re.search(r"latency +ratio", printed)
 
 
 @pytest.mark.parametrize(

@@ -25,11 +25,13 @@ def rows(*arguments):
 
 def test_table_hoists_what_all_rows_share():
     store([result(median=52.1e-6), result("vgg16", 1.5, 1, config={"threads": 4}, setup_s=None)])
-    shared, _, heading, first, second, *_ = (" ".join(line.split()) for line in run().stdout.splitlines())
+    shared, _, heading, first, second, *_ = (
+        " ".join(line.split()) for line in run("--format", "wide").stdout.splitlines()
+    )
     assert shared == "All: machine board-a, runtime litert, target neon, type f32, batch 1"
-    assert heading == "date model threads setup first test 95% interval p90 p99 memory"
-    assert first == "2026-01-01 00:00 lenet 1 521 µs 104 µs 52.1 µs 50.5 to 54.2 µs 57.3 µs 62.5 µs 48.1 MB"
-    assert second.startswith("2026-01-01 00:01 vgg16 4 - 3.00 s 1.50 s")
+    assert heading == "date model threads latency 95% interval p90 p99 setup first memory"
+    assert first == "2026-01-01 00:00 lenet 1 52.1 µs 50.5 to 54.2 µs 57.3 µs 62.5 µs 521 µs 104 µs 48.1 MB"
+    assert second.endswith("1.65 s 1.80 s - 3.00 s 1.55 GB")
 
 
 @pytest.mark.parametrize(
@@ -44,15 +46,22 @@ def test_table_hoists_what_all_rows_share():
         ("fallback", {"config": {"fallback": True}}),
         ("cold", {"procedure": "once"}),
         ("unchecked", {"check": {"passed": None}}),
+        ("busy", {"warnings": [{"code": "other-load", "message": "", "remedy": ""}]}),
+        ("weak-check", {"warnings": [{"code": "weak-check", "message": "", "remedy": ""}]}),
+        ("other-precision", {"warnings": [{"code": "other-precision", "message": "", "remedy": ""}]}),
+        ("partial-fallback", {"warnings": [{"code": "outside-delegate", "message": "", "remedy": ""}]}),
         ("synthetic", {"model": {"weights": "synthetic"}}),
     ],
 )
 def test_marks_are_in_every_format(mark, change):
     store([result("clean"), result("doubted", minute=1, **change)])
     assert [row["marks"] for row in rows()] == [[], [mark]]
-    for form in ("table", "csv", "markdown"):
+    for form in ("table", "wide", "csv", "markdown"):
         lines = run("--format", form).stdout.splitlines()
-        assert [mark in line for line in lines if "2026" in line] == [False, True]
+        assert [mark in line for line in lines if "clean" in line or "doubted" in line] == [False, True]
+    assert [row["model"] for row in rows("--mark", mark)] == ["doubted"]
+    assert [row["model"] for row in rows("--no-mark", mark)] == ["clean"]
+    assert len(rows("--no-mark", "doubtful")) == (2 if mark == "synthetic" else 1)
 
 
 @pytest.mark.parametrize(
@@ -104,10 +113,10 @@ def test_damaged_files_are_named_and_copies_count_once():
 
 
 def test_other_tools_files_share_the_table(data):
-    lines = run(store([result()]), data / "ck-timer", data / "mlperf").stdout.splitlines()
+    lines = run(store([result()]), data / "ck-timer", data / "mlperf", "--format", "wide").stdout.splitlines()
     conv, rpi4 = (next(" ".join(line.split()) for line in lines if name in line) for name in ("conv-caffe", "rpi4"))
-    assert conv.endswith("117 µs - 13.7 ms - - - - imported")
-    assert rpi4.endswith("- - 432 ms - 448 ms 481 ms - imported, unverified")
+    assert conv.endswith("13.7 ms - - - 117 µs - - imported")
+    assert rpi4.endswith("432 ms - 448 ms 481 ms - - - imported, unverified")
 
 
 @pytest.mark.parametrize("name", ["=cmd()", "+1", "-1", "@a", "\t=a"])
@@ -143,6 +152,7 @@ def test_format_follows_the_suffix(name, start):
         ("gone", "cannot read gone"),
         ("--results gone", "no results in gone yet"),
         ("--since yesterday", "--since takes a date"),
+        ("--no-mark throtled", "Did you mean 'throttled'"),
         ("-o r.pdf", "cannot tell the format"),
         ("--json --format csv", "cannot share"),
         ("-o results/run-000000.json", "never overwritten"),

@@ -1,0 +1,106 @@
+"""Stored results, sorted by the kind of figure that they hold, so that no table has a row of empty cells."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from armbench.support.units import UNKNOWN, duration, size
+from armbench.tasks.registry import headline_metrics, metric_named
+from armbench.views.layout import printable
+from armbench.views.rows import Row
+from armbench.views.summary import Entry
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Each column has a cell for each entry."""
+
+    title: str
+    entries: list[Entry]
+    columns: dict[str, list[str]]
+
+
+def _interval(row: Row) -> str | None:
+    if row.test_low_s is None or row.test_high_s is None:
+        return None
+    low, high = duration(row.test_low_s), duration(row.test_high_s)
+    return f"{low.removesuffix(' ' + high.split()[-1])} to {high}"
+
+
+SPEED: dict[str, Callable[[Row], object]] = {
+    "instructions": lambda row: row.instructions and f"{row.instructions:,}",
+    "latency": lambda row: duration(row.test_s),
+    "95% interval": _interval,
+    "p90": lambda row: duration(row.p90_s),
+    "p99": lambda row: duration(row.p99_s),
+    "setup": lambda row: duration(row.setup_s),
+    "first": lambda row: duration(row.first_s),
+    "memory": lambda row: size(row.peak_rss_bytes),
+}
+
+
+def metric_columns(rows: Sequence[Row]) -> dict[str, Callable[[Row], object]]:
+    names = headline_metrics(row.metrics for row in rows)
+    return {metric_named(name).label: functools.partial(_metric, name) for name in names}
+
+
+def _metric(name: str, row: Row) -> str | None:
+    return metric_named(name).shown(row.metrics[name]) if name in row.metrics else None
+
+
+def _quality_interval(row: Row) -> str | None:
+    if not row.metric or row.quality_low is None or row.quality_high is None:
+        return None
+    return " to ".join(map(metric_named(row.metric).shown, (row.quality_low, row.quality_high)))
+
+
+_QUALITY: dict[str, Callable[[Row], object]] = {
+    "dataset": lambda row: row.dataset and (PurePath(row.dataset).name or row.dataset),
+    "samples": lambda row: row.dataset_count and f"{row.dataset_count:,}",
+    "metric": lambda row: row.metric and metric_named(row.metric).label,
+    "value": lambda row: _metric(row.metric or "", row),
+    "95% interval": _quality_interval,
+}
+_PROFILE: dict[str, Callable[[Entry], object]] = {
+    "layers": lambda entry: entry.layers and entry.layers.count,
+    "their sum": lambda entry: entry.layers and entry.layers.total,
+    "slowest": lambda entry: entry.layers and entry.layers.slowest,
+    "share": lambda entry: entry.layers and f"{entry.layers.share:.1%}",
+}
+
+
+def by_kind(entries: Sequence[Entry]) -> Iterator[Figures]:
+    kinds: dict[str, list[Entry]] = {"timings": [], "counts": [], "quality": [], "profiles": []}
+    for entry in entries:
+        kinds[_kind(entry.row)].append(entry)
+    for title, alike in kinds.items():
+        if not alike:
+            continue
+        rows = [entry.row for entry in alike]
+        if title == "profiles":
+            columns = filled(_PROFILE, alike)
+        else:
+            columns = filled(_QUALITY if title == "quality" else SPEED | metric_columns(rows), rows)
+        if "dataset" in columns and len(set(columns["dataset"])) < len({row.dataset for row in rows}):
+            columns["dataset"] = [printable(row.dataset or UNKNOWN) for row in rows]  # two folders have one name
+        yield Figures(title, alike, columns)
+
+
+def filled(columns: Mapping[str, Callable[..., object]], items: Sequence[object]) -> dict[str, list[str]]:
+    """The cells of those columns that say anything."""
+    cells = {
+        title: [UNKNOWN if value is None else printable(str(value)) for value in map(cell, items)]
+        for title, cell in columns.items()
+    }
+    return {title: column for title, column in cells.items() if set(column) - {UNKNOWN}}
+
+
+def _kind(row: Row) -> str:
+    if row.kind == "profile":
+        return "profiles"
+    if row.kind == "eval" or (row.kind == "mlperf" and row.metrics and row.test_s is None):
+        return "quality"
+    return "counts" if row.instructions and row.test_s is None else "timings"
