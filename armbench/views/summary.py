@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
@@ -10,18 +9,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from armbench.results.identity import ANSWERS, CONFIGURATION, HISTORY, Identity
 from armbench.results.migration import identity_of
 from armbench.results.record import Accuracy, Profile, Result
 from armbench.support.units import duration
 from armbench.tasks.fidelity import is_fidelity
+from armbench.views.details import Detail, Evidence, detail_of, evidence_of
 from armbench.views.rows import Row, to_row
 
-PERCENTILES = (1, 25, 50, 75, 99)
-MAX_MOMENTS = 100
-MAX_LAYERS = 20
 DOUBTFUL = "doubtful"
 UNDATED = datetime.min.replace(tzinfo=timezone.utc)
 
@@ -52,16 +48,6 @@ def _values(row: Row, name: str) -> Sequence[object]:
     return (row.host, row.board, row.arch) if name == "host" else (getattr(row, name),)
 
 
-class Detail(msgspec.Struct):
-    """What the page draws of one result, beyond its row. Its layers are in seconds, or if `counted`, instructions."""
-
-    percentiles: list[float]
-    timeline: list[tuple[float, float, float | None]]
-    layers: list[tuple[str, str, float, float]]
-    profile_method: str | None
-    counted: bool
-
-
 class Layers(msgspec.Struct):
     """A profile in brief. `total` is a time or a count, as text, and `share` is the slowest layer's."""
 
@@ -75,7 +61,8 @@ class Layers(msgspec.Struct):
 class Entry:
     """Results that repeat one measurement share a `series`. Only the newest that has figures keeps its `detail`.
 
-    A `history` joins the series that differ only in the runtime's version. `content` is a short hash of the model.
+    A `history` joins the series that differ only in the runtime's version. `detail` and `evidence` are kept only for
+    the HTML report. `accuracy` is the one that a timing's row was given. `content` is a short hash of the model.
     """
 
     row: Row
@@ -85,6 +72,8 @@ class Entry:
     device: str | None = None
     content: str = ""
     layers: Layers | None = None
+    evidence: Evidence | None = None
+    accuracy: Accuracy | None = None
 
 
 @dataclass
@@ -115,11 +104,14 @@ def summarise(results: Iterable[tuple[Path, Result]], filters: Filters | None = 
         entry = Entry(row, series, history, device=result.config.device, layers=_layers(result.profile))
         entry.content = identity.key(["network"])[:6]
         summary.entries.append(entry)
+        accuracies.want(result, identity, entry)
+        if details:
+            entry.evidence = evidence_of(result, identity)
         if details and (result.test_s or result.profile):
             rival = newest.setdefault(series, entry)
             if moment(row.date) >= moment(rival.row.date):
                 rival.detail = None
-                entry.detail, newest[series] = _detail(result), entry
+                entry.detail, newest[series] = detail_of(result), entry
     accuracies.share()
     summary.entries.sort(key=lambda entry: moment(entry.row.date))
     return summary
@@ -135,28 +127,39 @@ class _Accuracies:
     """Gives each timing the accuracy of an `eval` of the same answers: with labels, the most samples, the newest."""
 
     def __init__(self) -> None:
-        self._best: dict[Hashable, tuple[tuple[bool, int, datetime], Accuracy]] = {}
-        self._unscored: list[tuple[Hashable, Row]] = []
+        self._best: dict[Hashable, tuple[tuple[bool, int, datetime], Accuracy, Row]] = {}
+        self._unscored: list[tuple[Hashable, Entry]] = []
 
     def add(self, result: Result, identity: Identity, row: Row) -> None:
-        model, accuracy = result.model, result.accuracy
-        if accuracy:
-            row.set_accuracy(accuracy)
-        if not model.sha256 or result.status != "ok":
+        if not (accuracy := result.accuracy):
             return
-        calibrated = model.artifact_sha256 if model.type == "int8" else None  # other calibration, other answers
-        key = identity.key(ANSWERS), calibrated
-        if accuracy:
-            rank = not all(map(is_fidelity, accuracy.metrics)), accuracy.count, moment(row.date)
-            if key not in self._best or rank > self._best[key][0]:
-                self._best[key] = rank, accuracy
-        elif result.kind == "run":
-            self._unscored.append((key, row))
+        row.set_accuracy(accuracy)
+        rank = not all(map(is_fidelity, accuracy.metrics)), accuracy.count, moment(row.date)
+        if (key := _answers(result, identity)) and (key not in self._best or rank > self._best[key][0]):
+            self._best[key] = rank, accuracy, row
+
+    def want(self, result: Result, identity: Identity, entry: Entry) -> None:
+        if result.kind != "run":
+            return
+        entry.accuracy = result.accuracy
+        if not result.accuracy and (key := _answers(result, identity)):
+            self._unscored.append((key, entry))
 
     def share(self) -> None:
-        for key, row in self._unscored:
+        for key, entry in self._unscored:
             if key in self._best:
-                row.set_accuracy(self._best[key][1])
+                _, entry.accuracy, scored = self._best[key]
+                entry.row.set_accuracy(entry.accuracy)
+                entry.row.take_doubt_of_quality(scored)
+
+
+def _answers(result: Result, identity: Identity) -> Hashable:
+    """The same for results that give the same answers, and None where that cannot be known."""
+    model = result.model
+    if not model.sha256 or result.status != "ok":
+        return None
+    calibrated = model.artifact_sha256 if model.type == "int8" else None  # other calibration, other answers
+    return identity.key(ANSWERS), calibrated
 
 
 def moment(date: str | None) -> datetime:
@@ -175,23 +178,3 @@ def _layers(profile: Profile | None) -> Layers | None:
     count = sum(layer.instructions or 0 for layer in profile.layers)
     total = f"{count:,} instr." if count else duration(sum(layer.time_s or 0 for layer in profile.layers))
     return Layers(len(profile.layers), total, slowest.name, slowest.share)
-
-
-def _detail(result: Result) -> Detail:
-    samples = [sample for process in result.processes for sample in process.samples_s]
-    # Of each stretch keep the slowest block, which is the one that a reader looks for.
-    step = math.ceil(len(result.timeline) / MAX_MOMENTS) or 1
-    stretches = (result.timeline[start : start + step] for start in range(0, len(result.timeline), step))
-    slowest = (max(stretch, key=lambda block: block.latency_s) for stretch in stretches)
-    layers = sorted(result.profile.layers, key=lambda layer: -layer.share) if result.profile else []
-    costs = [(layer.name, layer.op, layer.instructions or layer.time_s or 0, layer.share) for layer in layers]
-    drawn = costs[:MAX_LAYERS]
-    if rest := costs[MAX_LAYERS:]:
-        drawn.append((f"{len(rest)} more", "", sum(one[2] for one in rest), sum(one[3] for one in rest)))
-    return Detail(
-        percentiles=np.percentile(samples, PERCENTILES).tolist() if len(samples) > 1 else [],
-        timeline=[(block.time_s, block.latency_s, block.celsius) for block in slowest],
-        layers=drawn,
-        profile_method=result.profile.method if result.profile else None,
-        counted=any(layer.instructions for layer in layers),
-    )
