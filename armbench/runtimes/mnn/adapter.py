@@ -45,7 +45,7 @@ class Model(Adapter):
     def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
         self._arrays = arrays
         declared = zip(self._about["inputNames"], self._about["inputs"])
-        self._inputs = [_variable(arrays[name], like) for name, like in declared]
+        self._inputs = [as_variable(arrays[name], like) for name, like in declared]
 
     def infer(self) -> None:
         self._answers = self._net.forward(self._inputs)
@@ -110,7 +110,7 @@ def _memory_mode(options: dict[str, str]) -> int:
     return _MEMORY[options.get("memory", "normal")]
 
 
-def _variable(array: np.ndarray, like: Any) -> Any:
+def as_variable(array: np.ndarray, like: Any) -> Any:
     """Its integers and truth values all have 32 bits, bytes apart."""
     dtype = {_expr.float: np.float32, _expr.uint8: np.uint8}.get(like.dtype, np.int32)
     order = _expr.NHWC if like.data_format == _expr.NHWC else _expr.NCHW

@@ -18,6 +18,8 @@ def find_ranges(model: str, samples: str, ranges: str) -> None:
     import MNN
     import numpy as np
 
+    from armbench.runtimes.mnn.adapter import as_variable
+
     expr = MNN.expr
     names = json.loads(Path(samples, "tensors.json").read_text())
     net = MNN.nn.load_module_from_file(model, [], names, precision_mode=expr.PrecisionMode.High)
@@ -25,11 +27,9 @@ def find_ranges(model: str, samples: str, ranges: str) -> None:
     found = dict.fromkeys(names, (0.0, 0.0))
     for path in Path(samples).glob("*.npz"):
         sample = np.load(path)
-        inputs = []
-        for name, like in zip(about["inputNames"], about["inputs"], strict=True):
-            dtype = {expr.float: np.float32, expr.uint8: np.uint8}.get(like.dtype, np.int32)
-            array = np.asarray(sample[name], dtype, order="C")
-            inputs.append(expr.const(array, list(array.shape), like.data_format, like.dtype))
+        inputs = [
+            as_variable(sample[name], like) for name, like in zip(about["inputNames"], about["inputs"], strict=True)
+        ]
         for name, tensor in zip(names, net.forward(inputs), strict=True):
             plain = expr.convert(tensor, expr.NCHW)  # the values live only as long as this does
             low, high = found[name]

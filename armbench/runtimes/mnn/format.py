@@ -23,7 +23,7 @@ from armbench.support.errors import UnsupportedError
 
 CONVERTER = Converter("MNN", ("MNN",), "armbench setup --runtime mnn", with_dependencies=False)  # NumPy is here
 
-_CHILD = [sys.executable, str(Path(__file__).with_name("child.py"))]
+_CHILD = [sys.executable, "-m", "armbench.runtimes.mnn.child"]
 _CONVERTED, _FLOATS, _SCALES = "model.mnn", "floats.mnn", "scales.json"
 
 
