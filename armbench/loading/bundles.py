@@ -32,19 +32,24 @@ def read_manifest(folder: Path) -> Manifest:
         if msgspec.json.decode(text, type=_Versioned).version > manifest.VERSION:
             raise UsageError(f"{path} was written by a newer armbench", "Upgrade armbench")
         found = msgspec.json.decode(text, type=Manifest)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not a bundle's manifest: {error}") from None
     named = [found.file, found.model, *filter(None, [found.tuner_file])]
-    if not set(named) <= found.files.keys() or any(Path(n).is_absolute() or ".." in Path(n).parts for n in found.files):
-        raise UsageError(f"{path} names a file that is not in its bundle")
+    if strangers := [name for name in (*named, *found.files) if name not in found.files or not _is_inside(name)]:
+        raise UsageError(f"{path} names a file that is not in its bundle: {strangers[0]!r}")
     return found
+
+
+def _is_inside(name: str) -> bool:
+    path = Path(name)
+    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts and "\0" not in name
 
 
 def checked_manifest(folder: Path) -> Manifest:
     """A user may well edit infer.py."""
     found = read_manifest(folder)
     for name, digest in found.files.items():
-        if not name.endswith(".py") and file_hash(folder / name) != digest:
+        if name != manifest.SCRIPT and file_hash(folder / name) != digest:
             raise UsageError(f"{folder / name} is not the file that was bundled: it is damaged, or has been changed")
     return found
 
@@ -56,13 +61,32 @@ def with_own_options(source: object, given: Options) -> Options:
     folder = Path(str(source))
     found = read_manifest(folder)
     own = _of_model(found) | (_of_runtime(found, folder) if given.runtime in (None, found.runtime) else {})
-    if not (given.input or given.image or given.batch or given.shape or given.dim):
-        own["input"] = str(folder / manifest.INPUT)
-        if found.figures.check and found.figures.check.passed and not given.no_check:
-            own["expect"] = str(folder / manifest.EXPECTED)
+    own |= _of_inputs(found, folder, given)
+    try:
+        Options(**own)  # type: ignore[arg-type]
+    except UsageError as error:
+        raise UsageError(f"{folder / manifest.NAME} has a bad setting: {error}") from None
     for option in given.changed():
         own.pop(option.name, None)
     return replace(given, **own)  # type: ignore[arg-type]
+
+
+def _of_inputs(found: Manifest, folder: Path, given: Options) -> dict[str, object]:
+    """The test vector, as far as it still applies. A picture takes its place at the same size."""
+    if (
+        given.input
+        or given.batch
+        or given.shape
+        or given.dim
+        or given.signature not in (None, found.settings.signature)
+    ):
+        return {}
+    if given.image:
+        return {"shape": found.settings.shapes}
+    own: dict[str, object] = {"input": str(folder / manifest.INPUT)}
+    if found.figures.check and found.figures.check.passed and not (given.no_check or given.outputs):
+        own["expect"] = str(folder / manifest.EXPECTED)
+    return own
 
 
 def _of_model(found: Manifest) -> dict[str, object]:

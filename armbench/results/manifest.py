@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
-from armbench.results.record import Accuracy, Check, Config, Latency, Record, System, Timing
+from armbench.results.record import Accuracy, Check, Config, Latency, Quantisation, Record, System, Timing
 
 NAME, VERSION = "manifest.json", 1
-INPUT, EXPECTED = "input.npz", "expected.npz"
+INPUT, EXPECTED, MEAN_IMAGE, SCRIPT = "input.npz", "expected.npz", "mean_image.npy", "infer.py"
+
+
+class Steps(Record, kw_only=True):
+    """The integers that a file takes in place of real values, each of which is (step - zero_point) * scale."""
+
+    dtype: str
+    scale: float
+    zero_point: int
 
 
 class Tensor(Record, kw_only=True, omit_defaults=True):
-    """As the bundle's file has it. `axes` gives their order in the user's model, where the file's is another."""
+    """As infer.py takes or gives it. `axes` gives their order in the user's model, where the file's is another."""
 
     shape: list[int]
     dtype: str
     layout: str | None = None
     axes: list[int] | None = None
     preprocessing: dict[str, Any] | None = None
+    quantised: Steps | None = None
 
 
 class Settings(Record, kw_only=True):
@@ -49,7 +58,8 @@ class Figures(Record, kw_only=True):
 class Manifest(Record, kw_only=True):
     """`files` has every other file's hash. `file` is the one that was timed, and `model` the one that armbench opens.
 
-    They differ only where what was timed is a plan for one device. `tolerance` is for the test vector.
+    They differ only where what was timed is a plan for one device. `tolerance` is for the test vector, and a random
+    model has none.
     """
 
     version: int
@@ -64,9 +74,10 @@ class Manifest(Record, kw_only=True):
     model: str
     tuner_file: str | None = None
     settings: Settings
-    inputs: dict[str, Tensor]
+    quantisation: Quantisation | None = None
+    inputs: Annotated[dict[str, Tensor], msgspec.Meta(min_length=1)]
     outputs: dict[str, Tensor]
-    tolerance: float
+    tolerance: float | None
     notes: list[str]
     figures: Figures
     config: Config

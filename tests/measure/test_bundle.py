@@ -1,17 +1,30 @@
+import errno
 import hashlib
 import json
+import os
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnx.parser
 import pytest
-from support import ROOT, cli, cli_json, missing
+from lavapipe import use_lavapipe
+from pte_files import executorch_python, small_pte
+from support import ROOT, cli, cli_json, missing, prepared_python, recording_for, virtual, virtual_python
 
 import armbench
+from armbench.measure.bundle.writing import write_bundle
+from armbench.measure.sampling import sample
+from armbench.results.reports import Entry
 
-# The test's own Python, with armbench's installation out of its reach.
+pytest_plugins = ["nvidia_fixtures"]
+
+FIRST_VERSION = ROOT / "tests" / "fixtures" / "bundle-1"
+# A Python's own packages, with armbench's installation out of its reach.
 WITHOUT_ARMBENCH = """
 import runpy, sys
 sys.meta_path[:] = [finder for finder in sys.meta_path if "_finder" not in getattr(finder, "__module__", "")]
@@ -22,10 +35,19 @@ runpy.run_path(sys.argv[1], run_name="__main__")
 """
 
 
-def infer(folder):
-    return subprocess.run(
-        [sys.executable, "-c", WITHOUT_ARMBENCH, f"{folder}/infer.py"], capture_output=True, text=True
-    )
+def infer(python=sys.executable, script="ship/infer.py"):
+    return subprocess.run([python, "-c", WITHOUT_ARMBENCH, script], capture_output=True, text=True)
+
+
+def assert_passes(python=sys.executable):
+    done = infer(python)
+    assert (done.returncode, done.stdout.split()[-1:]) == (0, ["passed"]), done.stderr
+
+
+def failure(python=sys.executable):
+    done = infer(python)
+    assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
+    return done.stderr
 
 
 def manifest(folder="ship"):
@@ -38,16 +60,66 @@ def bundle(model="lenet", **options):
     return report
 
 
+def edit_manifest(**changes):
+    Path("ship/manifest.json").write_text(json.dumps(manifest() | changes))
+
+
+def vouch_for(path):
+    edit_manifest(files=manifest()["files"] | {path.name: hashlib.sha256(path.read_bytes()).hexdigest()})
+
+
+def contents():
+    return {str(path): path.read_bytes() for path in Path("ship").rglob("*") if path.is_file()}
+
+
+def save_onnx(graph):
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> g {graph}'), "g.onnx")
+    return "g.onnx"
+
+
+def needs_pocl():
+    if not Path("/etc/OpenCL/vendors/pocl.icd").exists():
+        missing("PoCL")
+
+
 @pytest.fixture(autouse=True)
 def no_default_row(monkeypatch):
     monkeypatch.setattr("armbench.measure.sweep.deciding.Sweep._default_for", lambda sweep, leader: None)
 
 
-def flip_signs(path):
-    """Of the floats in the middle of a file, where its weights are."""
+def flip_signs():
+    """Of the floats in the middle of the model's largest file, where its weights are."""
+    path = max(Path("ship").glob("model.*"), key=lambda path: path.stat().st_size)
     content = np.frombuffer(path.read_bytes(), np.uint8).copy()
     content[len(content) // 3 : 2 * len(content) // 3] ^= 0x80
     path.write_bytes(content.tobytes())
+    return path
+
+
+def dense_model():
+    """With the weights of `small_pte("dense")`."""
+    weights = ", ".join(map(str, np.arange(-30, 30) / 32))
+    body = f"<float[5, 12] w = {{{weights}}}, float[5] b = {{1, 1, 1, 1, 1}}> {{ y = Gemm<transB = 1>(x, w, b) }}"
+    return save_onnx(f"(float[1, 12] x) => (float[1, 5] y) {body}")
+
+
+def negate_a_row():
+    """Of the dense model, whose files are too small for `flip_signs`."""
+    row = np.arange(-30, -18, dtype=np.float32) / 32
+    (path,) = (path for path in Path("ship").iterdir() if row.tobytes() in path.read_bytes())
+    path.write_bytes(path.read_bytes().replace(row.tobytes(), (-row).tobytes()))
+    return path
+
+
+def assert_runs_until_damaged(damage, python=sys.executable):
+    """The hash finds the damage, and where the hash is made to agree, so does the test vector."""
+    assert_passes(python)
+    weights = damage()
+    assert f"{weights.name} is damaged" in failure(python)
+    with pytest.raises(armbench.UsageError, match="is not the file that was bundled"):
+        armbench.run("ship")
+    vouch_for(weights)
+    assert "is not what the model gave" in failure(python)
 
 
 @pytest.mark.long
@@ -60,26 +132,142 @@ def flip_signs(path):
     ],
 )
 def test_a_bundle_runs_without_armbench_and_fails_when_its_model_is_damaged(runtime, type):
-    if runtime == "opencl" and not Path("/etc/OpenCL/vendors/pocl.icd").exists():
-        missing("PoCL")
+    if runtime == "opencl":
+        needs_pocl()
     report = bundle(runtime=runtime, type=type, threads=1)
-    about = manifest()
-    assert Path("ship", about["file"]).read_bytes() == Path(report.best.artifact).read_bytes()
-    done = infer("ship")
-    assert (done.returncode, done.stdout.split()[-1:]) == (0, ["passed"]), done.stderr
-
+    assert Path("ship", manifest()["file"]).read_bytes() == Path(report.best.artifact).read_bytes()
     again = armbench.run("ship", once=True)
     assert (again.config.runtime, again.config.threads, again.model.type) == (runtime, 1, type)
     assert (again.model.name, again.check.passed) == ("lenet", True)
+    assert_runs_until_damaged(flip_signs)
 
-    weights = max((Path("ship", name) for name in about["files"] if "model" in name), key=lambda p: p.stat().st_size)
-    flip_signs(weights)
-    assert f"{weights.name} is damaged" in infer("ship").stderr
-    with pytest.raises(armbench.UsageError, match="is not the file that was bundled"):
-        armbench.run("ship")
-    about["files"][weights.name] = hashlib.sha256(weights.read_bytes()).hexdigest()
-    Path("ship/manifest.json").write_text(json.dumps(about))
-    assert "is not what the model gave" in infer("ship").stderr
+
+@pytest.mark.long
+@pytest.mark.parametrize("runtime", ["ncnn", pytest.param("litert", marks=pytest.mark.slow)])
+def test_so_does_one_for_vulkan(runtime, monkeypatch):
+    use_lavapipe(monkeypatch)
+    bundle(dense_model(), runtime=runtime, target="vulkan", threads=1)
+    again = armbench.run("ship", once=True)
+    assert (again.config.target, again.check.passed) == ("vulkan", True)
+    assert_runs_until_damaged(negate_a_row)
+
+
+@pytest.mark.long
+def test_so_does_one_for_executorch():
+    python = executorch_python()
+    bundle(small_pte("dense"), python=python, threads=1)
+    assert manifest()["notes"] == ["The answer was not independently checked."]
+    assert armbench.run("ship", python=python, once=True).config.runtime == "executorch"
+    assert_runs_until_damaged(negate_a_row, python)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("board", ["pi4", pytest.param("pi4-trixie", marks=pytest.mark.slow)])
+def test_so_does_one_for_arm_nn(board):
+    """A sweep chooses no emulated row, so this bundles a run."""
+    python = virtual_python(board)
+    with recording_for(dense_model(), runtime="armnn", target="neon", python=python, threads=1, once=True) as recording:
+        recording.prepare()
+        sample(recording)
+    write_bundle(Path("ship"), recording.job, Entry(command="", result=recording.result))
+    assert (manifest()["runtime"], manifest()["config"]["backends"]) == ("armnn", ["CpuAcc"])
+    assert_runs_until_damaged(negate_a_row, python)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("runtime", ["litert", "onnxruntime", pytest.param("opencl", marks=pytest.mark.slow)])
+def test_a_bundle_runs_on_python_3_8(runtime):
+    environment = "numpy117" if runtime == "opencl" else "jetpack5"
+    python = prepared_python(f"{environment}/bin/python")
+    bundle("logreg", runtime=runtime, python=python)
+    assert_passes(python)
+
+
+@pytest.mark.long
+def test_a_tensorrt_engine_is_bundled_and_is_the_one_that_infer_py_names(gpu):
+    """On the tests' stand-in for a GPU: no real engine is built or loaded."""
+
+    def told():
+        return json.loads(Path("providers.json").read_text())["TensorrtExecutionProvider"]
+
+    bundle("logreg", target="tensorrt", type="f16", runtime_option={"trt_builder_optimization_level": "5"})
+    when_timed = told()
+    assert "engine/model.engine" in manifest()["files"]
+    assert manifest()["notes"] == ["What was built for Orin suits only that device and its software."]
+    assert_passes()
+    assert told() == when_timed | {"trt_engine_cache_path": str(Path("ship/engine").resolve())}
+    bundle("logreg", runtime="litert")
+    assert not Path("ship/engine").exists()
+
+
+@pytest.mark.long
+def test_the_tuners_file_is_bundled_and_used_again(own_cache):
+    needs_pocl()
+    bundle("logreg", runtime="opencl", enable_tuner=True, tuner_file="mine.json")
+    assert Path("ship", manifest()["tuner_file"]).read_bytes() == Path("mine.json").read_bytes()
+    assert_passes()
+
+
+@pytest.mark.long
+def test_a_program_of_ones_own_reads_a_digit_and_may_keep_its_cores(lenet_data, seven):
+    core = min(os.sched_getaffinity(0))
+    bundle(data=lenet_data, runtime="onnxruntime", cpus=str(core))
+    Path("mine.py").write_text(
+        "import os, sys, numpy\nsys.path.insert(0, 'ship')\nfrom infer import start\n"
+        "for pin in (False, True):\n"
+        "    print(start(pin)({'input': numpy.load('seven.npy').astype('f')})['output'].argmax())\n"
+        "    print(os.sched_getaffinity(0))"
+    )
+    assert infer(script="mine.py").stdout.splitlines() == ["7", str(os.sched_getaffinity(0)), "7", str({core})]
+
+
+@pytest.mark.long
+def test_a_file_that_takes_integers_is_said_to(data):
+    report = bundle(data / "tflite" / "kws_ref_model.tflite")
+    (tensor,) = manifest()["inputs"].values()
+    assert tensor["quantised"] == {"dtype": "int8", "scale": pytest.approx(0.584703), "zero_point": 83}
+    assert "as int8: round(value / 0.5847" in report.best.notes[0]
+    assert_passes()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "(float[1, 4] x) => (float[1, 4] y) { r = RandomNormalLike(x) y = Add(x, r) }",
+        "(float[1, 4] x) => (seq(float[1, N]) y) { both = Concat<axis = 1>(x, x) y = SequenceConstruct(x, both) }",
+    ],
+    ids=["random", "a sequence"],
+)
+def test_an_unusual_answer_passes(graph):
+    bundle(save_onnx(graph))
+    assert (manifest()["tolerance"] is None) == ("Random" in graph)
+    assert_passes()
+
+
+@pytest.mark.long
+def test_a_picture_gets_the_size_that_was_bundled(data):
+    model = save_onnx("(float[1, 3, H, W] x) => (float[1, 3, H, W] y) { y = Relu(x) }")
+    bundle(model, shape="x=1,3,6,8")
+    result = armbench.run("ship", image=data / "photos" / "coffee.png", once=True)
+    assert result.model.inputs == {"x": [1, 3, 6, 8]}
+
+
+@pytest.mark.long
+def test_infer_py_says_what_is_wrong_and_reads_a_manifest_that_windows_saved():
+    bundle("logreg", runtime="onnxruntime")
+    text = Path("ship/manifest.json").read_text()
+    assert "was timed with onnxruntime 1." in failure(prepared_python("tflite-runtime/bin/python"))
+    right = np.load("ship/expected.npz")["output"]
+    for wrong in (right.ravel(), np.full_like(right, np.nan)):
+        np.savez("ship/expected.npz", output=wrong)
+        vouch_for(Path("ship/expected.npz"))
+        assert "output is not what the model gave" in failure()
+    Path("ship/expected.npz").unlink()
+    Path("ship/manifest.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert "expected.npz is missing" in failure()
+    Path("ship/manifest.json").write_text(text[:100])
+    assert "manifest.json cannot be read" in failure()
 
 
 def test_the_manifest_gives_the_layout_and_the_preprocessing_and_says_what_changed():
@@ -108,6 +296,36 @@ def test_a_bundle_is_not_written_over_other_files_or_its_own_model():
     assert "one of this command's inputs" in cli("sweep", "ship", "-o", "ship", status=2).stderr
 
 
+def test_nothing_of_the_users_is_lost_to_a_second_sweep():
+    shutil.copytree(FIRST_VERSION, "ship")
+    Path("ship/model.tflite").write_text("mine")
+    before = contents()
+    report = armbench.sweep("logreg", runtime="litert", output="ship", once=True)
+    assert (report.status, report.best.bundle) == ("failed", None) and "model.tflite is in the way" in report.error
+    assert contents() == before
+    Path("ship/infer.py").write_text("# my own")
+    with pytest.raises(armbench.UsageError, match=r"infer\.py has been changed, and would be lost"):
+        bundle("logreg")
+
+
+def test_a_full_disk_keeps_the_earlier_bundle_and_the_table(monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    shutil.copytree(FIRST_VERSION, "ship")
+    before = contents()
+    monkeypatch.setattr(shutil, "copyfileobj", full)
+    report = armbench.sweep("logreg", output="ship", once=True)
+    assert report.status == "failed" and "No space left" in report.error and report.best
+    assert contents() == before
+
+
+@pytest.mark.slow
+def test_a_sweep_of_emulated_rows_says_that_it_wrote_no_bundle():
+    report = armbench.sweep("logreg", host=virtual("pi4"), runtime="litert", output="ship", once=True)
+    assert report.status == "failed" and "the bundle was not written" in report.error
+
+
 def test_a_bundle_made_over_ssh_runs_on_that_host(board):
     bundle(host=board)
     assert manifest()["system"]["host"] == board
@@ -116,7 +334,7 @@ def test_a_bundle_made_over_ssh_runs_on_that_host(board):
 
 
 def test_the_first_version_of_the_manifest_opens():
-    result = armbench.run(ROOT / "tests" / "fixtures" / "bundle-1", once=True)
+    result = armbench.run(FIRST_VERSION, once=True)
     assert (result.config.runtime, result.check.passed) == ("onnxruntime", True)
 
 
@@ -126,10 +344,14 @@ def test_the_first_version_of_the_manifest_opens():
         ({"version": 99}, "newer armbench"),
         ({"model": "../x.onnx"}, "not in its bundle"),
         ({"files": 3}, "not a bundle's"),
+        ({"inputs": {}}, "not a bundle's"),
+        ({"files": {"tiny.onnx": "", "": ""}}, "not in its bundle: ''"),
+        ({"files": {"tiny.onnx": "", "a\0": ""}}, "not in its bundle"),
+        ({"settings": manifest(FIRST_VERSION)["settings"] | {"threads": 0}}, r"manifest\.json has a bad setting"),
     ],
 )
 def test_a_bad_manifest_gets_one_message(change, message):
     Path("ship").mkdir()
-    Path("ship/manifest.json").write_text(json.dumps(manifest(ROOT / "tests" / "fixtures" / "bundle-1") | change))
+    Path("ship/manifest.json").write_text(json.dumps(manifest(FIRST_VERSION) | change))
     with pytest.raises(armbench.UsageError, match=message):
         armbench.run("ship")

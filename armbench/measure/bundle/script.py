@@ -12,11 +12,17 @@ from armbench.measure.job import Job
 _END, _THROUGH_ADAPTER = f"{__package__}.script_end", f"{__package__}.through_adapter"
 _USAGE = """
 
-`python infer.py` checks it on the test vector. In a program, `load` gives a function from inputs to outputs, each a
-dict of arrays by name. manifest.json has their shapes, layout and preprocessing.
+`python infer.py` checks the files and the test vector. In your own program:
+
+    from infer import start
+    infer = start()
+    outputs = infer(inputs)
+
+Both are dicts of arrays by name. manifest.json gives each array's shape, type and layout, and has notes to read first.
+Where it gives an input's preprocessing, resize the picture, and then take (pixel * scale - mean) / std of 0..255.
 """
 _FUTURE, _NUMPY = "from __future__ import annotations", "import numpy as np"
-_MAIN = 'if __name__ == "__main__":\n    check(load)\n'
+_STAND_IN = f"from {_THROUGH_ADAPTER} import load"  # it lets the end be type-checked by itself
 _PARTS = re.compile(r'"""(?P<summary>[^\n]*)"""\n(?P<imports>.*?)\n\n\n(?P<code>def .*)', re.DOTALL)
 
 
@@ -30,10 +36,10 @@ def script_files(job: Job) -> dict[str, bytes]:
 def _script(program: str) -> bytes:
     own, end = (_PARTS.fullmatch(shipping.sources_of(module)[module]) for module in (program, _END))
     assert own and end
-    lines = set(own["imports"].splitlines() + end["imports"].splitlines()) - {"", _FUTURE, _NUMPY}
+    lines = set(own["imports"].splitlines() + end["imports"].splitlines()) - {"", _FUTURE, _NUMPY, _STAND_IN}
     standard = "\n".join(sorted(lines, key=lambda line: (line.startswith("from "), line)))
     head = "\n\n".join([f'"""{own["summary"]}{_USAGE}"""', _FUTURE, standard, _NUMPY])
-    return "\n\n".join([f"{head}\n", own["code"], end["code"], _MAIN]).encode()
+    return "\n\n".join([f"{head}\n", own["code"], end["code"]]).encode()
 
 
 def _adapter_archive(adapter: str) -> bytes:

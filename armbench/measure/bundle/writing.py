@@ -1,10 +1,10 @@
-"""Writes a bundle. Its manifest comes last, so a folder that has one is whole."""
+"""Writes a bundle: the files that were timed, a test vector, infer.py and the manifest."""
 
 from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 
@@ -16,50 +16,41 @@ from armbench.checking.rounding import arithmetic_of
 from armbench.formats import npy
 from armbench.formats.onnx import ONNX
 from armbench.formats.registry import READ
-from armbench.graph.model import InputSpec
+from armbench.graph.model import Grid
 from armbench.graph.reference import Arrays
-from armbench.loading.bundles import is_bundle, read_manifest
+from armbench.measure.bundle.placing import check_place as check_place
+from armbench.measure.bundle.placing import replacing
 from armbench.measure.bundle.script import script_files
 from armbench.measure.job import Job
 from armbench.results import manifest
-from armbench.results.manifest import Figures, Manifest, Settings, Tensor
+from armbench.results.manifest import Figures, Manifest, Settings, Steps, Tensor
 from armbench.results.record import Result
 from armbench.results.reports import Entry
 from armbench.runtimes import registry
-from armbench.support.errors import UsageError
-from armbench.support.files import PathLike, atomic_write, file_hash, reading
+from armbench.support.files import atomic_write, file_hash, reading
 from armbench.support.images import Preprocessing
 from armbench.tasks.registry import TASKS
 from armbench.worker import inference
 
-_MEAN_IMAGE, _SOURCE = "mean_image.npy", "source.onnx"
-
-
-def check_place(folder: Path, inputs: Sequence[PathLike]) -> None:
-    """Before the work. An earlier bundle may be replaced, unless the sweep reads from it."""
-    with reading(folder):
-        is_taken = folder.exists() and not is_bundle(folder) and (not folder.is_dir() or any(folder.iterdir()))
-    if is_taken:
-        raise UsageError(f"cannot write a bundle to {folder}: it is not an empty folder, or an earlier bundle")
-    if is_bundle(folder):
-        read_manifest(folder)
-    for path in inputs:
-        if os.path.exists(path) and Path(path).resolve().is_relative_to(folder.resolve()):
-            raise UsageError(f"cannot write a bundle to {folder}: it holds {path}, one of this command's inputs")
+_SOURCE = "source.onnx"
 
 
 def write_bundle(folder: Path, job: Job, entry: Entry) -> Manifest:
+    with replacing(folder) as draft:
+        return _write(draft, job, entry)
+
+
+def _write(folder: Path, job: Job, entry: Entry) -> Manifest:
     result, artifact = entry.alone or entry.result, job.artifact
     assert result
     with job.start() as instance:
         built = instance.worker.call("transfer", inference.built_files)
     inputs, outputs = (artifact.to_file_layout(arrays) for arrays in (job.subject.inputs, instance.first_outputs))
-    tuner_file = job.backend.runtime.tuner_file(job.subject.options) if result.config.tuned else None
+    tuner_file = job.backend.runtime.tuner_file(job.subject.options)
 
-    _clear(folder)
     files = [_copied(path, folder / os.path.relpath(path, artifact.path.parent)) for path in artifact.files]
     source = _source(job, folder)
-    tuning = [_copied(tuner_file, folder / "tuning.json")] if tuner_file else []
+    tuning = [_copied(tuner_file, folder / "tuning.json")] if tuner_file and tuner_file.exists() else []
     others = [_written(folder / name, content) for name, content in (built | script_files(job)).items()]
     others += _arrays(job, inputs, outputs, folder)
     about = Manifest(
@@ -75,7 +66,8 @@ def write_bundle(folder: Path, job: Job, entry: Entry) -> Manifest:
         model=(source or files)[0].name,
         tuner_file=tuning[0].name if tuning else None,
         settings=_settings(job, inputs),
-        inputs={name: _tensor(job, name, x, job.subject.model.inputs[name]) for name, x in inputs.items()},
+        quantisation=job.mixed.record if job.mixed else None,
+        inputs={name: _input(job, result, name, x) for name, x in inputs.items()},
         outputs={name: _tensor(job, name, x) for name, x in outputs.items()},
         tolerance=_tolerance(job, result),
         notes=[*notes(job, result), *([_for_one_device(result)] if built or source else [])],
@@ -94,6 +86,11 @@ def notes(job: Job, result: Result) -> Iterator[str]:
         if tuple(order) != tuple(sorted(order)):
             how = "NHWC, where your model has NCHW" if tuple(order) == (0, 2, 3, 1) else f"in the axis order {order}"
             yield f"'{name}' is {how}."
+    for name, grid in _own_grids(job, result).items():
+        steps = f"round(value / {grid.scale:.9g}) + {grid.zero_point}"
+        yield f"The file takes '{name}' as {grid.dtype}: {steps}. A bundle's infer.py does that for you."
+    if job.subject.task.name not in TASKS:
+        yield "Its task is your own .py file, which a bundle leaves out: give it again with --task."
     if result.identity and result.identity.artifact.get("for_arm") is False:
         yield "Its int8 was made for x86's kernels, which need narrower ranges. Sweep on the board to get Arm's."
     if delegate := job.subject.options.delegate:
@@ -104,13 +101,6 @@ def notes(job: Job, result: Result) -> Iterator[str]:
 
 def _for_one_device(result: Result) -> str:
     return f"What was built for {result.config.device or 'this device'} suits only that device and its software."
-
-
-def _clear(folder: Path) -> None:
-    """An earlier bundle's files go, and any others stay."""
-    if is_bundle(folder):
-        for name in (manifest.NAME, *read_manifest(folder).files):
-            (folder / name).unlink(missing_ok=True)
 
 
 def _source(job: Job, folder: Path) -> list[Path]:
@@ -125,7 +115,7 @@ def _arrays(job: Job, inputs: Arrays, outputs: Arrays, folder: Path) -> list[Pat
     _, spec = job.subject.model.first_input
     arrays = {manifest.INPUT: inputs, manifest.EXPECTED: outputs}
     if spec.preprocessing and spec.preprocessing.mean_image is not None:
-        arrays[_MEAN_IMAGE] = {"": spec.preprocessing.mean_image}
+        arrays[manifest.MEAN_IMAGE] = {"": spec.preprocessing.mean_image}
     for name, each in arrays.items():
         npy.write_arrays({key: np.ascontiguousarray(x).reshape(x.shape) for key, x in each.items()}, folder / name)
     return [folder / name for name in arrays]
@@ -147,26 +137,40 @@ def _settings(job: Job, inputs: Arrays) -> Settings:
     )
 
 
-def _tensor(job: Job, name: str, values: np.ndarray, spec: InputSpec | None = None) -> Tensor:
+def _tensor(job: Job, name: str, values: np.ndarray) -> Tensor:
     order = job.artifact.orders.get(name)
-    tensor = Tensor(shape=list(values.shape), dtype=values.dtype.name, axes=list(order) if order else None)
-    if spec and values.ndim == 4:
+    return Tensor(shape=list(values.shape), dtype=values.dtype.name, axes=list(order) if order else None)
+
+
+def _input(job: Job, result: Result, name: str, values: np.ndarray) -> Tensor:
+    tensor, spec = _tensor(job, name, values), job.subject.model.inputs[name]
+    if values.ndim == 4:
         declared = "NHWC" if spec.channels_last else "NCHW"
-        tensor.layout = "".join(declared[axis] for axis in order or range(4))
-    if spec and spec.preprocessing:
-        tensor.preprocessing = dict(_steps(spec.preprocessing))
+        tensor.layout = "".join(declared[axis] for axis in tensor.axes or range(4))
+    if spec.preprocessing:
+        tensor.preprocessing = dict(_plain(spec.preprocessing))
+    if grid := _own_grids(job, result).get(name):
+        tensor.quantised = Steps(dtype=grid.dtype, scale=grid.scale, zero_point=grid.zero_point)
     return tensor
 
 
-def _steps(preprocessing: Preprocessing) -> Mapping[str, object]:
+def _own_grids(job: Job, result: Result) -> dict[str, Grid]:
+    """Of the inputs that the file takes as integers. armbench's exports take floats."""
+    inputs = job.subject.model.inputs if result.model.artifact == "original" else {}
+    return {name: spec.grid for name, spec in inputs.items() if spec.grid}
+
+
+def _plain(preprocessing: Preprocessing) -> Mapping[str, object]:
     plain = {one.name: getattr(preprocessing, one.name) for one in fields(preprocessing) if one.compare}
     if preprocessing.fitter:
         plain["resize"] = None  # the user's own task does it
-    return plain if preprocessing.mean_image is None else plain | {"mean_image": _MEAN_IMAGE}
+    return plain if preprocessing.mean_image is None else plain | {"mean_image": manifest.MEAN_IMAGE}
 
 
-def _tolerance(job: Job, result: Result) -> float:
-    """Another core's kernels round in their own way."""
+def _tolerance(job: Job, result: Result) -> float | None:
+    """Another core's kernels round in their own way. A random model has no one answer."""
+    if job.subject.model.file and job.subject.model.file.random:
+        return None
     usual = arithmetic_of(job.subject.model, job.subject.type, result.config, keeps_half_values=True).usual
     return max(usual, (result.check and result.check.tolerance) or 0)
 

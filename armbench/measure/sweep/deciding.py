@@ -25,7 +25,7 @@ from armbench.results.identity import HISTORY
 from armbench.results.manifest import Manifest
 from armbench.results.record import Result
 from armbench.support import progress
-from armbench.support.errors import ArmbenchError
+from armbench.support.errors import ArmbenchError, UnsupportedError
 
 OPENING_LAPS = 2
 FINALISTS = 3  # that --sustain runs hot
@@ -79,11 +79,18 @@ class Sweep:
         self._score_the_rest()
         for row in self.rows:
             self._give_last_reason(row)
-        if self.terms.output and self.winner and self.winner.recording:
-            try:
-                self.bundled = write_bundle(self.terms.output, self.winner.recording.job, self.winner.entry)
-            except ArmbenchError as error:
-                self._bench.note_trouble(f"the bundle was not written: {error}")
+        if self.terms.output:
+            self._bundle(self.terms.output)
+
+    def _bundle(self, folder: Path) -> None:
+        """Any other lack of a winner fails the sweep already, with its own cause."""
+        try:
+            if self.winner and self.winner.recording:
+                self.bundled = write_bundle(folder, self.winner.recording.job, self.winner.entry)
+            elif any(row.is_sound and row.result.system.emulated for row in self.rows):
+                raise UnsupportedError("it is for the fastest row, and an emulated one has no speed")
+        except ArmbenchError as error:
+            self._bench.note_trouble(f"the bundle was not written: {error}")
 
     def _prepare_all(self) -> None:
         with progress.task("Preparing", len(self.rows)) as update:

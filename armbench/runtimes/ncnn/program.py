@@ -29,15 +29,23 @@ def load(path: Path, settings: Any) -> Callable[[Any], Any]:
     own = {"inputs": net.input_names(), "outputs": net.output_names()}
     ends = json.loads(note) if has_note else {end: {b: {"blob": b, "batch_axis": 0} for b in own[end]} for end in own}
 
+    def give(extractor: Any, end: Any, values: Any) -> None:
+        values = np.ascontiguousarray(values, np.int32 if values.dtype.kind == "i" else np.float32)
+        no_batch = 233  # ncnn's own number
+        mat = ncnn.Mat(values, batch_index=end["batch_axis"] if values.ndim > 1 else no_batch)
+        extractor.input(end["blob"], mat.clone())  # only a clone is aligned as the kernels need
+
+    def take(extractor: Any, end: Any) -> Any:
+        failed, mat = extractor.extract(end["blob"])
+        if failed:
+            raise RuntimeError(f"ncnn could not compute '{end['blob']}'; check the shapes of the inputs")
+        values = mat.numpy(batch_index=end["batch_axis"]).copy()
+        return values if end.get("shape") is None else values.reshape(end["shape"])
+
     def infer(inputs: Any) -> Any:
         with net.create_extractor() as extractor:  # a new one each time, since it keeps its answers
             for name, end in ends["inputs"].items():
-                values = np.ascontiguousarray(inputs[name], np.int32 if inputs[name].dtype.kind == "i" else np.float32)
-                batch_axis = end["batch_axis"] if values.ndim > 1 else 233  # its number for none
-                extractor.input(end["blob"], ncnn.Mat(values, batch_index=batch_axis).clone())
-            mats = {name: extractor.extract(end["blob"])[1] for name, end in ends["outputs"].items()}
-            return {
-                name: mats[name].numpy(batch_index=end["batch_axis"]).copy() for name, end in ends["outputs"].items()
-            }
+                give(extractor, end, inputs[name])
+            return {name: take(extractor, end) for name, end in ends["outputs"].items()}
 
     return infer

@@ -31,10 +31,23 @@ def load(path: Path, settings: Any) -> Callable[[Any], Any]:
             options.add_session_config_entry(key, value)
         else:
             (tensorrt if key.startswith("trt_") else cuda)[key] = value
-    providers = [("TensorrtExecutionProvider", tensorrt), ("CUDAExecutionProvider", cuda), ("CPUExecutionProvider", {})]
-    providers = providers[{"tensorrt": 0, "cuda": 1}.get(settings["target"], 2) :]
+    providers: Any = [("CPUExecutionProvider", {})]
+    if settings["target"] in ("cuda", "tensorrt"):
+        providers.insert(0, ("CUDAExecutionProvider", cuda))
+    if settings["target"] == "tensorrt":
+        providers.insert(0, ("TensorrtExecutionProvider", tensorrt))
     session = ort.InferenceSession(str(path), options, providers)
     if session.get_providers()[0] != providers[0][0]:
         raise RuntimeError(f"onnxruntime could not start {providers[0][0]}")
+    session.disable_fallback()  # or a run that fails on the GPU is done again on the CPU
     names = [output.name for output in session.get_outputs()]
-    return lambda inputs: dict(zip(names, map(np.asarray, session.run(names, inputs))))
+    return lambda inputs: dict(zip(names, map(as_array, session.run(names, inputs))))
+
+
+def as_array(answer: Any) -> Any:
+    """scikit-learn's classifiers give a map from class to score for each sample. Other sequences are joined."""
+    if not isinstance(answer, list):
+        return answer
+    if answer and isinstance(answer[0], dict):
+        return np.array([list(scores.values()) for scores in answer], np.float32)
+    return np.concatenate([np.ravel(item) for item in answer] or [np.zeros(0, np.float32)])
