@@ -42,7 +42,7 @@ class Exported(NamedTuple):
 def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
     """Do what `armbench export` does, and return the files written. The keywords are its options.
 
-    A reason to doubt an int8 file's ranges is given through `warnings.warn`.
+    A reason to doubt the file, such as an int8 one's ranges, is given through `warnings.warn`.
     """
     paths, notices, _ = export_with_notices(model, Path(output), Options(**options))
     for notice in notices:
@@ -71,7 +71,15 @@ def export_with_notices(model: Source, path: Path, options: Options) -> Exported
         no_more_inputs()
         mix = mixed(subject, format, subject.precision())
         paths = _convert(subject, mix, format, path)
+        notices += [] if format in WRITTEN else [_unchecked(format)]
         return Exported(paths, notices + mix.notices, mix.record) if mix else Exported(paths, notices)
+
+
+def _unchecked(format: Format) -> Notice:
+    """A vendor's converter may report success for a file that gives other answers."""
+    runtime = next(one.name for one in registry.runtimes() if one.own_format is format)
+    message = f"The file is the work of {runtime}'s own converter, and its answers have not been checked."
+    return Notice("unchecked-export", message, f"`armbench run` checks the same conversion, given --runtime {runtime}.")
 
 
 def _write_weights(model: Model, folder: Path, options: Options) -> list[Path]:

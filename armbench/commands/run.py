@@ -65,7 +65,7 @@ def run(
 def _refuse_to_overwrite(model: Source, subject: Subject, timer: Path, save_image: PathLike | None) -> None:
     options = subject.options
     note_named_files(model, options)
-    refuse_if_input(options.tuner_file)
+    refuse_if_input(options.tuner_file if options.enable_tuner else None)
     note_inputs(filter(None, (options.tuner_file, _labels(subject))))
     refuse_if_input(options.save_output, timer, save_image)
 

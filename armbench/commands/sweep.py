@@ -11,7 +11,7 @@ from typing import Any
 
 from armbench.loading.models import locate
 from armbench.measure import minimums
-from armbench.measure.bundle.writing import check_place
+from armbench.measure.bundle.placing import check_place
 from armbench.measure.limits import Limits
 from armbench.measure.samples import Samples
 from armbench.measure.subject import load_subject
@@ -69,6 +69,7 @@ def sweep(
     )
     if terms.output:
         read = [*models, dataset, shared.input, shared.image, shared.expect, shared.calibration, shared.data]
+        read += [reference, labels, shared.tuner_file, shared.mean_file, shared.task]
         check_place(terms.output, list(filter(None, read)))
 
     if terms.samples:

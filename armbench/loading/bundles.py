@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import fields, replace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
-from armbench.options import Options, PictureOptions
+from armbench.formats import npy
+from armbench.formats.format import Format
+from armbench.formats.registry import format_of
+from armbench.graph.model import Model
+from armbench.options import ModelOptions, Options, PictureOptions
 from armbench.results import manifest
 from armbench.results.manifest import Manifest
 from armbench.support.errors import UsageError
 from armbench.support.files import file_hash, read_text
+from armbench.support.images import Preprocessing
 
 _CPU_TARGETS = ("cpu", "neon")  # each stands for whatever CPU the bundle is now on
 
@@ -45,7 +52,19 @@ def _is_inside(name: str) -> bool:
     return bool(path.parts) and not path.is_absolute() and ".." not in path.parts and "\0" not in name
 
 
-def checked_manifest(folder: Path) -> Manifest:
+def open_bundle(folder: Path, options: ModelOptions, more_formats: Iterable[Format]) -> Model:
+    """A mean picture comes with the model, since no option can carry it."""
+    found = _checked_manifest(folder)
+    model = replace(format_of(folder / found.model, more_formats).open(folder / found.model, options), name=found.name)
+    if manifest.MEAN_IMAGE not in found.files:
+        return model
+    name, spec = model.first_input
+    mean_image = np.array(npy.open_array(folder / manifest.MEAN_IMAGE))
+    spec = replace(spec, preprocessing=replace(spec.preprocessing or Preprocessing(), mean_image=mean_image))
+    return replace(model, inputs={**model.inputs, name: spec})
+
+
+def _checked_manifest(folder: Path) -> Manifest:
     """A user may well edit infer.py."""
     found = read_manifest(folder)
     for name, digest in found.files.items():

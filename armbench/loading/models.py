@@ -45,9 +45,7 @@ def load_model(source: Source, options: ModelOptions, more_formats: Iterable[For
         weights = _bundled_weights(found) if options.data is None else options.weights
         return _with_batch_checked(replace(build(weights, options.batch or 1)._model(), name=found), options)
     if bundles.is_bundle(found):
-        manifest = bundles.checked_manifest(found)
-        format = format_of(found / manifest.model, more_formats)
-        return replace(format.open(found / manifest.model, options), name=manifest.name)
+        return bundles.open_bundle(found, options, more_formats)
     if found.suffix.lower() == ".py":
         with running_user_code(found):
             build = runpy.run_path(str(found)).get("build")

@@ -13,6 +13,7 @@ import onnx
 import onnx.parser
 import pytest
 from lavapipe import use_lavapipe
+from PIL import Image
 from pte_files import executorch_python, small_pte
 from support import ROOT, cli, cli_json, missing, prepared_python, recording_for, virtual, virtual_python
 
@@ -205,6 +206,12 @@ def test_the_tuners_file_is_bundled_and_used_again(own_cache):
     needs_pocl()
     bundle("logreg", runtime="opencl", enable_tuner=True, tuner_file="mine.json")
     assert Path("ship", manifest()["tuner_file"]).read_bytes() == Path("mine.json").read_bytes()
+    Path("mine.json").unlink()
+    assert armbench.run("ship", once=True).config.tuned
+    with pytest.raises(armbench.UsageError, match="one of this command's inputs"):
+        armbench.run("ship", enable_tuner=True)
+    with pytest.raises(armbench.UsageError, match="one of this command's inputs"):
+        bundle("logreg", runtime="opencl", tuner_file="ship/tuning.json")
     assert_passes()
 
 
@@ -251,6 +258,18 @@ def test_a_picture_gets_the_size_that_was_bundled(data):
     bundle(model, shape="x=1,3,6,8")
     result = armbench.run("ship", image=data / "photos" / "coffee.png", once=True)
     assert result.model.inputs == {"x": [1, 3, 6, 8]}
+
+
+@pytest.mark.long
+def test_a_mean_picture_is_subtracted_again():
+    Path("mean.xml").write_text(
+        "<opencv_storage><Channel>3</Channel><Row>1</Row><Col>2</Col><MeanImg type_id='opencv-matrix'><rows>1</rows>"
+        "<cols>6</cols><dt>f</dt><data>1 2 3 4 5 6</data></MeanImg></opencv_storage>"
+    )
+    Image.new("RGB", (2, 1), (50, 50, 50)).save("grey.png")
+    bundle(save_onnx("(float[1, 3, 1, 2] x) => (float[1, 3, 1, 2] y) { y = Relu(x) }"), mean_file="mean.xml")
+    result = armbench.run("ship", image="grey.png", once=True)
+    assert result.outputs["y"].ravel().tolist() == [49, 46, 48, 45, 47, 44]
 
 
 @pytest.mark.long

@@ -18,7 +18,6 @@ from armbench.formats.onnx import ONNX
 from armbench.formats.registry import READ
 from armbench.graph.model import Grid
 from armbench.graph.reference import Arrays
-from armbench.measure.bundle.placing import check_place as check_place
 from armbench.measure.bundle.placing import replacing
 from armbench.measure.bundle.script import script_files
 from armbench.measure.job import Job
