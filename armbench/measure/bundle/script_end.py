@@ -56,9 +56,9 @@ def check_answer() -> None:
         print("the model ran. It is random, so its answer cannot be compared")
         return
     for name, expected in np.load(bundled("expected.npz")).items():
-        error = relative_error(outputs[name], expected)
-        print(f"{name}: error {error:.2g}, tolerance {tolerance:.2g}")
-        if not error <= tolerance:
+        distance = relative_error(outputs[name], expected)
+        print(f"{name}: error {distance:.2g}, tolerance {tolerance:.2g}")
+        if not distance <= tolerance:
             sys.exit(f"FAILED: {name} is not what the model gave when it was timed")
 
 
