@@ -3,13 +3,17 @@
 Needs pyopencl, and PoCL as the only OpenCL platform. A whole run tunes every model twice. For a quick look:
 
     python benchmarks/opencl_speed.py mobilenet_v2 --untuned --sets 3
+
+With --folder, the tuner files, compiled kernels and exported models are kept. A later run tunes only what they lack.
 """
 
 import argparse
+import contextlib
 import functools
 import os
 import shlex
 import time
+from pathlib import Path
 
 from common import HERE, job_for, report, scratch_folder
 
@@ -35,6 +39,14 @@ MODELS = {
 TUNER_TARGET = 1.1
 
 
+@contextlib.contextmanager
+def kept_folder(folder: Path):
+    folder.mkdir(parents=True, exist_ok=True)
+    os.environ["ARMBENCH_CACHE"] = str(folder / "cache")
+    with contextlib.chdir(folder):
+        yield
+
+
 def line(model: str, runtime: str, tuner_file: str | None = None) -> str:
     tuning = ["--tuner-file", tuner_file] if tuner_file else []
     return shlex.join([model, "--runtime", runtime, "--type", "f32", *tuning])
@@ -57,10 +69,12 @@ def peers_of(model: str, names: list[str]) -> list[str]:
 
 
 def tuned_from(job: Job, start: Device, path: str) -> str:
-    began, tuning = time.perf_counter(), Tuning()
-    trial = functools.partial(adapter.trial, Settings(threads=job.backend.threads, cache=os.environ["ARMBENCH_CACHE"]))
+    """All the models share the file, so a shape that two have is searched once."""
+    began, tuning = time.perf_counter(), Tuning.load(path)
+    settings = Settings(threads=job.backend.threads, cache=os.environ["ARMBENCH_CACHE"])
+    trial, layer_times = (functools.partial(function, settings) for function in (adapter.trial, adapter.layer_times))
     device = Device.from_facts(job.backend.device.facts)
-    tune(job.subject.model.graph, device, None, tuning, trial, lambda *_: None, start)
+    tune(job.subject.model.graph, device, None, tuning, trial, layer_times, lambda *_: None, start)
     tuning.save(path)
     print(f"  {path}: {time.perf_counter() - began:.0f} s of tuning", flush=True)
     return path
@@ -92,17 +106,19 @@ def report_against_fastest(what: str, comparison, rivals: dict[str, int], at_mos
 def measure(name: str, arguments: argparse.Namespace) -> None:
     model, at_most = MODELS[name]
     print(name, flush=True)
-    peers = peers_of(model, arguments.peers)
     with job_for(model, runtime="opencl") as job:
         facts, macs = job.backend.device.facts, job.subject.model.graph.macs
         if facts["type"] != "cpu":
             raise SystemExit(f"{facts['name']} does not run on the same cores as the other runtimes")
-        tuned = None if arguments.untuned else tuned_from(job, Device.from_facts(facts), f"{name}.json")
+        tuned = None if arguments.untuned else tuned_from(job, Device.from_facts(facts), "tuned.json")
         from_gpu = None
         if tuned and not arguments.no_gpu_start:
-            from_gpu = tuned_from(job, Device.from_facts(facts | {"type": "gpu"}), f"{name}-from-gpu.json")
+            from_gpu = tuned_from(job, Device.from_facts(facts | {"type": "gpu"}), "from-gpu.json")
+        if arguments.tune_only:
+            return
         peak = peak_gflops(job)
 
+    peers = peers_of(model, arguments.peers)
     ours = line(model, "opencl", tuned)
     comparison = timed_together([ours, *(line(model, peer) for peer in peers)], arguments.sets)
     medians = {result.config.runtime: result.test_s.median for result in comparison.results}
@@ -126,10 +142,12 @@ def main() -> None:
     parser.add_argument("--sets", type=int, default=8, help="sets of fresh processes")
     parser.add_argument("--untuned", action="store_true", help="time the defaults, and leave out the tuner")
     parser.add_argument("--no-gpu-start", action="store_true", help="leave out the search from a GPU's defaults")
+    parser.add_argument("--tune-only", action="store_true", help="fill the tuner files, and leave the timing for later")
+    parser.add_argument("--folder", type=lambda text: Path(text).resolve(), help="where to keep files between runs")
     arguments = parser.parse_args()
     if unknown := set(arguments.models) - set(MODELS):
         parser.error(f"there is no model {', '.join(unknown)}")
-    with scratch_folder():
+    with kept_folder(arguments.folder) if arguments.folder else scratch_folder():
         for name in arguments.models or MODELS:
             measure(name, arguments)
 

@@ -215,7 +215,7 @@ def layer_norm(x, axes, gain=True, shift=True, variance_axes=None):
 
 
 def encoder(sequences=2):
-    """A transformer's block: sequences of 7 tokens, with 3 heads of 6 numbers."""
+    """A transformer's block: sequences of 7 tokens, with 3 heads whose values are too many for one kernel."""
     x = given(sequences, 7, 18)
     make, normed = Builder("block", {x}), layer_norm(x, (2,))
     make.computed.add(normed)
@@ -227,9 +227,23 @@ def encoder(sequences=2):
 
     queries, keys = make.scaled(heads(1, (0, 2, 1, 3)), 0.5), heads(1, (0, 2, 3, 1))
     shares = make.op(ops.Softmax(3), make.binary("div", make.matmul(queries, keys), 3))
-    mixed = make.reshape(make.transpose(make.matmul(shares, heads(2, (0, 2, 1, 3))), (0, 2, 1, 3)), (sequences, 7, 36))
-    x = make.binary("add", x, make.matmul(mixed, values(36, 18)))
+    mixed = make.reshape(make.transpose(make.matmul(shares, heads(6, (0, 2, 1, 3))), (0, 2, 1, 3)), (sequences, 7, 108))
+    x = make.binary("add", x, make.matmul(mixed, values(108, 18)))
     return [make.unary("gelu", make.binary("add", make.matmul(x, values(18, 5)), values(5)))]
+
+
+def attend(q, k, v, scale=0.5, axis=None):
+    make = Builder("attend", {q, k, v})
+    scores = make.scaled(make.op(ops.MatMul(), q, k), scale)
+    return make.op(ops.MatMul(), make.op(ops.Softmax(axis or len(q.shape) - 1), scores), v)
+
+
+def small_heads():
+    """Attention in one kernel: on slices of one tensor, and with scores that e cannot be raised to in a float."""
+    make, x = Builder("", set()), apply(ops.Transpose((0, 2, 1, 3)), given(2, 19, 3, 13))
+    q, k, v = (make.take(x, numbers, 3) for numbers in (range(5), range(5, 10), range(10, 13)))
+    large = make.binary("add", given(5, 11), 40)
+    return [attend(q, make.matrices_transposed(k), v), attend(given(3, 5), large, given(11, 3), 1)]
 
 
 def matrices_and_norms():
@@ -335,7 +349,7 @@ CASES = {
     case.__name__: case
     for case in (
         *(convolutions, own_kernels, fused, split_and_joined, separable, pictures, computed_weights, windows, views),
-        *(encoder, matrices_and_norms, other_types, every_cast, every_integer_operation),
+        *(encoder, small_heads, matrices_and_norms, other_types, every_cast, every_integer_operation),
     )
 }
 WITH_METHODS = ("convolutions", "fused", "split_and_joined", "computed_weights")

@@ -88,7 +88,8 @@ def _tune(model: Model, backend: Backend, target: device.Device, options: Option
         folder = worker.call("start", store.cache_folder)
         settings = Settings(device=options.device, threads=backend.threads, cache=folder)
         trial = functools.partial(worker.bound("tuning", on_board.trial), settings)
-        tune(model.graph, target, options.convolution_method, tuning, trial, update)
+        layer_times = functools.partial(worker.bound("tuning", on_board.layer_times), settings)
+        tune(model.graph, target, options.convolution_method, tuning, trial, layer_times, update)
 
 
 RUNTIME = OpenCl()

@@ -12,6 +12,7 @@ from armbench.graph.graph import Node
 from armbench.runtimes.opencl.choices import Method
 from armbench.runtimes.opencl.device import Device
 from armbench.runtimes.opencl.fusion import Layer
+from armbench.runtimes.opencl.patterns import Attention
 from armbench.runtimes.opencl.plan import Plan
 from armbench.runtimes.opencl.records import PlanFile, Work
 from armbench.runtimes.opencl.tensor import Tensor
@@ -30,6 +31,9 @@ def work_of(plan: Plan, layer: Layer, method: Method | None, first: Layer | None
         return Work(macs=0, bytes=2 * _bytes(plan, node))
     if isinstance(node.op, ops.Movement):  # Whether it copies at all, or only in part, depends on its neighbours.
         return Work(macs=0, bytes=0)
+    if isinstance(node.op, Attention):
+        q, k, _ = node.inputs
+        macs = (q.size + node.size) * k.shape[-1]
     operands = {*node.inputs, layer.bias, layer.residual}
     if first:
         operands, macs = operands - {node.inputs[0]} | {*first.node.inputs}, macs + first.node.macs

@@ -9,9 +9,10 @@ import numpy as np
 from armbench.graph import ops
 from armbench.graph.ops import Shape
 from armbench.runtimes.opencl import along_axes
+from armbench.runtimes.opencl.attention import attention
 from armbench.runtimes.opencl.fusion import Layer
 from armbench.runtimes.opencl.movement import elementwise, packed, padded, pixels_of, reshaped
-from armbench.runtimes.opencl.patterns import LayerNorm
+from armbench.runtimes.opencl.patterns import Attention, LayerNorm
 from armbench.runtimes.opencl.plan import Arguments, Plan, matrix
 from armbench.runtimes.opencl.tensor import Tensor
 from armbench.support.errors import UnsupportedError
@@ -43,6 +44,8 @@ def lower(plan: Plan, layer: Layer, inputs: list[Tensor], place: Tensor | None) 
             return along_axes.softmax(plan, x, axis)
         case LayerNorm():
             return along_axes.layer_norm(plan, op, *inputs)
+        case Attention():
+            return attention(plan, op, x, inputs[1], inputs[2], shape)
         case ops.Reduce():
             return along_axes.reduce(plan, op, x, shape)
         case ops.TopK():

@@ -12,6 +12,8 @@ from armbench.graph.ops import Shape
 from armbench.graph.reference import compute
 from armbench.graph.rewrite import Rewriter, optimise, rewrite, without_traces
 
+LARGEST_HEAD = 32  # With more, the products outweigh moving the scores, and tiles do them better.
+
 
 @dataclass(frozen=True)
 class LayerNorm(ops.Op):
@@ -30,9 +32,20 @@ class MatMul(ops.MatMul):
     scale: float = 1.0
 
 
+@dataclass(frozen=True)
+class Attention(ops.Op):
+    """softmax(scale * q @ k) @ v, from q, k and v."""
+
+    scale: float
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        q, _, v = inputs
+        return (*q[:-1], v[-1])
+
+
 def runnable(graph: Graph) -> Graph:
     """The graph as the planner takes it."""
-    rules = _layer_norm, _layer_norm_affine, _scaled_product, _rejoin_slices, _widen_window
+    rules = _layer_norm, _layer_norm_affine, _scaled_product, _attention, _rejoin_slices, _widen_window
     return rewrite(optimise(without_traces(graph)), *rules)
 
 
@@ -90,6 +103,20 @@ def _unscaled(node: Node) -> tuple[Node, float]:
         if factor := _number(other):
             return x, factor
     return node, 1
+
+
+def _attention(rewriter: Rewriter, node: Node) -> Node:
+    if not _is(node, MatMul()) or not _is(node.inputs[0], ops.Softmax(len(node.shape) - 1)):
+        return node
+    shares, v = node.inputs
+    (scores,) = shares.inputs
+    if not isinstance(scores.op, MatMul) or scores.activation or not all(map(rewriter.used_once, (shares, scores))):
+        return node
+    q, k = scores.inputs
+    same_heads = q.shape[:-2] == k.shape[:-2] == v.shape[:-2] and len(node.shape) <= 4
+    if not same_heads or max(q.shape[-1], v.shape[-1]) > LARGEST_HEAD:
+        return node
+    return Node(Attention(scores.op.scale), (q, k, v), scores.layers + shares.layers + node.layers)
 
 
 def _rejoin_slices(rewriter: Rewriter, node: Node) -> Node:

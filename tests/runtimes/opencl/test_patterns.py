@@ -5,6 +5,7 @@ from opencl_cases import (
     KINDS,
     SAME,
     apply,
+    attend,
     conv,
     encoder,
     given,
@@ -12,6 +13,7 @@ from opencl_cases import (
     layer_norm,
     pictures,
     planned,
+    small_heads,
     split_and_joined,
 )
 
@@ -29,6 +31,19 @@ def test_a_transformers_block_has_no_launch_for_a_scale_a_bias_a_sum_or_gelu():
     attention = ["elementwise"] * 2 + ["panels", "gemm", "softmax", "gemm", "elementwise", "panels", "gemm"]
     assert kernels(*encoder()) == ["layer_norm", "gemm", "gemm", *attention, "elementwise", "gemm", "gemm"]
     assert "elementwise" not in kernels(*encoder(sequences=1))
+
+
+def test_attention_with_small_heads_is_one_launch_that_reads_slices_in_place():
+    assert kernels(apply(ops.Transpose((0, 2, 1, 3)), small_heads()[0])) == ["attention"]
+
+
+def test_what_only_resembles_attention_is_left_alone():
+    q, k, v = given(2, 7, 5), given(2, 5, 7), given(2, 7, 3)
+    whole = attend(q, k, v)
+    assert "attention" in kernels(whole)
+    assert "attention" not in kernels(attend(q, k, v, axis=1))
+    assert "attention" not in kernels(attend(q, given(1, 5, 7), v))
+    assert "attention" not in kernels(whole, whole.inputs[0])
 
 
 def test_silu_is_one_launch_even_with_no_layer_to_join():

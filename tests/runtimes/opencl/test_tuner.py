@@ -22,6 +22,7 @@ from opencl_cases import (
     given,
     graph_of,
     own_kernels,
+    planned,
     separable,
     target,
     worker,
@@ -38,8 +39,13 @@ TWINS = graph_of(conv(conv(given(1, 4, 9, 9), 4, name="a", pads=SAME), 4, name="
 PRODUCT = apply(ops.MatMul(), given(2, 9, 5), given(2, 5, 7))
 
 
-def on_the_device():
-    return functools.partial(worker().trial, Settings(cache=os.environ["ARMBENCH_CACHE"], threads=0))
+def on_the_device(function="trial"):
+    return functools.partial(getattr(worker(), function), Settings(cache=os.environ["ARMBENCH_CACHE"], threads=0))
+
+
+def untimed(plans):
+    """What a device gives if it does not time its launches."""
+    return [{} for _ in plans]
 
 
 def scripted(plans, **_):
@@ -51,9 +57,9 @@ def scripted(plans, **_):
     ]
 
 
-def tuned(graph=TWINS, facts=MALI, method=None, trial=scripted, tuning=None, type="f32"):
+def tuned(graph=TWINS, facts=MALI, method=None, trial=scripted, tuning=None, type="f32", layer_times=untimed):
     tuning = tuning or Tuning()
-    tune(graph, target(facts, type), method, tuning, trial, lambda done, total: None)
+    tune(graph, target(facts, type), method, tuning, trial, layer_times, lambda done, total: None)
     return tuning
 
 
@@ -72,7 +78,7 @@ def test_from_a_gpus_defaults_it_finds_a_cpus_tile():
         return [1 / math.prod(map(int, tile)) for tile in tiles]
 
     graph, tuning = graph_of(dense(given(9, 8), 80)), Tuning()
-    tune(graph, target(MALI | KINDS["avx512"]), None, tuning, sums_pay, lambda *_: None, start=target())
+    tune(graph, target(MALI | KINDS["avx512"]), None, tuning, sums_pay, untimed, lambda *_: None, start=target())
     assert [(c.rows, c.vectors, c.width) for c in choices(tuning)] == [(5, 5, 16)]
 
 
@@ -84,6 +90,36 @@ def test_it_may_part_a_depthwise_layer_from_the_next_or_join_them(best, outputs)
     graph = graph_of(conv(conv(given(1, 8, 5, 5), 8, groups=8), outputs, (1, 1)))
     assert problems_in(graph, None, target())[1].default(target()).method != best
     assert [choice.method for choice in choices(tuned(graph, trial=trial))] == ["depthwise", best]
+
+
+def test_a_minor_layer_only_tries_what_won_for_a_like_one():
+    graph, trials = graph_of(conv(conv(given(1, 4, 9, 9), 4, name="light"), 4, name="heavy")), []
+
+    def trial(plans, inputs, **_):
+        trials.append(inputs["x"].shape[1])
+        return scripted(plans)
+
+    def layer_times(plans):
+        return [{"light": 1 / turn, "heavy": 99 / turn} for turn, _ in enumerate(plans, 1)]
+
+    found = choices(tuned(graph, trial=trial, layer_times=layer_times))
+    assert [(c.method, c.rows) for c in found] == [("gemm", 8)] * 2
+    assert len(trials) > 5 and trials.index(9) == len(trials) - 1  # The light layer's input is 9 high.
+
+
+@pytest.mark.parametrize(("tuned_seconds", "method"), [(0.9, "gemm"), (0.99, "direct"), (1.2, "direct")])
+def test_a_winner_is_kept_only_if_it_is_faster_in_the_whole_network(tuned_seconds, method):
+    def layer_times(plans):
+        return [dict.fromkeys("ab", tuned_seconds if "im2col" in plan["sources"] else 1) for plan in plans]
+
+    assert [choice.method for choice in choices(tuned(layer_times=layer_times))] == [method]
+
+
+def test_the_device_times_each_layer_of_each_plan():
+    graphs = [graph_of(dense(dense(given(1, 70), 9, "a"), 2, name)) for name in "bc"]
+    times = on_the_device("layer_times")(plans=[planned(graph, **device()) for graph in graphs])
+    assert [list(layers) for layers in times] == [["a", "b"], ["a", "c"]]
+    assert all(0 < seconds < 1 for layers in times for seconds in layers.values())
 
 
 def test_each_type_has_its_own_entries():
@@ -106,7 +142,7 @@ def test_a_gain_within_the_noise_keeps_the_default():
 def test_only_shapes_that_the_device_lacks_are_searched():
     tuning, steps = tuned(), []
     for facts in (MALI, MALI | {"driver": "3.1"}):
-        tune(TWINS, target(facts), None, tuning, scripted, lambda *step: steps.append(step))
+        tune(TWINS, target(facts), None, tuning, scripted, untimed, lambda *step: steps.append(step))
     assert steps == [(0, 0), (0, 1), (1, 1)]
 
 
@@ -120,7 +156,7 @@ def test_the_key_changes_only_with_what_shapes_the_plan():
 
 def test_tuning_on_the_device_gives_a_plan_that_is_right_and_says_so():
     graph, facts = graph_of(dense(given(1, 70), 9)), device()
-    tuning = tuned(graph, facts, trial=on_the_device())
+    tuning = tuned(graph, facts, trial=on_the_device(), layer_times=on_the_device("layer_times"))
     assert check(graph, tuning=tuning).describe().tuned
     assert not check(graph_of(dense(dense(given(1, 70), 9), 2)), tuning=tuning).describe().tuned
 

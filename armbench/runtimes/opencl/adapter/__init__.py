@@ -22,14 +22,15 @@ from .session import Session, cl, devices
 if TYPE_CHECKING:
     from armbench.runtimes.opencl.records import BufferEntry, LaunchEntry, PlanFile
 
-__all__ = ["VERSION", "Model", "Peaks", "Session", "devices", "measure_peaks", "trial"]
+__all__ = ["VERSION", "Model", "Peaks", "Session", "devices", "layer_times", "measure_peaks", "trial"]
 
 VERSION = cl.VERSION_TEXT
 SCALARS = {"int": np.int32, "int8": np.int32, "float": np.float32}
 NULL = np.zeros(1, np.uintp).tobytes()  # pyopencl 2025.1 refuses None for a buffer.
 FLUSH_EVERY = 16  # launches. A GPU's driver may start nothing until then, and each flush is a system call.
 PROBE_TURNS = 15
-TRIAL_SECONDS, FEWEST_TURNS, MOST_TURNS = 0.1, 3, 50
+TRIAL_SECONDS, FEWEST_TURNS, MOST_TURNS = 0.03, 3, 30
+NETWORK_SECONDS, NETWORK_TURNS = 0.15, 5
 
 
 class Execution:
@@ -39,14 +40,15 @@ class Execution:
         self._session, self._plan = session, plan
         properties = cl.command_queue_properties.PROFILING_ENABLE if profile else 0
         self._queue = cl.CommandQueue(session.context, properties=properties)
-        self._buffers = [self._buffer(entry, constants) for entry in plan["buffers"]]
+        self._buffers = session.buffers([entry["size"] + entry["spare"] for entry in plan["buffers"]])
+        for buffer, entry in zip(self._buffers, plan["buffers"]):
+            self._fill(buffer, entry, constants)
         launches = [self._launch(entry) for entry in plan["launches"]]
         self._batches = [launches[start : start + FLUSH_EVERY] for start in range(0, len(launches), FLUSH_EVERY)]
         self._queue.finish()
 
-    def _buffer(self, entry: BufferEntry, constants: io.BufferedIOBase) -> cl.Buffer:
-        size, queue = entry["size"] + entry["spare"], self._queue
-        buffer = cl.Buffer(self._session.context, cl.mem_flags.READ_WRITE, size)
+    def _fill(self, buffer: cl.Buffer, entry: BufferEntry, constants: io.BufferedIOBase) -> None:
+        size, queue = buffer.size, self._queue
         mapped, _ = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.WRITE_INVALIDATE_REGION, 0, (size,), np.uint8)
         filled = 0
         if entry["position"] is not None:
@@ -54,7 +56,6 @@ class Execution:
             filled = constants.readinto(mapped[: entry["size"]].data)
         mapped[filled:] = 0  # Stray bits in lanes that are never stored could still be slow denormals.
         mapped.base.release(queue)
-        return buffer
 
     def _launch(self, entry: LaunchEntry) -> tuple[Any, ...]:
         device = self._session.device
@@ -194,3 +195,27 @@ def trial(
             execution.run()
             best[index] = min(time.perf_counter() - start, best.get(index, float("inf")))
     return [best.get(index) for index in range(len(plans))]
+
+
+def layer_times(settings: Settings, plans: list[PlanFile]) -> list[dict[str, float]]:
+    """For each plan, the best seconds of each layer within the whole network. None has any if events are not timed.
+
+    The plans take turns, and only one is in memory at a time. Their weights and inputs are zeros.
+    """
+    session = _trial_session(settings.device, settings.threads, settings.cache)
+    best: list[dict[str, float]] = [{} for _ in plans]
+    with contextlib.suppress(cl.Error):
+        for _ in range(NETWORK_TURNS if len(plans) > 1 else 1):
+            for plan, times in zip(plans, best):
+                _lower_times(times, Execution(session, plan, io.BytesIO(), profile=True))
+    return best
+
+
+def _lower_times(best: dict[str, float], execution: Execution) -> None:
+    runs, deadline = 0, time.perf_counter() + NETWORK_SECONDS
+    while runs < FEWEST_TURNS or (runs < MOST_TURNS and time.perf_counter() < deadline):
+        seconds: dict[str, float] = collections.defaultdict(float)
+        for (layer, _), taken in execution.launch_seconds():
+            seconds[layer] += taken
+        best.update({layer: min(taken, best.get(layer, taken)) for layer, taken in seconds.items()})
+        runs += 1

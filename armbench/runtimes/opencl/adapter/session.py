@@ -6,9 +6,12 @@ import contextlib
 import functools
 import hashlib
 import importlib
+import itertools
 import os
 import tempfile
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from armbench.worker.adapter import Unavailable
 from armbench.worker.opencl_driver import is_software
@@ -100,6 +103,17 @@ class Session:
         self.compiled = 0
         self._cache = cache and os.path.join(cache, "opencl-kernels")
         self.program = functools.lru_cache(maxsize=None)(self._program)
+
+    def buffers(self, sizes: list[int]) -> list[cl.Buffer]:
+        """A CPU's are parts of one array: NumPy asks Linux for huge pages, which PoCL does not."""
+        if self.facts["type"] != "cpu":
+            return [cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size) for size in sizes]
+        alignment = self.device.mem_base_addr_align // 8
+        rooms = [size + -size % alignment for size in sizes]
+        memory = np.empty(sum(rooms) + alignment, np.uint8)
+        starts = itertools.accumulate([-memory.ctypes.data % alignment, *rooms])
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
+        return [cl.Buffer(self.context, flags, hostbuf=memory[at : at + size]) for at, size in zip(starts, sizes)]
 
     def _program(self, source: str, options: str) -> cl.Program:
         facts = self.facts
