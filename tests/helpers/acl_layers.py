@@ -6,12 +6,15 @@ with the library's own accessors. Three NCHW answers are left out: in conv_ceil 
 reads past the edge of its input, and in dense_concat_channel it stacks the two outputs, as docs/porting.md says.
 """
 
+import tempfile
+
 import numpy as np
 
 from armbench.frontend import *
 
 CEIL, FLOOR = DimensionRoundingType.CEIL, DimensionRoundingType.FLOOR
 NCHW, NHWC = DataLayout.NCHW, DataLayout.NHWC
+WEIGHTS = tempfile.TemporaryDirectory()  # a script that builds these streams leaves nothing in its own folder
 
 
 def planes(layout, *shape):
@@ -28,8 +31,8 @@ def drawn(seed):
 
 def saved(file_layout, *shape):
     file = "x".join(map(str, shape)) + ".npy"
-    np.save(file, np.sin(np.arange(1, np.prod(shape) + 1)).astype(np.float32).reshape(shape))
-    return get_weights_accessor(".", f"/{file}", file_layout)
+    np.save(f"{WEIGHTS.name}/{file}", np.sin(np.arange(1, np.prod(shape) + 1)).astype(np.float32).reshape(shape))
+    return get_weights_accessor(WEIGHTS.name, f"/{file}", file_layout)
 
 
 def branch(g, *layers):
