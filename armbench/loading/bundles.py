@@ -109,7 +109,8 @@ def _of_inputs(found: Manifest, folder: Path, given: Options) -> dict[str, objec
 
 
 def _of_model(found: Manifest) -> dict[str, object]:
-    preprocessing = next(iter(found.inputs.values())).preprocessing or {}
+    """The picture's input is found by its preprocessing, since a tool that saves JSON may sort the keys."""
+    preprocessing = next((tensor.preprocessing for tensor in found.inputs.values() if tensor.preprocessing), {})
     own = {option.name: preprocessing.get(option.name) for option in fields(PictureOptions)}
     if own["resize"] != "crop":
         own["crop_ratio"] = None

@@ -357,6 +357,14 @@ def test_the_first_version_of_the_manifest_opens():
     assert (result.config.runtime, result.check.passed) == ("onnxruntime", True)
 
 
+def test_a_manifest_whose_keys_were_sorted_keeps_its_preprocessing():
+    model = save_onnx("(float[1, 3, 1, 2] x, float[1] a) => (float[1, 3, 1, 2] y) { y = Max(x, a) }")
+    bundle(model, runtime="onnxruntime", scale=0.5)
+    Path("ship/manifest.json").write_text(json.dumps(manifest(), sort_keys=True))
+    Image.new("RGB", (2, 1), (50, 50, 50)).save("grey.png")
+    assert armbench.run("ship", image="grey.png", once=True).outputs["y"].ravel().tolist() == [25] * 6
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
