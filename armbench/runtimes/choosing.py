@@ -165,10 +165,9 @@ class _Chooser:
             able = " or ".join(other.name for other in registry.runtimes() if target in other.targets)
             return f"{runtime.name} has no target {target}; use --runtime {able}"
         if not runtime.takes(model):
-            able = " or ".join(other.name for other in registry.runtimes() if other.takes(model))
             cause = model.import_problem or f"it runs only {runtime.format.name} files, which armbench cannot make"
             name = model.file.paths[0] if model.file else model.name
-            return f"{runtime.name} cannot run {name}: {cause}. It can run on {able}"
+            return f"{runtime.name} cannot run {name}: {cause}. {_other_ways(model)}"
         if self.type not in runtime.types and not _is_own_file(runtime, model, self.type):
             return f"{runtime.name} does not run {self.type}; it has {', '.join(runtime.types)}"
         for owner in registry.built_in():
@@ -195,6 +194,15 @@ class _Chooser:
         if hints.fast_math and "fast_math" not in runtime.options:
             message = f"The model's fast-math hint has no effect on {runtime.name}."
             note(Notice("hint-ignored", message, f"Use --runtime {_owner('fast_math')}."))
+
+
+def _other_ways(model: Model) -> str:
+    """For a file that cannot be imported. A vendor's converter may refuse it too."""
+    able = [runtime for runtime in registry.runtimes() if runtime.takes(model)]
+    direct = [runtime.name for runtime in able if model.graph or not model.file or runtime.reads(model.file.format)]
+    converted = [runtime.name for runtime in able if runtime.name not in direct]
+    perhaps = f", and perhaps through the converter of {' or '.join(converted)}" if converted else ""
+    return f"It can run on {' or '.join(direct)}{perhaps}"
 
 
 def machine_with(runtime: Runtime, machine: Machine, options: MachineOptions, closing: ExitStack) -> Machine | None:

@@ -72,7 +72,7 @@ def test_an_operator_that_only_onnxruntime_knows_runs_unchecked():
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), "m.onnx")
     result = armbench.run("m.onnx", once=True)
     assert (result.status, result.check.passed) == ("ok", None)
-    with pytest.raises(armbench.UsageError, match=r"QuickGelu.*It can run on onnxruntime"):
+    with pytest.raises(armbench.UsageError, match=r"QuickGelu.*run on onnxruntime or openvino, and perhaps"):
         armbench.run("m.onnx", runtime="litert")
 
 
