@@ -51,6 +51,7 @@ class Expectation:
         self._references = [] if self._excuse else references_for(model, identity)
         self._answers: dict[str, Arrays | None] = {}
         self._first = next(self._opinions(), None)
+        self.swamped_outputs: list[str] = []  # at the last verdict
 
     @property
     def is_weak(self) -> bool:
@@ -67,6 +68,7 @@ class Expectation:
             verdict = self._weigh(answers, config, yardstick, converted)
             if verdict.passed is False and self._widen(yardstick):
                 verdict = self._weigh(answers, config, yardstick, converted)
+            self.swamped_outputs = yardstick.swamped_outputs()
         else:
             problems = "; ".join(str(reference.problem) for reference in self._references)
             verdict = Check(detail=self._excuse or problems or "there is no reference for a file of this kind")
@@ -85,7 +87,7 @@ class Expectation:
                 self._widen(yardstick)
             else:
                 yardstick.calibrate(*self._nudged(rerun, answers[0], arithmetic))
-        outcome = _worst(yardstick, answers, expected)
+        outcome, self.swamped_outputs = _worst(yardstick, answers, expected), yardstick.swamped_outputs()
         if outcome.agrees or outcome.differs:
             return _verdict(outcome.agrees, REFERENCE_NAME, outcome)
         return Check(reference=REFERENCE_NAME, detail=outcome.doubt)

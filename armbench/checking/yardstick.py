@@ -77,6 +77,11 @@ class Yardstick:
             return max(telling, key=lambda outcome: outcome.badness)
         return Outcome(0, LOST, "", "the answer holds no finite value")
 
+    def swamped_outputs(self) -> list[str]:
+        """Those that rounding alone moves so far that a pass shows only that they are not lost."""
+        wholes = [measure for measure in self._noise if measure.kind == "whole"]
+        return [] if self.fixed else [measure.output for measure in wholes if self._tolerance(measure) > LOST]
+
     def _measure(self, actual: Arrays, expected: Arrays) -> tuple[dict[Measure, Distance], float]:
         strays = 0.0
         if self.selects:

@@ -164,6 +164,9 @@ class Recording:
         self.result.check = verdict = self.verdict_on([*self._answers.values(), *answers])
         if verdict.passed is False:
             self.warn(Notice("wrong-answer", f"The answer is wrong at {verdict.detail}.", self._remedy_for_wrong()))
+        elif verdict.passed and (swamped := self._expectation.swamped_outputs):
+            message = f"Rounding alone moves '{swamped[0]}' so far that the check shows only that it is not lost."
+            self.warn(Notice("weak-check", message, "Measure the quality with `armbench eval`."))
 
     @property
     def is_wrong(self) -> bool:

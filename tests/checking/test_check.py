@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx.helper import make_node
+from own_models import save
 from planted import columns_in_hwc_order, lost_biases, spoiled
 from support import codes, stored, write_model
 
@@ -100,3 +102,13 @@ def test_one_value_of_a_wide_output_is_not_diluted():
 def test_an_answer_of_zeros_is_called_a_weak_check():
     model = write_model("flat.py", "ActivationLayer(ActivationLayerInfo(Activation.TANH))")
     assert "weak-check" in codes(armbench.run(model, once=True))
+
+
+@pytest.mark.parametrize(("offset", "is_weak"), [(1e6, True), (1, False)])
+def test_a_pass_is_called_weak_where_rounding_swamps_the_answer(offset, is_weak):
+    """Near a million, one f32 is a sixteenth from the next."""
+    nodes = [make_node("Add", ["x", "c"], ["a"]), make_node("Abs", ["a"], ["b"]), make_node("Sub", ["b", "c"], ["y"])]
+    save("cancels.onnx", nodes, {"x": [1, 64]}, weights={"c": np.float32([offset])})
+    result = armbench.run("cancels.onnx", once=True)
+    assert result.check.passed
+    assert ("weak-check" in codes(result)) == is_weak
