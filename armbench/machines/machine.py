@@ -21,7 +21,7 @@ from armbench.support import progress
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import reading, text_hash
 from armbench.support.privacy import anonymous
-from armbench.worker import board, monitor, store
+from armbench.worker import board, inference, monitor, store
 from armbench.worker.sensors import Reading
 
 TIMEOUT_S = 300.0
@@ -37,6 +37,7 @@ class Machine:
         self.python, self.chosen_python = command or _python_for(options), options.python
         self.link = link_to(self.host)
         self._workers: list[Worker] = []
+        self._ahead: list[Worker] = []
         self._readings: list[Reading] = []
         self._readings_seen = 0
         self.monitor = self.start_worker()
@@ -63,11 +64,12 @@ class Machine:
     def lent(self) -> Machine:
         """The same machine and monitor, with workers of its own to close, and its own place in the readings."""
         other = copy.copy(self)
-        other._workers, other._readings_seen = [], len(self._readings)
+        other._workers, other._ahead, other._readings_seen = [], [], len(self._readings)
         return other
 
     def close(self) -> None:
         """End every worker that was started here."""
+        self._ahead.clear()
         while self._workers:
             self._workers.pop().close()
 
@@ -80,8 +82,17 @@ class Machine:
         return any(self.monitor.call("start", monitor.is_installed, module) for module in modules)
 
     def start_worker(self) -> Worker:
+        if self._ahead:
+            return self._ahead.pop()
         self._workers.append(Worker(self.link, self.python, self.timeout))
         return self._workers[-1]
+
+    def start_ahead(self, cpus: list[int]) -> None:
+        """Take the next worker through the part of its start that is not timed, which several can do at once."""
+        worker = self.start_worker()
+        worker.call("start", inference.pin, cpus)
+        worker.call("import numpy", inference.import_numpy)
+        self._ahead.append(worker)
 
     def readings(self) -> list[Reading]:
         """Since the last call."""

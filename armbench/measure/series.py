@@ -38,10 +38,17 @@ class Trial:
     blocks: list[Block] = field(default_factory=list)
 
     def time(
-        self, seconds: float, at_least: int, period: float | None = None, lead_in: float = 0, settle: bool = False
+        self,
+        seconds: float,
+        at_least: int,
+        period: float | None = None,
+        lead_in: float = 0,
+        settle: bool = False,
+        core: int | None = None,
     ) -> Block:
-        self.blocks.append(self.instance.time(seconds, at_least, period=period, lead_in=lead_in, settle=settle))
-        return self.blocks[-1]
+        block = self.instance.time(seconds, at_least, period=period, lead_in=lead_in, settle=settle, core=core)
+        self.blocks.append(block)
+        return block
 
 
 class Series:

@@ -8,11 +8,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from armbench.machines.failures import WorkerFailure
 from armbench.measure.job import Job
 from armbench.measure.series import Series, Trial
 from armbench.support.errors import UnsupportedError
+from armbench.support.threads import in_parallel
 
 BLOCK_S = 0.005
 MIN_ROUNDS = 5
@@ -30,12 +32,15 @@ class Turns:
     def __init__(self, seconds: float, pace: Callable[[Iterable[float]], float] = max) -> None:
         self._seconds, self._pace = seconds, pace
         self._trials: dict[Series, Trial] = {}
+        self._last_core: dict[str | None, int | None] = {}  # by host
         self.times: dict[Series, list[float]] = {}
         self.failures: dict[Series, WorkerFailure | UnsupportedError] = {}
 
     def side_by_side(self, everyone: Sequence[Series]) -> None:
+        in_parallel([partial(self._start_ahead, series) for series in everyone])
         for series in _shuffled(everyone):
-            self._start(series)
+            if series not in self.failures:
+                self._start(series)
         block_s = max(BLOCK_S, self._pace([trial.typical_s for trial in self._trials.values()] or [0]))
         deadline, rounds = time.monotonic() + self._seconds * len(self._warm()), 0
         while rounds < MIN_ROUNDS or (self._warm() and time.monotonic() < deadline):
@@ -57,6 +62,10 @@ class Turns:
     def _warm(self) -> list[Series]:
         return [series for series in self._trials if not series.options.once]
 
+    def _start_ahead(self, series: Series) -> None:
+        with self._turn_of(series):
+            series.machine.start_ahead(series.recording.job.backend.cpus)
+
     def _start(self, series: Series) -> None:
         with self._turn_of(series):
             self._trials[series] = series.start(settle=True)
@@ -67,7 +76,10 @@ class Turns:
             seconds, at_least = 0, math.ceil(options.runs / MIN_ROUNDS)
         lead_in = LEAD_IN_S if trial.typical_s < LONG_RUN_S and not options.period else 0
         with self._turn_of(series):
-            trial.time(seconds, at_least, lead_in=lead_in, period=options.period, settle=True)
+            # Cores differ in speed from moment to moment, so each block begins where the last one ended.
+            core = self._last_core.get(options.host)
+            block = trial.time(seconds, at_least, lead_in=lead_in, period=options.period, settle=True, core=core)
+            self._last_core[options.host] = block.core
 
     def _finish(self, series: Series, times: list[float]) -> None:
         with self._turn_of(series):

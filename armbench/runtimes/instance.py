@@ -108,10 +108,11 @@ class Instance:
         period: float | None = None,
         lead_in: float = 0,
         settle: bool = False,
+        core: int | None = None,
     ) -> Block:
         expected_s = seconds + at_least * max(self.first_s, period or 0)
         return self.worker.call(
-            Phase(phase, expected_s), inference.time_block, seconds, at_least, period, lead_in, settle
+            Phase(phase, expected_s), inference.time_block, seconds, at_least, period, lead_in, settle, core
         )
 
     def outputs(self) -> Arrays:

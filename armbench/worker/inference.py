@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 KEPT_SAMPLES = 5000  # of one block
 SETTLE_LIMIT_S = 1.0
+_STATE, _CORE = 0, 36  # fields of a thread's stat file, after its name
 
 _adapter: ModuleType
 model: Adapter
@@ -69,14 +70,21 @@ def run_each(batches: list[dict[str, np.ndarray]]) -> list[dict[str, np.ndarray]
 
 
 def time_block(
-    seconds: float, at_least: int, period: float | None = None, lead_in: float = 0, settle: bool = False
+    seconds: float,
+    at_least: int,
+    period: float | None = None,
+    lead_in: float = 0,
+    settle: bool = False,
+    core: int | None = None,
 ) -> Block:
     """Time inferences one by one, until both `seconds` and `at_least` are reached.
 
     `lead_in` seconds of untimed runs come first. With `settle`, the reply waits for the runtime's threads to sleep.
+    It begins on `core`, if it may use that one.
     """
     import numpy as np
 
+    _move_to(core)
     gc.disable()
     _back_to_back(lead_in, 0, _Tally())
     tally = _Tally()
@@ -86,10 +94,25 @@ def time_block(
     else:
         _back_to_back(seconds, at_least, tally)
     end, cpu_s = time.monotonic(), time.process_time() - cpu_before
+    core = _current_core()
     gc.enable()
     if settle:
         _settle()
-    return Block(start, end, tally.count, cpu_s, tally.missed, tally.fastest, np.array(tally.kept))
+    return Block(start, end, tally.count, cpu_s, tally.missed, tally.fastest, np.array(tally.kept), core)
+
+
+def _move_to(core: int | None) -> None:
+    """This thread alone. It is not kept there, so the kernel can still take it away from other work."""
+    if core is not None and core in (allowed := os.sched_getaffinity(0)):
+        os.sched_setaffinity(0, {core})
+        os.sched_setaffinity(0, allowed)
+
+
+def _current_core() -> int | None:
+    try:
+        return int(_status_of(os.getpid())[_CORE])
+    except OSError:
+        return None
 
 
 class _Tally:
@@ -147,13 +170,15 @@ def _settle() -> None:
 def _others_running() -> bool:
     """CPU time cannot tell: the kernel counts a running thread's only once a tick."""
     try:
-        states = []
-        for thread in os.listdir("/proc/self/task"):
-            with open(f"/proc/self/task/{thread}/stat") as file:
-                states.append(file.read().rpartition(")")[2].split()[0])
+        states = [_status_of(int(thread))[_STATE] for thread in os.listdir("/proc/self/task")]
     except OSError:
         return False
     return states.count("R") > 1
+
+
+def _status_of(thread: int) -> list[str]:
+    with open(f"/proc/self/task/{thread}/stat") as file:
+        return file.read().rpartition(")")[2].split()
 
 
 def memory() -> Memory:

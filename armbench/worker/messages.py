@@ -102,6 +102,7 @@ class Block:
     missed: int
     fastest: float
     samples: np.ndarray
+    core: int | None = None  # that it ended on
 
     @property
     def median(self) -> float:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
-import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -26,6 +25,7 @@ from armbench.results.manifest import Manifest
 from armbench.results.record import Result
 from armbench.support import progress
 from armbench.support.errors import ArmbenchError, UnsupportedError
+from armbench.support.threads import in_parallel
 
 OPENING_LAPS = 2
 FINALISTS = 3  # that --sustain runs hot
@@ -108,7 +108,7 @@ class Sweep:
             by_host[row.options.host].append(row)
         if len(by_host) > 1:
             here = by_host.pop(None, [])
-            _in_parallel([functools.partial(self._race.run, rows, laps) for rows in by_host.values()])
+            in_parallel([functools.partial(self._race.run, rows, laps) for rows in by_host.values()])
             self._race.run(here, laps)
             if laps == OPENING_LAPS:
                 self._race.screen(self.rows)
@@ -221,23 +221,3 @@ def _hot_s(result: Result) -> float | None:
     moments = result.timeline
     end = [moment.latency_s for moment in moments if moment.time_s >= (1 - HOT_SHARE) * moments[-1].time_s]
     return median(end) if end else None
-
-
-def _in_parallel(tasks: list[Callable[[], None]]) -> None:
-    """The first runs on this thread. The others' threads end with the process, as an executor's would not on Ctrl-C."""
-    errors: list[BaseException] = []
-
-    def guarded(task: Callable[[], None]) -> None:
-        try:
-            task()
-        except BaseException as error:
-            errors.append(error)
-
-    threads = [threading.Thread(target=guarded, args=(task,), daemon=True) for task in tasks[1:]]
-    for thread in threads:
-        thread.start()
-    tasks[0]()
-    for thread in threads:
-        thread.join()
-    if errors:
-        raise errors[0]
