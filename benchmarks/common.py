@@ -19,8 +19,11 @@ RUNTIMES = ("litert", "onnxruntime")
 
 
 @contextlib.contextmanager
-def scratch_folder():
-    with tempfile.TemporaryDirectory() as folder:
+def scratch_folder(kept=None):
+    """Work in a folder with a cache of its own. It is removed afterwards, unless it is the one named by `kept`."""
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(kept or temporary).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
         os.environ["ARMBENCH_CACHE"] = f"{folder}/cache"
         yield

@@ -1,11 +1,13 @@
 """How often `sweep` and a fine `compare` are right under a load that comes and goes, beside the first release.
 
-python benchmarks/sweep_rates.py [TRIALS] [lead] [equal] [fine] [speed]
+python benchmarks/sweep_rates.py [--trials 40] [--folder DIR] [lead] [equal] [fine] [speed]
 
-With 40 trials, all four take about four hours.
+All four take about three hours. With --folder, each trial is kept there, and the same command goes on from the last.
 """
 
+import argparse
 import contextlib
+import functools
 import json
 import os
 import random
@@ -14,7 +16,7 @@ import sys
 import time
 from pathlib import Path
 
-from common import HERE, in_turns, report, report_ratio, scratch_folder
+from common import HERE, report, report_ratio, scratch_folder
 from compare_rates import CONVOLUTIONS
 
 FIRST_RELEASE = "de91ca2"
@@ -30,6 +32,8 @@ while True:
 
 
 def install_first_release():
+    if Path("release").exists():
+        return
     archive = subprocess.check_output(["git", "-C", HERE.parent, "archive", "--prefix=source/", FIRST_RELEASE])
     subprocess.run(["tar", "-x"], input=archive, check=True)
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", "release", "./source"], check=True)
@@ -57,73 +61,104 @@ def model(name, convolutions):
     return name
 
 
-def both_ways(trials, words):
-    """Ours and the release's, in turns, after one run of each has filled the cache."""
-    outcomes = {False: [], True: []}
-    for trial in range(1 + trials):
-        for release in random.sample([False, True], 2):
-            outcome = armbench(*words(), release=release)
-            outcomes[release] += [outcome] if trial else []
-    return outcomes[False], outcomes[True]
+def trials_of(name, count, **sides):
+    """What each side gave in each trial. They take turns, after a trial that only fills the cache."""
+    log = Path(f"{name}.jsonl")
+    log.touch()
+    while len(lines := log.read_text().splitlines()) <= count:
+        outcomes = {side: sides[side]() for side in random.sample(list(sides), len(sides))}
+        with log.open("a") as file:
+            print(json.dumps(outcomes), file=file)
+    return [json.loads(line) for line in lines[1 : count + 1]]
 
 
-def sweep_of(models):
-    return lambda: ["sweep", *random.sample(models, len(models)), "--threads", "1", "--fresh"]
+def tally(trials, side, wanted):
+    return sum(trial[side]["finding"] in wanted for trial in trials)
 
 
-def lead(trials):
+def time_ratios(trials, peer):
+    return [trial["ours"]["seconds"] / trial[peer]["seconds"] for trial in trials]
+
+
+def sweep(models, finding, release=False):
+    line = ["sweep", *random.sample(models, len(models)), "--threads", "1", "--fresh"]
+    answer, seconds = armbench(*line, release=release)
+    return {"finding": finding(answer), "seconds": seconds}
+
+
+def lead(count):
+    def winner(answer):
+        return answer["best"]["command"].split()[2]
+
     models = [model("best.py", 19), *(model(f"other{n}.py", 20) for n in range(CANDIDATES - 1))]
-    ours, theirs = both_ways(trials, sweep_of(models))
-    hits, their_hits = (sum("best.py" in r["best"]["command"] for r, _ in side) for side in (ours, theirs))
-    report(
-        "A lead of 5% among 12 is picked",
-        f"{hits} of {trials} (release: {their_hits})",
-        hits >= 0.95 * trials,
-        ">= 95%",
+    trials = trials_of("lead", count, ours=lambda: sweep(models, winner), release=lambda: sweep(models, winner, True))
+    hits, their_hits = (tally(trials, side, ["best.py"]) for side in ("ours", "release"))
+    figure = f"{hits} of {count} (release: {their_hits})"
+    report("A lead of 5% among 12 is picked", figure, hits >= 0.95 * count, ">= 95%")
+    report_ratio("Its time over the release's", time_ratios(trials, "release"), 1)
+
+
+def equal(count):
+    def none_is_tied(answer):
+        return not any(entry["tied"] for entry in answer["entries"])
+
+    def is_confirmed(answer):
+        return answer["best"]["confirmation"]["comparisons"][0]["verdict"] in ("faster", "slower")
+
+    models = [model(f"equal{n}.py", 20) for n in range(CANDIDATES)]
+    trials = trials_of(
+        "equal", count, ours=lambda: sweep(models, none_is_tied), release=lambda: sweep(models, is_confirmed, True)
     )
-    report_ratio("Its time over the release's", [a[1] / b[1] for a, b in zip(ours, theirs, strict=True)], 1)
+    claims, their_claims = (tally(trials, side, [True]) for side in ("ours", "release"))
+    figure = f"{claims} of {count} (release: {their_claims})"
+    report("A sole winner is claimed among 12 equals", figure, claims <= 0.05 * count, "<= 5%")
 
 
-def equal(trials):
-    ours, theirs = both_ways(trials, sweep_of([model(f"equal{n}.py", 20) for n in range(CANDIDATES)]))
-    claims = sum(not any(entry["tied"] for entry in r["entries"]) for r, _ in ours)
-    their_claims = sum(
-        r["best"]["confirmation"]["comparisons"][0]["verdict"] in ("faster", "slower") for r, _ in theirs
-    )
-    figure = f"{claims} of {trials} (release: {their_claims})"
-    report("A sole winner is claimed among 12 equals", figure, claims <= 0.05 * trials, "<= 5%")
+def compare_with_100(convolutions, release=False):
+    models = [model(f"conv{count}.py", count) for count in (100, convolutions)]
+    answer, seconds = armbench("compare", *models, "--margin", "0.5%", "--threads", "1", release=release)
+    return {"finding": answer["comparisons"][0]["verdict"], "seconds": seconds}
 
 
-def fine(trials):
-    first, more = model("conv100.py", 100), model("conv101.py", 101)
-    settings = ["--margin", "0.5%", "--budget", "18s", "--threads", "1"]
-    for what, second, counted, least, most in (
-        ("101 convolutions against 100 are called slower", more, ("slower",), 0.8, 1),
-        ("100 against 100 are called different", first, ("slower", "faster"), 0, 0.05),
+def fine(count):
+    for what, convolutions, counted, least, most in (
+        ("101 convolutions against 100 are called slower", 101, ["slower"], 0.8, 1),
+        ("100 against 100 are called different", 100, ["slower", "faster"], 0, 0.05),
     ):
-        ours, theirs = both_ways(trials, lambda second=second: ["compare", first, second, *settings])
-        hits, their_hits = (sum(r["comparisons"][0]["verdict"] in counted for r, _ in side) for side in (ours, theirs))
-        figure = f"{hits} of {trials} (release: {their_hits})"
-        report(what, figure, least <= hits / trials <= most, f"{least:.0%} to {most:.0%}")
-        longest = max(seconds for _, seconds in ours)
+        compare = functools.partial(compare_with_100, convolutions)
+        trials = trials_of(f"fine{convolutions}", count, ours=compare, release=functools.partial(compare, True))
+        hits, their_hits = (tally(trials, side, counted) for side in ("ours", "release"))
+        figure = f"{hits} of {count} (release: {their_hits})"
+        report(what, figure, least <= hits / count <= most, f"{least:.0%} to {most:.0%}")
+        longest = max(trial["ours"]["seconds"] for trial in trials)
         report("The longest of those comparisons", f"{longest:.1f} s", longest <= 20, "<= 20 s")
 
 
-def speed(trials):
+def speed(count):
     line = ["sweep", "mobilenet_v2", "--runtime", "all", "--threads", "1,2", "--type", "f32,int8", "--fresh"]
     rows = [entry["command"].split()[1:] for entry in armbench(*line)[0]["entries"] if entry["result"]]
-    ratios = in_turns(lambda: armbench(*line)[1], lambda: sum(armbench(*row)[1] for row in rows), trials)
-    report_ratio(f"A sweep of MobileNetV2 over its {len(rows)} rows run one by one", ratios, 0.5)
+    trials = trials_of(
+        "speed",
+        count,
+        ours=lambda: {"seconds": armbench(*line)[1]},
+        alone=lambda: {"seconds": sum(armbench(*row)[1] for row in rows)},
+    )
+    report_ratio(f"A sweep of MobileNetV2 over its {len(rows)} rows run one by one", time_ratios(trials, "alone"), 0.5)
 
 
-def main(trials="40", *parts):
-    with scratch_folder():
+def main():
+    parts = {part.__name__: part for part in (lead, equal, fine, speed)}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--folder")
+    asked = parser.parse_args()
+    with scratch_folder(asked.folder):
         install_first_release()
         with coming_and_going_load():
-            for part in (lead, equal, fine, speed):
-                if not parts or part.__name__ in parts:
-                    part(int(trials))
+            for name in asked.parts:
+                parts[name](asked.trials)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
