@@ -61,7 +61,8 @@ class Entry(Record, kw_only=True):
 
     `ratio` is its time for each sample over the best's, or over the fastest's where there is no best. One that is
     `tied` cannot be told from the best, and no row is both faster and better than one on the `front`. `alone` is its
-    run by itself, which tested the limits, and `hot_s` its median at the end of --sustain.
+    run by itself, which tested the limits, and `hot_s` its median at the end of --sustain. `scoring_warnings` are
+    those of the run that found its `accuracy`.
     """
 
     command: str
@@ -75,6 +76,7 @@ class Entry(Record, kw_only=True):
     front: bool = False
     alone: Result | None = None
     hot_s: float | None = None
+    scoring_warnings: list[Notice] = field(default_factory=list)
 
 
 class Choice(Record, kw_only=True):

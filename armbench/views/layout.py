@@ -22,7 +22,7 @@ Line = list[Cell]
 WIDTH = 100  # for a pipe or a file
 GAP = "  "
 NARROWEST = 14  # a column of words is squeezed no further
-ROOM_FOR_REMARKS = 17  # the longest mark, and a comma
+ROOM_FOR_REMARKS = 30  # with less, one that would have to wrap goes under its row
 UNDER_ITS_ROW = "    ^ "
 ELLIPSIS = "..."
 _BEFORE_A_UNIT = re.compile(r"(?<=\d) (?=(threads?|[mµ]?s|[kMG]B)\b)")
@@ -176,6 +176,7 @@ def shortened(names: Iterable[str], width: int) -> dict[str, str]:
     distinct, kept = set(names), max(width - len(ELLIPSIS), 2)
     cuts: list[Callable[[str], str]] = [
         lambda name: _first_part(name, kept),
+        lambda name: ELLIPSIS + name.partition(";")[0][-kept:],
         lambda name: _without_middle(name, kept),
         lambda name: ELLIPSIS + name[-kept:],
         lambda name: name[:kept] + ELLIPSIS,
@@ -189,7 +190,10 @@ def shortened(names: Iterable[str], width: int) -> dict[str, str]:
 def _first_part(name: str, kept: int) -> str:
     """TensorFlow's converter joins the names of the layers that it merges with semicolons."""
     first = name.partition(";")[0]
-    return f"{first};{ELLIPSIS}" if len(first) < kept else _without_middle(first, kept)
+    if len(first) < kept:
+        return f"{first};{ELLIPSIS}"
+    _, slash, last_steps = first[-kept:].partition("/")
+    return ELLIPSIS + slash + last_steps if len(last_steps) > kept // 3 else _without_middle(first, kept)
 
 
 def _without_middle(name: str, kept: int) -> str:

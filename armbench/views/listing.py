@@ -10,14 +10,15 @@ from rich.text import Text
 
 from armbench.support.units import UNKNOWN
 from armbench.views import marking
-from armbench.views.figures import Figures, by_kind
-from armbench.views.layout import ROOM_FOR_REMARKS, Block, Cell, Table, printable, span
+from armbench.views.figures import Figures, by_kind, metric_columns
+from armbench.views.layout import Block, Cell, Table, printable, span
 from armbench.views.run_lines import threads
 from armbench.views.summary import UNDATED, Entry, Summary, moment
 from armbench.views.tables import notes_on
 
-SPARE = ("p90", "first", "p99", "when", "setup")  # left out in this order, where the screen is too narrow
+SPARE = ("p90", "first", "p99", "when", "setup", "memory")  # left out in this order, where the screen is too narrow
 ROOM_FOR_A_LABEL = 34
+ROOM_FOR_MARKS = 17  # the longest mark, and a comma
 INDENT = "  "
 
 
@@ -55,7 +56,7 @@ def blocks(summary: Summary, width: int) -> Iterator[Block]:
         return [word for word in words[id(entry)] if word not in shared]
 
     left_out: list[str] = []
-    for figures in by_kind(entries):
+    for figures in _tables(entries):
         rows = list(_labelled(figures.entries, own, everywhere, with_machine=not machine))
         table, dropped = _fitted(figures, rows, period, width)
         left_out += dropped
@@ -63,9 +64,25 @@ def blocks(summary: Summary, width: int) -> Iterator[Block]:
         yield table
     notes = [*_devices(entries), *notes_on(summary.rows)]
     if left_out:
-        notes.insert(0, f"Left out for lack of room: {', '.join(dict.fromkeys(left_out))}. --format wide has them.")
+        titles = ", ".join(dict.fromkeys(left_out))
+        notes.insert(0, f"Left out where there was no room: {titles}. --format wide has them.")
     yield ""
     yield from (Text(printable(note), "dim") for note in notes)
+
+
+def _tables(entries: Sequence[Entry]) -> Iterator[Figures]:
+    """Timings of models that are scored by different metrics go apart, or each would leave the other's column empty."""
+    for figures in by_kind(entries):
+        if figures.title not in ("timings", "counts") or len(metric_columns([e.row for e in figures.entries])) < 2:
+            yield figures
+            continue
+        metrics, alike = defaultdict(set), defaultdict(list)
+        for entry in figures.entries:
+            metrics[entry.row.model].add(entry.row.metric)
+        for entry in figures.entries:
+            alike[frozenset(metrics[entry.row.model] - {None})].append(entry)
+        for group in alike.values():
+            yield from by_kind(group)
 
 
 def _fitted(figures: Figures, rows: list[Text | _Labelled], period: str, width: int) -> tuple[Table, list[str]]:
@@ -91,7 +108,7 @@ def _without_room(columns: dict[str, list[str]], rows: Sequence[_Labelled], widt
     """The spare columns that make way for the labels, and for the marks if those can then stand beside their rows."""
     sizes = {title: max(map(len, (title, *cells))) for title, cells in columns.items()}
     label = min(max(len(row.label) for row in rows), ROOM_FOR_A_LABEL)
-    marks = min(max(len(", ".join(row.marks)) for row in rows), ROOM_FOR_REMARKS)
+    marks = min(max(len(", ".join(row.marks)) for row in rows), ROOM_FOR_MARKS)
     has_repeats = len({(row.entry.row.model, row.entry.row.machine, row.label) for row in rows}) < len(rows)
     spare = [title for title in SPARE if title in sizes and not (title == "when" and has_repeats)]
     for room in (marks, 0):

@@ -23,8 +23,8 @@ def of_sweep(report: SweepReport) -> str:
     if best := report.best:
         words = " ".join([*sweep.sentences(report, best), *best.notes])
         answer = f"**Best:** {_text(best.command)}\n\n{_text(words)}"
-    impossible = [f"Not possible: {labels[e.command]}: {e.reason}" for e in report.entries if not e.result]
-    notes = [*sweep.footnotes(report), *impossible, *_warnings(report.warnings)]
+    impossible = [f"Not measured: {labels[e.command]}: {e.reason}" for e in report.entries if not e.result]
+    notes = [*sweep.footnotes(report), *impossible, *_warnings(sweep.warnings_of(report))]
     return _paragraphs(answer, _error(report.error), _table(*sweep.tabulated(report)), _list(notes))
 
 

@@ -29,8 +29,10 @@ def in_all(marks_of_rows: Sequence[Sequence[str]]) -> list[str]:
     return [mark for mark in marks_of_rows[0] if mark not in _GRAVE and all(mark in row for row in marks_of_rows)]
 
 
-def legend(used: Collection[str]) -> list[str]:
-    return [f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used]
+def legend(used: Collection[str], shown: Iterable[Notice] = ()) -> list[str]:
+    """What each mark means, but for those that one of the warnings which are `shown` explains."""
+    explained = {label_of(notice) for notice in shown}
+    return [f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used and f"[{mark}] " not in explained]
 
 
 def label_of(notice: Notice) -> str:

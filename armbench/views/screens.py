@@ -68,11 +68,12 @@ def comparison_notes(report: ComparisonReport) -> Iterator[str]:
     for name, comparison in zip(labels.own[1:], report.comparisons, strict=True):
         if check := comparison.answers:
             yield f"'{name}' {_SAME[check.passed].format(check.detail)}."
-    yield from marking.legend({mark for result in report.results for mark in marks(result)})
+    used = {mark for result in report.results for mark in marks(result)}
+    yield from marking.legend(used, comparison_warnings(report))
 
 
 def comparison_warnings(report: ComparisonReport) -> list[Notice]:
-    return _distinct([*report.warnings, *(notice for result in report.results for notice in result.warnings)])
+    return distinct([*report.warnings, *(notice for result in report.results for notice in result.warnings)])
 
 
 def show_trace(report: TraceReport) -> None:
@@ -118,6 +119,6 @@ def instructions(result: Result) -> str:
     return f"{result.counters.instructions:,}" if result.counters else UNKNOWN
 
 
-def _distinct(notices: list[Notice]) -> list[Notice]:
+def distinct(notices: list[Notice]) -> list[Notice]:
     """Candidates on one machine report its troubles alike, in slightly different figures."""
     return list({re.sub(r"[\d.]+", "", notice.message): notice for notice in notices}.values())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rich.text import Text
 
-from armbench.results.record import Interval, Result
+from armbench.results.record import Interval, Notice, Result
 from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
 from armbench.support.units import duration, size
 from armbench.tasks.registry import headline_metrics, metric_named
@@ -16,7 +16,7 @@ from armbench.views.layout import Cell, Table, Whole, put
 from armbench.views.quantisation import show_choices
 from armbench.views.rows import NOT_A_TIME, marks
 from armbench.views.run_lines import Labels, labelled, threads
-from armbench.views.screens import in_common, instructions
+from armbench.views.screens import distinct, in_common, instructions
 
 MOST_NAMED = 2
 _ANSWERS = {True: "right", False: "WRONG", None: "unchecked"}
@@ -28,7 +28,7 @@ _COUNTED: dict[str, Column] = {
 }
 _TIMED: dict[str, Column] = {
     "latency": lambda entry, result: duration(result.test_s.median) if result.test_s else "",
-    "ratio": lambda entry, _: f"{entry.ratio:.2f}" if entry.ratio else "",
+    "ratio": lambda entry, _: _ratio(entry.ratio) if entry.ratio else "",
     "95% interval": lambda entry, _: _bounds(entry.ci95) if entry.ci95 else "",
     "hot": lambda entry, _: duration(entry.hot_s) if entry.hot_s else "",
     "memory": lambda _, result: size(result.peak_rss_bytes) if result.peak_rss_bytes else "",
@@ -46,10 +46,10 @@ def show_sweep(report: SweepReport) -> None:
     put(*heading(report), Table(headers, rows, remarks=True), "", *(Text(line, "dim") for line in footnotes(report)))
     show_choices((labels[entry.command], entry.result) for entry in report.entries if entry.result)
     if reasons := impossible(report):
-        put("", Table(("not possible", "because"), [(names, why) for why, names in reasons.items()], words=(0, 1)))
+        put("", Table(("not measured", "because"), [(names, why) for why, names in reasons.items()], words=(0, 1)))
     if report.error:
         put("", Text(f"{report.error[0].upper()}{report.error[1:].rstrip('.')}.", "bold red"))
-    put(*marking.warnings(report.warnings))
+    put(*marking.warnings(warnings_of(report)))
 
 
 def heading(report: SweepReport) -> list[str]:
@@ -74,12 +74,15 @@ def sentences(report: SweepReport, best: Choice) -> Iterator[str]:
     assert result and result.test_s
     how = "when hot" if winner.hot_s else "alone" if winner.alone else "in the race"
     yield f"It takes {duration(winner.hot_s or result.test_s.median)} {how}, and needs {size(result.peak_rss_bytes)}."
-    if weakened := _of_both_runs(winner, doubts.labels_of):
+    if weakened := _of_its_runs(winner, doubts.labels_of):
         yield f"That result is marked {', '.join(weakened)}."
-    if best.confirmation:
-        rival = by_command[best.confirmation.comparisons[0].candidate]
+    tied = [f"'{labels[entry.command]}'" for entry in fastest_first(report) if entry.tied]
+    rival = by_command[best.confirmation.comparisons[0].candidate] if best.confirmation else None
+    if rival:
         yield _of_runner_up(labels[rival.command], rival)
-    if tied := [f"'{labels[entry.command]}'" for entry in fastest_first(report) if entry.tied]:
+    if rival and rival.tied and len(tied) == 1:
+        yield "The two cannot be told apart."
+    elif tied:
         rivals = ", ".join(tied) if len(tied) <= MOST_NAMED else f"the {len(tied)} rows that are marked tied"
         yield f"It cannot be told from {rivals}."
     if best.default:
@@ -104,11 +107,16 @@ def _of_default(report: ComparisonReport) -> str:
 
 
 def _times_as_long(ratio: float | None, interval: Interval | None) -> str:
-    return f"{ratio:.2f} times as long" + (f" ({_bounds(interval)})" if interval else "")
+    assert ratio is not None
+    return f"{_ratio(ratio)} times as long" + (f" ({_bounds(interval)})" if interval else "")
 
 
 def _bounds(interval: Interval) -> str:
-    return "{:.2f} to {:.2f}".format(*interval)
+    return " to ".join(map(_ratio, interval))
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:.{0 if ratio >= 99.95 else 1 if ratio >= 9.995 else 2}f}"
 
 
 def tabulated(report: SweepReport) -> tuple[list[str], list[Sequence[Cell]]]:
@@ -117,7 +125,7 @@ def tabulated(report: SweepReport) -> tuple[list[str], list[Sequence[Cell]]]:
     columns = _COUNTED | _TIMED if _has_counts(report) else _TIMED
     columns = {title: cell for title, cell in columns.items() if any(cell(*pair) for pair in measured)}
     scored = headline_metrics(entry.accuracy.metrics for entry in report.entries if entry.accuracy)
-    everywhere = marking.in_all([_of_both_runs(entry, marks) for entry, _ in measured])
+    everywhere = marking.in_all([_of_its_runs(entry, marks) for entry, _ in measured])
     rows: list[Sequence[Cell]] = []
     for entry, result in measured:
         metrics = entry.accuracy.metrics if entry.accuracy else {}
@@ -129,15 +137,15 @@ def tabulated(report: SweepReport) -> tuple[list[str], list[Sequence[Cell]]]:
 
 def _remarks(report: SweepReport, entry: Entry, everywhere: list[str]) -> Text:
     is_best = report.best and report.best.command == entry.command
-    standing = {"best": is_best, "tied": entry.tied, "front": entry.front}
+    standing = {"best": is_best, "tied": entry.tied, "front": entry.front and _has_trade_off(report)}
     parts = [Text(word, "bold green" if word == "best" else "green") for word, holds in standing.items() if holds]
-    parts += marking.styled(mark for mark in _of_both_runs(entry, marks) if mark not in everywhere)
+    parts += marking.styled(mark for mark in _of_its_runs(entry, marks) if mark not in everywhere)
     return Text(", ").join([*parts, *([Text(entry.reason, "dim")] if entry.reason else [])])
 
 
 def footnotes(report: SweepReport) -> Iterator[str]:
     results = [entry.result for entry in report.entries if entry.result]
-    marked = [_of_both_runs(entry, marks) for entry in report.entries if entry.result]
+    marked = [_of_its_runs(entry, marks) for entry in report.entries if entry.result]
     yield from _labels(report).notes
     if everywhere := marking.in_all(marked):
         yield f"Every row is marked {', '.join(everywhere)}."
@@ -145,20 +153,32 @@ def footnotes(report: SweepReport) -> Iterator[str]:
         yield "Latency is a median. The ratio and its interval come from rows taking turns, which cancels drift."
     if len({result.model.batch for result in results}) > 1:
         yield "Latency is for a whole batch, and the ratio is for each sample."
-    if any(entry.front for entry in report.entries):
-        yield "No row is both faster and better than one on the front. Quality was scored only where it could matter."
+    if _has_trade_off(report):
+        yield "front: no other row is both faster and better."
+    if any(entry.result and not entry.accuracy for entry in report.entries) and any(e.front for e in report.entries):
+        yield "Quality was scored only where it could change the choice."
     if _has_counts(report):
         yield NOT_A_TIME
     if any(result.system.emulated for result in results):
         yield "Nothing that was emulated can be named the best."
     if resumed := sum(entry.resumed for entry in report.entries):
         yield f"{resumed} result(s) came from an earlier start of this sweep; --fresh measures again."
-    yield from marking.legend({mark for row in marked for mark in row})
+    yield from marking.legend({mark for row in marked for mark in row}, warnings_of(report))
 
 
-def _of_both_runs(entry: Entry, marks_of: Callable[[Result], list[str]]) -> list[str]:
-    """The marks of its turns in the race, and of its run alone."""
-    return list(dict.fromkeys(mark for result in (entry.result, entry.alone) if result for mark in marks_of(result)))
+def _of_its_runs(entry: Entry, marks_of: Callable[[Result], list[str]]) -> list[str]:
+    """The marks of its turns in the race, of its run alone, and of its quality."""
+    of_runs = [mark for result in (entry.result, entry.alone) if result for mark in marks_of(result)]
+    return list(dict.fromkeys([*of_runs, *(doubts.LABELS[notice.code] for notice in _doubts_of_quality(entry))]))
+
+
+def _doubts_of_quality(entry: Entry) -> list[Notice]:
+    return [notice for notice in entry.scoring_warnings if doubts.LABELS.get(notice.code) == "doubtful-quality"]
+
+
+def warnings_of(report: SweepReport) -> list[Notice]:
+    of_quality = distinct([notice for entry in report.entries for notice in _doubts_of_quality(entry)])
+    return [*report.warnings, *(notice for notice in of_quality if notice not in report.warnings)]
 
 
 def fastest_first(report: SweepReport) -> list[Entry]:
@@ -169,6 +189,11 @@ def fastest_first(report: SweepReport) -> list[Entry]:
         return (entry.hot_s or math.inf) / batch, entry.ratio or math.inf
 
     return sorted(report.entries, key=speed)
+
+
+def _has_trade_off(report: SweepReport) -> bool:
+    """Whether any row but the best is on the front."""
+    return any(entry.front and not (report.best and report.best.command == entry.command) for entry in report.entries)
 
 
 def _has_counts(report: SweepReport) -> bool:

@@ -83,7 +83,7 @@ def test_a_sweep_ends_in_a_confirmed_choice_that_meets_the_limits(data, lenet_da
     assert hashlib.sha256(Path(best["artifact"]).read_bytes()).hexdigest() == again["model"]["artifact_sha256"]
     screen = cli(*line).stdout
     assert all(
-        words in screen for words in ("Best: armbench run lenet", "not possible", "4 result(s) came from an earlier")
+        words in screen for words in ("Best: armbench run lenet", "not measured", "4 result(s) came from an earlier")
     )
 
 
