@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -115,11 +115,26 @@ def finish(result: Result, as_json: bool, flags: dict[str, Any]) -> int:
     if as_json:
         print(result.to_json())
     else:
-        from armbench.views import layout, quantisation, screen
+        show(result)
+        say_saved([result], flags)
+    return exit_status(result)
 
-        if result.quantisation:
-            quantisation.show_quantisation(result.quantisation)
-        screen.show(result)
-        path = store.path_of(result, flags.get("results") or o.DEFAULT_FOLDER)
-        layout.put("", layout.Whole(f"Saved {path}", "dim"))
+
+def show(result: Result, all_layers: bool = False) -> None:
+    from armbench.views import quantisation, screen
+
+    if result.quantisation:
+        quantisation.show_quantisation(result.quantisation)
+    screen.show(result, all_layers)
+
+
+def say_saved(results: Sequence[Result], flags: dict[str, Any], other_file: str | None = None) -> None:
+    from armbench.views.layout import Whole, put
+
+    paths = [store.path_of(result, flags.get("results") or o.DEFAULT_FOLDER) for result in results]
+    if lines := [Whole(f"Saved {path}", "dim") for path in (*paths, other_file) if path]:
+        put("", *lines)
+
+
+def exit_status(result: Result) -> int:
     return 0 if result.status == "ok" and result.gate != "failed" else 1

@@ -2,39 +2,121 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
+from armbench.commands.named_files import note_named_files
+from armbench.commands.report import refuse_if_result
+from armbench.commands.stored import read_result
 from armbench.formats.format import Format
+from armbench.loading.bundles import is_bundle
 from armbench.loading.models import Source
 from armbench.machines import conditions
+from armbench.machines.virtual.boards import is_virtual
 from armbench.measure.counting import count_instance
 from armbench.measure.job import Job
 from armbench.measure.layer_times import by_layer, each_alone, from_events
 from armbench.measure.recording import Recording
-from armbench.measure.subject import load_subject
-from armbench.options import Options
+from armbench.measure.subject import Subject, load_subject
+from armbench.options import Options, TimingOptions, flag
+from armbench.options.flags import parse_run_line
 from armbench.results import store
 from armbench.results.record import Profile, Result
 from armbench.runtimes.runtime import Runtime
 from armbench.support import progress
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike, atomic_write
 from armbench.support.log import takes_verbose
+from armbench.support.overwriting import note_inputs, refuse_if_input, sparing_inputs
 from armbench.support.units import duration
+from armbench.views import perfetto
+from armbench.views.layer_costs import is_counted
 from armbench.worker.counters import COUNTED_A_SECOND
 
 PROFILED_S, MAX_PROFILED_RUNS = 1.0, 200
 ALONE_S = 0.03
 _ALONE = "alone, as a model of its own, since the runtime has no profiler for Python"
+_ONLY_FOR_RUN = {*(option.name for option in fields(TimingOptions)), "labels", "save_output", "timer_file"} - {"runs"}
 
 
 @takes_verbose
-def profile(model: Source, **options: Any) -> Result:
+def profile(model: Source, save_trace: PathLike | None = None, **options: Any) -> Result:
     """Do what `armbench profile` does, and return the result. The keywords are its options."""
-    subject = load_subject(model, Options(**options))
+    with sparing_inputs():
+        subject = _subject(model, Options(**options))
+        _refuse_to_overwrite(save_trace)
+    return _profile_all([subject], save_trace)[0]
+
+
+def profile_each(candidates: Sequence[str], save_trace: PathLike | None = None, **shared: Any) -> list[Result]:
+    """Each candidate is a model, a `run` line or a stored profile. `shared` is for the lines that do not set it."""
+    with sparing_inputs():
+        loaded = [_stored(text) if is_stored(text) else _subject(*_read_line(text, shared)) for text in candidates]
+        _refuse_to_overwrite(save_trace)
+    if len(set(map(_is_counted, loaded))) > 1:
+        cause = "a virtual board's instructions cannot be put beside another machine's times"
+        raise UsageError(cause, "Profile both on virtual boards, or neither")
+    return _profile_all(loaded, save_trace)
+
+
+def is_stored(candidate: str) -> bool:
+    return candidate.lower().endswith(".json") and not _is_line(candidate) and not is_bundle(candidate)
+
+
+def _is_line(text: str) -> bool:
+    return (" --" in text or text.startswith("armbench ")) and not os.path.exists(text)
+
+
+def _read_line(text: str, shared: Mapping[str, Any]) -> tuple[str, Options]:
+    model, own = parse_run_line(text.removeprefix("armbench profile ")) if _is_line(text) else (text, {})
+    if "results" in own:
+        raise UsageError("--results is for both profiles: give it outside the quotes")
+    if unwanted := [name for name in own if name in _ONLY_FOR_RUN]:
+        raise UsageError(f"{flag(unwanted[0])} is for `run`, not for a profile")
+    return model, Options(**{**shared, **own})
+
+
+def _subject(model: Source, options: Options) -> Subject:
+    note_named_files(model, options)
+    note_inputs(filter(None, [options.tuner_file]))
+    return load_subject(model, options)
+
+
+def _stored(path: str) -> Result:
+    result = read_result(path)
+    if not result.profile:
+        raise UsageError(f"{path} holds no profile", "Make one with `armbench profile MODEL`")
+    return result
+
+
+def _is_counted(candidate: Subject | Result) -> bool:
+    if isinstance(candidate, Subject):
+        return is_virtual(candidate.options.host)
+    return bool(candidate.profile and is_counted(candidate.profile))
+
+
+def _refuse_to_overwrite(trace: PathLike | None) -> None:
+    if trace:
+        refuse_if_input(trace)
+        refuse_if_result(Path(trace))
+
+
+def _profile_all(candidates: Sequence[Subject | Result], trace: PathLike | None) -> list[Result]:
+    results = [_measure(one) if isinstance(one, Subject) else one for one in candidates]
+    if trace and any(result.profile for result in results):
+        with atomic_write(trace) as file:
+            file.write(perfetto.as_trace(results).encode())
+    return results
+
+
+def _measure(subject: Subject) -> Result:
     store.make_ready(subject.options.results)
     with Recording(subject, "profile") as recording, progress.task(f"Profiling {subject.model.name}"):
-        is_virtual = recording.prepare().backend.machine.is_virtual
-        recording.result.profile = _counted(recording) if is_virtual else _timed(recording)
+        is_emulated = recording.prepare().backend.machine.is_virtual
+        recording.result.profile = _counted(recording) if is_emulated else _timed(recording)
     return recording.save()
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from armbench.formats.format import Step
 from armbench.graph import ops
-from armbench.graph.graph import Graph
+from armbench.graph.graph import Graph, Node
 from armbench.graph.rewrite import optimise, without_traces
 from armbench.measure.job import Job
 from armbench.results.identity import ARTIFACT
@@ -22,6 +22,7 @@ from armbench.support.errors import UnsupportedError
 from armbench.worker.messages import Bound, Event
 
 RUNTIME_OWN = "(runtime)"  # work that is no layer's, such as reordering data
+_INCIDENTAL = (ops.Constant, ops.Movement, ops.Quantize, ops.Cast)
 
 
 class Cost(NamedTuple):
@@ -79,7 +80,7 @@ def each_alone(job: Job, instance: Instance, measure: Callable[[], float]) -> It
 
 def by_layer(costs: list[Cost], graph: Graph | None, counted: bool = False) -> list[LayerTime]:
     """Add up the steps of each layer. Layers that were merged share the first one's row."""
-    owners, macs = _rows_of(graph) if graph else ({}, {})
+    owners, nodes = _rows_of(graph, {step.layer for step in costs}) if graph else ({}, {})
     rows = defaultdict(list)
     for step in costs:
         unowned = RUNTIME_OWN if step.layer.startswith("graph_") else step.layer
@@ -87,9 +88,10 @@ def by_layer(costs: list[Cost], graph: Graph | None, counted: bool = False) -> l
     total = sum(step.amount for step in costs) or 1
     layers = []
     for name, steps in rows.items():
-        amount, work = sum(step.amount for step in steps), macs.get(name) or None
-        kinds = " + ".join(dict.fromkeys(step.operator for step in steps))
-        layer = LayerTime(name=name, op=kinds, share=amount / total, macs=work)
+        amount, work = sum(step.amount for step in steps), sum(node.macs for node in nodes.get(name, ())) or None
+        operators = " + ".join(dict.fromkeys(step.operator for step in steps))
+        kind = RUNTIME_OWN if name == RUNTIME_OWN else _kind_of(nodes[name]) if name in nodes else None
+        layer = LayerTime(name=name, op=operators, share=amount / total, macs=work, kind=kind)
         if counted:
             layer.instructions = round(amount)
         else:
@@ -108,17 +110,43 @@ def _bound_of(steps: list[Cost], seconds: float) -> LayerBound | None:
     return LayerBound(limit=longest.limit, peak=longest.peak, share=sum(bound.seconds for bound in bounds) / seconds)
 
 
-def _rows_of(graph: Graph) -> tuple[dict[str, str], dict[str, int]]:
-    """The row of each layer, input and output, and each row's multiply-adds."""
+def _kind_of(nodes: list[Node]) -> str:
+    """That of the node which does most. Convolutions are of three kinds, since those reach very different rates."""
+    node = max(nodes, key=lambda one: (one.macs, not isinstance(one.op, _INCIDENTAL)))
+    match node.op:
+        case ops.Conv(groups=groups) if groups > 1 and node.inputs[1].shape[1] == 1:
+            return "depthwise conv"
+        case ops.Conv() if node.inputs[1].shape[2:] == (1, 1):
+            return "1x1 conv"
+        case ops.Pool(kind=kind):
+            return f"{kind} pool"
+        case ops.Unary() | ops.Binary() | ops.Compare() | ops.Where():
+            return "elementwise"
+    return re.sub("(?<=[a-z])(?=[A-Z])", " ", type(node.op).__name__).lower()
+
+
+def _rows_of(graph: Graph, measured: Collection[str]) -> tuple[dict[str, str], dict[str, list[Node]]]:
+    """The row of each layer, input and output, and each row's nodes. `measured` are the layers that have a cost."""
     graph = optimise(without_traces(graph))
-    owners: dict[str, str] = {}
-    macs: dict[str, int] = defaultdict(int)
-    for node in graph.nodes:
-        owners |= dict.fromkeys(node.layers, node.name)
-        macs[node.name] += node.macs
+    owners = {layer: node.name for node in graph.nodes for layer in node.layers}
     owners |= dict.fromkeys(graph.inputs, RUNTIME_OWN)
     for name, node in graph.outputs.items():  # a file names the last step after the output
         while isinstance(node.op, ops.Reshape | ops.Transpose) and node.inputs[0].inputs:
             node = node.inputs[0]
         owners[name] = node.name
-    return owners, macs
+    moved = _fused_by_runtime(graph, {owners.get(layer, layer) for layer in measured})
+    nodes = defaultdict(list)
+    for node in graph.nodes:
+        nodes[moved.get(node.name, node.name)].append(node)
+    return {layer: moved.get(row, row) for layer, row in owners.items()}, nodes
+
+
+def _fused_by_runtime(graph: Graph, rows: Collection[str]) -> dict[str, str]:
+    """Maps an activation to the layer before it, where a runtime ran both as one step under the activation's name."""
+    return {
+        node.name: before.name
+        for node in graph.nodes
+        if isinstance(node.op, ops.Unary) and node.name in rows
+        for before in node.inputs
+        if before.macs and before.name not in rows
+    }

@@ -335,6 +335,8 @@ class LayerBound(Record, kw_only=True):
 
 
 class LayerTime(Record, kw_only=True):
+    """`op` is what the runtime ran. `kind` is the same on every runtime, and is known where the model has a graph."""
+
     name: str
     op: str
     time_s: float | None = None
@@ -343,6 +345,7 @@ class LayerTime(Record, kw_only=True):
     gflops: float | None = None
     instructions: int | None = None
     bound: LayerBound | None = None
+    kind: str | None = None
 
 
 class Profile(Record, kw_only=True):

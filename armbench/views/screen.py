@@ -10,7 +10,6 @@ from armbench.results.record import (
     Check,
     Counters,
     Interval,
-    LayerTime,
     Moment,
     Prediction,
     Result,
@@ -18,7 +17,7 @@ from armbench.results.record import (
     Timing,
 )
 from armbench.support.units import duration, size, told_apart
-from armbench.views import marking, quality
+from armbench.views import marking, profile, quality
 from armbench.views.doubts import labels_of
 from armbench.views.layout import Block, Cell, Table, Whole, facts, put
 from armbench.views.rows import NOT_A_TIME
@@ -33,11 +32,11 @@ def interval(bounds: Interval | None) -> str:
     return f"{duration(bounds[0])} to {duration(bounds[1])}" if bounds else ""
 
 
-def show(result: Result) -> None:
-    put(facts(_heading(result)), *_figures(result), *_findings(result), *marking.warnings(result.warnings))
+def show(result: Result, all_layers: bool = False) -> None:
+    put(facts(_heading(result)), *_figures(result, all_layers), *_findings(result), *marking.warnings(result.warnings))
 
 
-def _figures(result: Result) -> Iterator[Block]:
+def _figures(result: Result, all_layers: bool) -> Iterator[Block]:
     if result.test_s:
         yield from ("", _timings(result))
         if result.procedure == "once":
@@ -47,7 +46,7 @@ def _figures(result: Result) -> Iterator[Block]:
         yield from ("", Text.assemble(count, f" in one warm inference on one thread of a {counters.core}"))
         yield Text(NOT_A_TIME, "dim")
     if result.profile:
-        yield from ("", _layers(result.profile.layers))
+        yield from profile.blocks(result.profile, result.model.type, all_layers)
     if len(result.processes) == 1 and len(result.timeline) > 1:
         yield from ("", _timeline(result.timeline))
 
@@ -114,29 +113,6 @@ def _boxes(predictions: list[Prediction]) -> Table:
     return Table(("score", "class", "", "left", "top", "right", "bottom"), rows, words=(2,))
 
 
-def _layers(layers: list[LayerTime]) -> Table:
-    counted, bounded = any(layer.instructions for layer in layers), any(layer.bound for layer in layers)
-    rows: list[tuple[str, ...]] = []
-    for layer in layers:
-        if counted:
-            cost = f"{layer.instructions:,}"
-            rate = layer.macs / layer.instructions if layer.macs and layer.instructions else None
-        else:
-            cost, rate = duration(layer.time_s), layer.gflops
-        work = f"{layer.macs:,}" if layer.macs else ""
-        row = (layer.name, layer.op, cost, f"{layer.share:.1%}", work, f"{rate:.1f}" if rate else "")
-        rows.append((*row, _bound(layer)) if bounded else row)
-    cost_title, rate_title = ("instructions", "MACs each") if counted else ("time", "GFLOP/s")
-    titles = ("layer", "op", cost_title, "share", "MACs", rate_title)
-    return Table((*titles, "of its bound") if bounded else titles, rows, words=(1,), names=(0,))
-
-
-def _bound(layer: LayerTime) -> str:
-    if not (bound := layer.bound):
-        return ""
-    return f"{bound.share:.0%} of {bound.peak:.0f} {'GB/s' if bound.limit == 'memory' else 'GFLOP/s'}"
-
-
 def _timeline(moments: list[Moment]) -> Table:
     slowest = max(moment.latency_s for moment in moments)
     rows = [
@@ -166,7 +142,7 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
     if test := result.test_s:
         processes = f"{len(result.processes)} process{'es' * (len(result.processes) > 1)}"
         busy = test.cpu and f"{duration(test.cpu)} of CPU time each"
-        runs = f"{test.count:,} runs in {processes}" if result.procedure == "warm" else ""
+        runs = f"{test.count:,} runs in {processes}" if test.count and result.procedure == "warm" else ""
         yield "cost", _joined(runs, busy, f"peak memory {size(result.peak_rss_bytes)}")
     if result.counters and result.counters.source == "pmu":
         yield "counters", _counts(result.counters)
@@ -202,7 +178,8 @@ def _sensors(sensors: Sensors) -> str:
     clocks = dict.fromkeys(f"{hz / 1e6:.0f}" for hz in (sensors.min_clock_hz, sensors.max_clock_hz) if hz)
     joules = sensors.joules_per_inference
     return _joined(
-        sensors.max_celsius and f"{sensors.start_celsius:.0f} C at the start, {sensors.max_celsius:.0f} C at most",
+        sensors.start_celsius and f"{sensors.start_celsius:.0f} C at the start",
+        sensors.max_celsius and f"{sensors.max_celsius:.0f} C at most",
         clocks and f"{' to '.join(clocks)} MHz",
         joules and f"{sensors.watts:.2f} W, {1000 * joules:.3g} mJ an inference ({', '.join(sensors.rails)})",
     )

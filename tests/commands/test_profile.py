@@ -1,6 +1,10 @@
+import json
+from pathlib import Path
+
+import onnx
 import pytest
 from direct import built_in
-from support import cli, stored
+from support import cli, cli_json, stored, virtual, write_model
 
 import armbench
 from armbench.formats.format import Step
@@ -45,3 +49,57 @@ def test_figures_worked_out_by_hand():
         ("ip1", 0.002, pytest.approx(0.5), pytest.approx(0.4)),
         ("(runtime)", 0.001, pytest.approx(0.25), None),
     ]
+
+
+@pytest.mark.parametrize("runtime", ["litert", "onnxruntime"])
+def test_a_layers_kind_is_the_same_on_every_runtime(runtime):
+    kinds = {layer.name: layer.kind for layer in armbench.profile("lenet", runtime=runtime, runs=3).profile.layers}
+    assert [kinds[name] for name in ("conv1", "pool1", "ip1", "prob")] == ["conv", "max pool", "dense", "softmax"]
+
+
+@pytest.mark.long
+def test_convolutions_are_told_apart():
+    """MobileNet v1 is one full convolution, then 13 pairs of a depthwise and a pointwise one, then the classifier."""
+    kinds = [layer.kind for layer in armbench.profile("mobilenet_v1", runtime="onnxruntime", runs=3).profile.layers]
+    assert [kinds.count(kind) for kind in ("conv", "depthwise conv", "1x1 conv")] == [1, 13, 14]
+
+
+@pytest.mark.long
+def test_a_convolution_that_runs_under_its_activations_name_keeps_its_row(data):
+    result = armbench.profile(data / "modern" / "yolox_nano.onnx", runtime="onnxruntime", runs=3)
+    convolutions = {n.name for n in onnx.load(data / "modern" / "yolox_nano.onnx").graph.node if n.op_type == "Conv"}
+    assert {layer.name for layer in result.profile.layers if layer.macs} == convolutions
+    assert sum(layer.macs or 0 for layer in result.profile.layers) == result.model.macs
+
+
+def test_two_lines_are_profiled_and_paired():
+    lines = "lenet --runtime litert", "lenet --runtime onnxruntime --threads 2"
+    document = cli_json("profile", *lines, "--threads", 1, "--runs", 3, "--save-trace", "both.json")
+    a, b = document["results"]
+    assert [(one["config"]["runtime"], one["config"]["threads"]) for one in (a, b)] == [
+        ("litert", 1),
+        ("onnxruntime", 2),
+    ]
+    times = [next(layer["time_s"] for layer in one["profile"]["layers"] if layer["name"] == "ip1") for one in (a, b)]
+    assert {"name": "ip1", "a": times[0], "b": times[1]} in document["layers"]
+    assert {event["pid"] for event in json.loads(Path("both.json").read_text())["traceEvents"]} == {1, 2}
+    assert (document["status"], len(stored())) == ("ok", 2)
+
+
+@pytest.mark.long
+def test_counts_are_paired_on_virtual_boards():
+    lines = (f"lenet --host {virtual(board)}" for board in ("pi4", "pi5"))
+    assert "A count is not a time" in cli("profile", *lines).stdout
+
+
+def test_a_model_whose_name_has_a_space_is_no_run_line():
+    model = write_model("my model --new.py", "PoolingLayer(PoolingLayerInfo(PoolingType.MAX, 2))")
+    assert cli_json("profile", model, "--runs", 3)["kind"] == "profile"
+
+
+def test_a_trace_is_saved_from_python_but_never_over_an_input():
+    model = write_model("mine.py", "PoolingLayer(PoolingLayerInfo(PoolingType.MAX, 2))")
+    with pytest.raises(armbench.UsageError, match="one of this command's inputs"):
+        armbench.profile(model, save_trace=model)
+    armbench.profile(model, runs=3, save_trace="traces/mine.json")
+    assert json.loads(Path("traces/mine.json").read_text())["traceEvents"]

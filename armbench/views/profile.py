@@ -1,0 +1,73 @@
+"""One profile's tables: the slowest layers, and the totals for each kind of layer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from armbench.results.record import LayerTime, Profile
+from armbench.views.layer_costs import Total, by_kind, is_counted, shown, total_of
+from armbench.views.layout import Block, Cell, Table
+
+SHOWN_LAYERS = 10
+FEWEST_LEFT_OUT = 3  # to leave out fewer would save no lines
+
+
+def are_too_many(rows: Sequence[object]) -> bool:
+    return len(rows) >= SHOWN_LAYERS + FEWEST_LEFT_OUT
+
+
+def blocks(profile: Profile, type: str | None, all_layers: bool) -> Iterator[Block]:
+    counted = is_counted(profile)
+    rate = "MACs each" if counted else "GOP/s" if "int8" in (type or "") else "GFLOP/s"
+    titles = ["instructions" if counted else "time", "share", "MACs", rate]
+    yield from ("", _layers(profile, titles, all_layers))
+    if are_too_many(profile.layers) and not all_layers:
+        yield Text(f"--all-layers lists all {len(profile.layers)}, in the order in which they ran.", "dim")
+    yield from ("", _kinds(profile, titles))
+
+
+def _layers(profile: Profile, titles: list[str], all_layers: bool) -> Table:
+    layers = profile.layers if all_layers else sorted(profile.layers, key=lambda layer: -layer.share)
+    count = SHOWN_LAYERS if are_too_many(layers) and not all_layers else len(layers)
+    counted = is_counted(profile)
+    rows: list[list[Cell]] = [
+        [layer.name, layer.op, *_figures(total_of(layer.name, [layer]), counted), _bound(layer)]
+        for layer in layers[:count]
+    ]
+    if rest := layers[count:]:
+        rows.append([Text(f"{len(rest)} more", "dim"), "", *_figures(total_of("", rest), counted), ""])
+    headers = ["layer" if all_layers else "slowest layers", "op", *titles, "of its bound"]
+    unwanted = _unknown(profile, titles) | {"MACs" if any(layer.bound for layer in layers) else "of its bound"}
+    return Table(*_without(unwanted, headers, rows), words=(1,), names=(0,))
+
+
+def _kinds(profile: Profile, titles: list[str]) -> Table:
+    totals = [*by_kind(profile), total_of("all", profile.layers)]
+    rows: list[list[Cell]] = [[total.name, str(total.count), *_figures(total, is_counted(profile))] for total in totals]
+    rows[-1] = [Text(str(cell), "bold") for cell in rows[-1]]
+    return Table(*_without(_unknown(profile, titles), ["kind", "layers", *titles], rows))
+
+
+def _figures(total: Total, counted: bool) -> list[str]:
+    """A multiply-add is two operations."""
+    rate = total.macs / total.cost * (1 if counted else 2e-9) if total.cost else 0
+    work = f"{total.macs:,}" if total.macs else ""
+    return [shown(total.cost, counted), f"{total.share:.1%}", work, f"{rate:.{1 if rate >= 1 else 2}f}" if rate else ""]
+
+
+def _bound(layer: LayerTime) -> str:
+    if not (bound := layer.bound):
+        return ""
+    return f"{bound.share:.0%} of {bound.peak:.0f} {'GB/s' if bound.limit == 'memory' else 'GFLOP/s'}"
+
+
+def _unknown(profile: Profile, titles: list[str]) -> set[str]:
+    """Without multiply-adds there is no rate either."""
+    return set() if any(layer.macs for layer in profile.layers) else set(titles[-2:])
+
+
+def _without(unwanted: set[str], headers: list[str], rows: list[list[Cell]]) -> tuple[list[str], list[list[Cell]]]:
+    kept = [index for index, title in enumerate(headers) if title not in unwanted]
+    return [headers[index] for index in kept], [[row[index] for index in kept] for row in rows]
