@@ -125,7 +125,6 @@ def test_a_warm_run_imports_nothing_heavy(arguments):
         "PIL",
         "jax",
         "lark",
-        "plotly",
         "pyopencl",
         "google",
     }

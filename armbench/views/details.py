@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
@@ -17,6 +17,7 @@ MAX_MOMENTS = 100
 MAX_LAYERS = 20
 MAX_KEPT_IN_FLOATS = 8
 ALL_BUT_PRECISION = tuple(part for part in CONFIGURATION if part != "precision")
+ALL_BUT_CORES = tuple(part for part in CONFIGURATION if part != "cores")
 
 
 class Layer(msgspec.Struct):
@@ -40,28 +41,42 @@ class Detail(msgspec.Struct):
 
 
 class Evidence(msgspec.Struct):
-    """What is kept of every result. `twin` is shared by those that differ only in precision.
+    """What is kept of every result.
 
-    `turns` has its levelled seconds in each set of its `sweep`, and `facts` a label and a sentence each.
+    `workload` is shared by those of one network on one machine, `twin` by those that differ only in precision, and
+    `kin` by those that differ only in threads or cores. `turns` has its levelled seconds in each set of its
+    `sweep`, and `facts` a label and a sentence each.
     """
 
-    network: Hashable
+    workload: str
     twin: str
+    kin: str
     sweep: str | None
     turns: dict[str, float]
     is_sustained: bool
+    is_exact: bool
     facts: list[tuple[str, str]]
 
 
 def evidence_of(result: Result, identity: Identity) -> Evidence:
     return Evidence(
-        network=(result.model.sha256, result.model.weights_sha256),
+        workload=identity.key(("network", "machine")),
         twin=identity.key(ALL_BUT_PRECISION),
+        kin=identity.key(ALL_BUT_CORES),
         sweep=result.sweep,
         turns={one.set: one.levelled_s for one in result.processes if one.set and one.levelled_s},
         is_sustained=bool(identity.procedure.get("sustain")),
+        is_exact=_is_exact(result),
         facts=list(_facts(result)),
     )
+
+
+def _is_exact(result: Result) -> bool:
+    """Whether its answers are the model's own: all in f32, and checked."""
+    is_checked = result.check and result.check.passed and not result.check.by_hand
+    config = result.config
+    is_plain = config.precision in (None, "f32") and not (config.fast_math or config.tf32)
+    return bool(is_checked and is_plain and result.model.type == "f32")
 
 
 def detail_of(result: Result) -> Detail:

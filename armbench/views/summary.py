@@ -62,7 +62,7 @@ class Entry:
     """Results that repeat one measurement share a `series`. Only the newest that has figures keeps its `detail`.
 
     A `history` joins the series that differ only in the runtime's version. `detail` and `evidence` are kept only for
-    the HTML report. `accuracy` is the one that a timing's row was given. `content` is a short hash of the model.
+    the HTML report. `accuracy` is its own, or the one that a timing was given. `content` is a short hash of the model.
     """
 
     row: Row
@@ -139,10 +139,8 @@ class _Accuracies:
             self._best[key] = rank, accuracy, row
 
     def want(self, result: Result, identity: Identity, entry: Entry) -> None:
-        if result.kind != "run":
-            return
         entry.accuracy = result.accuracy
-        if not result.accuracy and (key := _answers(result, identity)):
+        if result.kind == "run" and not result.accuracy and (key := _answers(result, identity)):
             self._unscored.append((key, entry))
 
     def share(self) -> None:

@@ -44,10 +44,11 @@ def evaluation(name="lenet", top1=0.99, count=1000, minute=0, **changes):
     return result(name, minute=minute, kind="eval", test_s=None, accuracy=accuracy.to_dict(), **changes)
 
 
-def profile(name="lenet", minute=0, layers=30):
+def profile(name="lenet", minute=0, layers=30, **changes):
     total = layers * (layers + 1) / 2
     times = [LayerTime(name=f"{name}/{i}", op="Conv", time_s=i * 1e-4, share=i / total) for i in range(1, layers + 1)]
-    return result(name, minute=minute, kind="profile", profile=Profile(method="made up", layers=times).to_dict())
+    made_up = Profile(method="made up", layers=times).to_dict()
+    return result(name, minute=minute, kind="profile", profile=made_up, **changes)
 
 
 def many(count, samples=20):

@@ -1,0 +1,157 @@
+"""All that the HTML report's scripts are given. web/data.js unpacks it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+
+from armbench.results.record import Accuracy
+from armbench.tasks.registry import metric_named
+from armbench.views.doubts import MEANINGS
+from armbench.views.findings import Finding, Twin, finding_of
+from armbench.views.ratios import Ratios
+from armbench.views.rows import MARKS, NO_DOUBT, NOT_A_TIME
+from armbench.views.summary import Entry, Summary, moment
+from armbench.views.workloads import Workload, evidence, workloads_of
+
+GRAVE = ("wrong", "failed", "invalid")
+# Most settings and warnings recur word for word, so rows point into one pool of them.
+POOLED = (
+    *("kind", "status", "model", "machine", "type", "runtime", "runtime_version", "target", "cpus", "options"),
+    *("procedure", "scenario", "error", "command"),
+)
+FIGURES = ("setup_s", "first_s", "test_s", "test_low_s", "test_high_s", "p99_s", "max_celsius", "joules_per_inference")
+PLAIN = ("batch", "threads", "peak_rss_bytes", "instructions", "file")
+UNRANKED = {"ranked": 0, "twin": None, "speed_up": None}
+
+Numbers = dict[int, int]  # each entry's row, by the entry's id()
+
+
+def data_of(summary: Summary) -> dict[str, Any]:
+    """A row is a list of values, in the order of `fields`. Rows are oldest first, and others cite them by number."""
+    numbers = {id(entry): number for number, entry in enumerate(summary.entries)}
+    pool: dict[bytes, int] = {}
+    rows: list[Any] = [None] * len(numbers)
+    workloads, fields, pooled, marks = [], {}, {}, set()
+    for place, workload in enumerate(workloads_of(summary.entries)):
+        ratios = Ratios(workload)
+        finding = finding_of(workload, ratios)
+        workloads.append({"model": workload.model, "place": workload.place, "finding": _finding(finding, numbers)})
+        relations = {id(entry): _relations(entry, workload, ratios, numbers) for entry in workload.ranked}
+        for entry in workload.entries:
+            pooled = _pooled(entry, workload)
+            fields = {name: pool.setdefault(msgspec.json.encode(value), len(pool)) for name, value in pooled.items()}
+            fields |= _plain(entry) | {"workload": place} | relations.get(id(entry), UNRANKED)
+            rows[numbers[id(entry)]] = list(fields.values())
+            marks.update(pooled["marks"])
+    return {
+        "fields": list(fields),
+        "pooled": list(pooled),
+        "pool": list(map(msgspec.Raw, pool)),
+        "rows": rows,
+        "workloads": workloads,
+        "marks": _marks(marks),
+        "metrics": {name: _metric(name) for name in {name: None for row in summary.rows for name in row.metrics}},
+        "not_a_time": NOT_A_TIME,
+        "skipped": summary.skipped,
+    }
+
+
+def _relations(entry: Entry, workload: Workload, ratios: Ratios, numbers: Numbers) -> dict[str, Any]:
+    """Of a configuration that is ranked, to its twin in f32 and to its like with the fewest threads."""
+    twin, speed_up = workload.f32_twin(entry), None
+    if base := workload.with_fewest_threads(entry):
+        ratio = ratios.of(base, entry)
+        speed_up = _rounded({"value": ratio.value, "interval": ratio.interval})
+        speed_up |= {"base": numbers[id(base)], "is_clear": ratio.verdict != "inconclusive"}
+    return {"ranked": 1, "twin": numbers[id(twin)] if twin else None, "speed_up": speed_up}
+
+
+def _pooled(entry: Entry, workload: Workload) -> dict[str, Any]:
+    row = entry.row
+    fields = {name: getattr(row, name) for name in POOLED}
+    accuracy = workload.accuracy(entry)
+    lender = workload.scored_f32 if accuracy and not entry.accuracy else None
+    is_doubt_lent = lender and "doubtful-quality" in lender.row.marks and "doubtful-quality" not in row.marks
+    return fields | {
+        "marks": [*row.marks, "doubtful-quality"] if is_doubt_lent else row.marks,
+        "warnings": [f"{warning.message} {warning.remedy}" for warning in row.warnings],
+        "facts": evidence(entry).facts,
+        "score": _score(accuracy, lender) if accuracy and accuracy.metrics else None,
+    }
+
+
+def _plain(entry: Entry) -> dict[str, Any]:
+    row, when = entry.row, moment(entry.row.date)
+    return {
+        **{name: getattr(row, name) for name in PLAIN},
+        **{name: _rounded(getattr(row, name)) for name in FIGURES},
+        "time": round(when.timestamp()) if when.year > 1 else None,
+        "series": entry.series,
+        "history": entry.history,
+        "detail": _rounded(msgspec.to_builtins(entry.detail)),
+        "profile": entry.layers and {"count": entry.layers.count, "total": entry.layers.total},
+    }
+
+
+def _rounded(value: Any) -> Any:
+    """Five figures are more than the page shows, and a quarter of what JSON would spend."""
+    if isinstance(value, float):
+        return float(f"{value:.5g}")
+    if isinstance(value, dict):
+        return {name: _rounded(item) for name, item in value.items()}
+    return [_rounded(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _score(accuracy: Accuracy, lender: Entry | None) -> dict[str, Any]:
+    dataset = accuracy.dataset or "an unnamed dataset"
+    return {
+        "dataset": dataset,
+        "short": PurePath(dataset).name or dataset,
+        "count": accuracy.count,
+        "metrics": accuracy.metrics,
+        "ci95": accuracy.ci95,
+        "lender": lender.row.runtime if lender else None,
+    }
+
+
+def _finding(finding: Finding | None, numbers: Numbers) -> dict[str, Any] | None:
+    def cited(part: str | Entry | Twin) -> object:
+        if isinstance(part, Twin):
+            return {"twin": numbers[id(part.entry)]}
+        return part if isinstance(part, str) else numbers[id(part)]
+
+    if not finding:
+        return None
+    lists = {"speed": finding.speed, "trades": finding.trades, "notes": finding.notes}
+    return {
+        "standing": finding.standing,
+        "leader": cited(finding.leader) if finding.leader else None,
+        "figure": finding.figure,
+        **{name: [list(map(cited, sentence)) for sentence in sentences] for name, sentences in lists.items()},
+    }
+
+
+def _marks(wanted: set[str]) -> list[dict[str, str]]:
+    """The gravest first. A plugin's warning, or a later release's, is a doubt too."""
+    names = [*MEANINGS, *sorted(wanted - {*MARKS}), *NO_DOUBT]
+    return [
+        {
+            "name": name,
+            "meaning": MARKS.get(name, "a warning, which the result's details give in full"),
+            "level": "grave" if name in GRAVE else "fact" if name in NO_DOUBT else "doubt",
+        }
+        for name in names
+        if name in wanted
+    ]
+
+
+def _metric(name: str) -> dict[str, Any]:
+    """Its label, and the parts of its Python format, such as "{:.1f} dB"."""
+    metric = metric_named(name)
+    form = re.fullmatch(r"\{:\.(\d+)([%fg])\}(.*)", metric.form)
+    digits, style, unit = form.groups() if form else ("4", "g", "")
+    return {"label": metric.label, "digits": int(digits), "style": style, "unit": unit}

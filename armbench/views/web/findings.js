@@ -1,0 +1,38 @@
+// The findings that armbench/views/findings.py wrote, with each configuration's name and marks put in.
+
+const MOST_FINDINGS = 6;
+
+// A sentence is made of texts, numbers of results, and `{ twin: number }` for the same configuration in f32.
+const citedIn = (part) => oldestFirst[typeof part === "string" ? -1 : part.twin ?? part];
+const findingOf = ([row]) => report.workloads[row.workload].finding;
+
+function findingCard(rows) {
+  const { standing, leader, figure, speed, trades, notes } = findingOf(rows);
+  const best = isKnown(leader) ? oldestFirst[leader] : null;
+  const cited = distinct([best, ...[speed, trades, notes].flat(2).map(citedIn)].filter(Boolean));
+  const common = best ? marksOfAll(cited.map((row) => row.marks)) : [];
+  const written = (parts) => parts.map((part) => {
+    const row = citedIn(part);
+    if (!row) return part;
+    const marks = apartFrom(common, row.marks);
+    return isKnown(part.twin) ? ["the same in f32", badges(marks)] : named(row, null, marks);
+  });
+  const small = [common.length > 0 && ["Every result named here is marked", badges(common), "."], ...notes.map(written)].filter(Boolean);
+  return html("article", { class: "card finding" },
+    heading(rows[0]),
+    html("div", { class: "lead", style: best && colourOf(best.runtime) },
+      html("p", { class: "standing" }, standing), best && [html("p", { class: "figure" }, figure), html("p", {}, named(best))]),
+    speed.map((parts) => html("p", {}, written(parts))),
+    trades.length > 0 && [html("h4", {}, "Lower precision"), html("ul", {}, trades.map((parts) => html("li", {}, written(parts))))],
+    small.length > 0 && note(small.map((sentence) => [sentence, " "])));
+}
+
+const moreWorkloads = (rest) => `Show ${rest.length} more: ${inWords(rest.map(([row]) => titleOf(row)), 24)}`;
+
+function drawFindings(rows) {
+  const workloads = byWorkload(rows).filter(findingOf).sort((a, b) => isKnown(findingOf(b).leader) - isKnown(findingOf(a).leader));
+  const shown = new Set(workloads.map(([row]) => row.workload));
+  find("#findings > .about").hidden = results.filter((row) => shown.has(row.workload)).length === workloads.flat().length;
+  const cards = (some) => html("div", { class: "panels" }, some.map(findingCard));
+  show("findings", workloads.length > 0 && firstFew(workloads, MOST_FINDINGS, cards, moreWorkloads));
+}

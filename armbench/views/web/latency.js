@@ -1,0 +1,38 @@
+// The latency, and the count of instructions, of every configuration.
+
+const MOST_GROUPS = 4;
+
+function forEachWorkload(rows, chart) {
+  const draw = (some) => some.map((alike) => html("div", { class: "group" }, heading(alike[0]), chart(alike)));
+  return rows.length > 0 && firstFew(byWorkload(rows), MOST_GROUPS, draw, moreWorkloads);
+}
+
+function latencyChart(rows) {
+  const scale = latencyAxis(rows);
+  return barsOfRows(`Latency of ${titleOf(rows[0])}`, fastestFirst(rows), scale, (row) => ({
+    value: duration(row.test_s),
+    shapes: [amount(scale, row.test_s, row), whisker(scale, row.test_low_s, row.test_high_s)],
+    tip: () => about(row, `Latency ${latencyOf(row)}`),
+  }));
+}
+
+function countsChart(rows) {
+  const scale = fitting(rows.map((row) => row.instructions), roundCount);
+  const fewestFirst = [...rows].sort((a, b) => a.instructions - b.instructions);
+  return barsOfRows(`Instructions of ${titleOf(rows[0])}`, fewestFirst, scale, (row) => ({
+    value: whole(row.instructions),
+    shapes: amount(scale, row.instructions, row),
+    tip: () => about(row, counted(row.instructions, "instruction")),
+  }));
+}
+
+function drawLatency(rows) {
+  const runs = newestOfEach(rows).filter((row) => row.kind === "run");
+  const untimed = runs.filter((row) => !isTimed(row) && !row.instructions);
+  const charts = forEachWorkload(runs.filter(isTimed), latencyChart);
+  const names = () => pointList(untimed, (row) => [`${titleOf(row)}: `, named(row)]);
+  const missing = untimed.length > 0 && folded(`${counted(untimed.length, "configuration")} gave no time`, names);
+  show("latency", charts && [charts, missing]);
+  find("#counts .about").textContent = `The instructions that one inference runs. ${report.not_a_time}`;
+  show("counts", forEachWorkload(runs.filter((row) => row.instructions), countsChart));
+}
