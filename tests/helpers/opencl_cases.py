@@ -3,6 +3,7 @@
 Run as a script, it checks the same cases on the default device: that is how Oclgrind and rusticl get them.
 """
 
+import itertools
 import json
 import os
 import subprocess
@@ -323,6 +324,30 @@ def windows():
     ]
 
 
+def pyramid(kernels=(3, 5, 9), kind="max"):
+    x = given(1, 5, 6, 11)
+    pools = [apply(ops.Pool(kind, (size, size), pads=((size // 2,) * 2,) * 2), x) for size in kernels]
+    return apply(ops.Concat(1), x, *pools)
+
+
+def shuffled(x, *steps):
+    """A reshape, a transpose, a reshape and so on."""
+    for op, step in zip(itertools.cycle((ops.Reshape, ops.Transpose)), steps):
+        x = apply(op(step), x)
+    return x
+
+
+def patches(x):
+    """How MobileViT cuts a map of (1, 5, 4, 6) into patches of 2x2."""
+    return shuffled(x, (10, 2, 3, 2), (0, 2, 1, 3), (1, 5, 6, 4), (0, 3, 2, 1), (4, 6, 5))
+
+
+def shortcuts():
+    """What the planner does in fewer steps than the model has, and what only resembles it."""
+    across_axes = shuffled(given(2, 3, 5), (3, 2, 5), (1, 0, 2), (30,))
+    return [pyramid(), pyramid((5, 3, 7)), pyramid(kind="mean"), patches(conv(given(1, 2, 6, 8), 5)), across_axes]
+
+
 def views():
     x = given(2, 3, 5, 7)
     part = apply(ops.Slice((range(1, 2), range(0, 3, 2), range(1, 5), range(1, 7, 3))), x)
@@ -349,7 +374,7 @@ CASES = {
     case.__name__: case
     for case in (
         *(convolutions, own_kernels, fused, split_and_joined, separable, pictures, computed_weights, windows, views),
-        *(encoder, small_heads, matrices_and_norms, other_types, every_cast, every_integer_operation),
+        *(encoder, small_heads, shortcuts, matrices_and_norms, other_types, every_cast, every_integer_operation),
     )
 }
 WITH_METHODS = ("convolutions", "fused", "split_and_joined", "computed_weights")

@@ -11,6 +11,7 @@ from armbench.graph.graph import Graph, Node
 from armbench.graph.ops import Shape
 from armbench.graph.reference import compute
 from armbench.graph.rewrite import Rewriter, optimise, rewrite, without_traces
+from armbench.runtimes.opencl.shuffles import as_one_shuffle
 
 LARGEST_HEAD = 32  # With more, the products outweigh moving the scores, and tiles do them better.
 
@@ -45,8 +46,9 @@ class Attention(ops.Op):
 
 def runnable(graph: Graph) -> Graph:
     """The graph as the planner takes it."""
-    rules = _layer_norm, _layer_norm_affine, _scaled_product, _attention, _rejoin_slices, _widen_window
-    return rewrite(optimise(without_traces(graph)), *rules)
+    fusions = _layer_norm, _layer_norm_affine, _scaled_product, _attention
+    shortcuts = _rejoin_slices, _widen_window, _chain_pools, as_one_shuffle
+    return rewrite(optimise(without_traces(graph)), *fusions, *shortcuts)
 
 
 def _layer_norm(rewriter: Rewriter, node: Node) -> Node:
@@ -151,6 +153,29 @@ def _widen_window(rewriter: Rewriter, node: Node) -> Node:
     w = rewriter.reshape(w, (outputs, channels, 2 * kernel_h, 2 * kernel_w))
     strides, pads = (2 * op.strides[0], 2 * op.strides[1]), tuple((2 * before, 2 * after) for before, after in op.pads)
     return replace(node, op=replace(op, strides=strides, pads=pads), inputs=(x, w, *node.inputs[2:]))
+
+
+def _chain_pools(rewriter: Rewriter, node: Node) -> Node:
+    """YOLOX joins the maxima of windows of 5, 9 and 13 pixels. Each is the maximum of 5 of the one before."""
+    if not isinstance(node.op, ops.Concat):
+        return node
+    parts = list(node.inputs)
+    for place, (before, part) in enumerate(itertools.pairwise(node.inputs), 1):
+        if 0 < _reach(before) < _reach(part) and before.inputs == part.inputs and rewriter.used_once(part):
+            parts[place] = replace(part, op=_maximum_within(_reach(part) - _reach(before)), inputs=(parts[place - 1],))
+    return replace(node, inputs=tuple(parts))
+
+
+def _maximum_within(reach: int) -> ops.Pool:
+    return ops.Pool("max", (2 * reach + 1, 2 * reach + 1), pads=((reach, reach), (reach, reach)))
+
+
+def _reach(node: Node) -> int:
+    """How far around each pixel a pool takes the maximum, or 0 for any other node."""
+    if not isinstance(node.op, ops.Pool) or node.activation:
+        return 0
+    reach = node.op.kernel[0] // 2
+    return reach if replace(node.op, counted=ops.NO_PADS) == _maximum_within(reach) else 0
 
 
 def _sliced_from(node: Node) -> tuple[Node, tuple[range, ...]]:
