@@ -20,8 +20,9 @@ def attention(plan: Plan, op: Attention, q: Tensor, k: Tensor, v: Tensor, shape:
     for name, view in views.items():
         steps = view.strides + (0,) * (MAX_AXES - 4)
         arguments |= {name: view, f"{name}_steps": steps, f"{name}_offset": view.offset}
-    width = plan.device.width if plan.device.is_cpu else 2  # A GPU's item has few registers for its queries and sums.
-    defines = {"WIDTH": width, "DEPTH": q.shape[-1], "VALUES": values}
+    # A CPU loads each key once for two vectors of queries. A GPU's item has few registers for its queries and sums.
+    width = min(2 * plan.device.width, 16) if plan.device.is_cpu else 2
+    defines = {"WIDTH": width, "BLOCK": 8 if plan.device.width == 16 else 4, "DEPTH": q.shape[-1], "VALUES": values}
     plan.launch("attention", (math.ceil(queries / width), heads, sequences), arguments | {"scale": op.scale}, defines)
     return reshaped(plan, y, shape)
 

@@ -132,6 +132,8 @@ class Problem:
 
     def _in_one_panel(self, device: Device) -> Choice | None:
         """The separable method, if a tile can hold all the outputs: each panel would repeat the depthwise layer."""
+        if device.is_cpu and device.width == 8:  # AVX2 has too few registers for both layers' sums.
+            return None
         vectors = math.ceil(self.outputs / device.width)
         counts, sums = ((7, 5, 3), CPU_SUMS[device.width]) if device.is_cpu else ((2, 1), 8)
         rows = next((rows for rows in counts if rows * vectors <= sums), None)

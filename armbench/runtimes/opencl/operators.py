@@ -102,6 +102,6 @@ def _resize(plan: Plan, op: ops.Resize, x: Tensor, y: Tensor) -> Tensor:
     positions = (np.clip(sample(x.shape[i], y.shape[i]), 0, x.shape[i] - 1) for i in (2, 3))
     down, across = (plan.constant(along, dtype=ops.FLOAT) for along in positions)
     tensors = {"x": x, "down": down, "across": across, **matrix("y", pixels_of(plan, y))}
-    sizes = {"channels": channels, "lines": images * out_h, **map_sizes(x, y.shape)}
-    plan.launch("resize", (math.ceil(channels / plan.device.width), out_w, images * out_h), tensors | sizes)
+    sizes = {"channels": channels, "lines": images * out_h, "span": plan.device.span, **map_sizes(x, y.shape)}
+    plan.launch("resize", (math.ceil(channels / plan.device.span), out_w, images * out_h), tensors | sizes)
     return y

@@ -1,5 +1,6 @@
 """What is fused, seen in the launches of plans. test_ops.py checks the same graphs' answers."""
 
+import numpy as np
 import pytest
 from opencl_cases import (
     KINDS,
@@ -11,14 +12,19 @@ from opencl_cases import (
     given,
     graph_of,
     layer_norm,
+    patches,
     pictures,
     planned,
+    pyramid,
+    shuffled,
     small_heads,
     split_and_joined,
 )
 
 from armbench.graph import ops
 from armbench.graph.building import Builder
+from armbench.graph.reference import evaluate
+from armbench.runtimes.opencl.patterns import runnable
 from armbench.support.errors import UnsupportedError
 
 
@@ -77,6 +83,38 @@ def test_a_depthwise_layer_joins_the_next_if_one_tile_holds_its_outputs(outputs,
     second = conv(first, outputs, (1, 1), "second")
     assert list(planned(graph_of(second))["layer_methods"].values()) == methods
     assert "separable" not in planned(graph_of(first, second))["layer_methods"].values()
+
+
+def test_avx2_keeps_a_depthwise_layer_apart_for_want_of_registers():
+    second = conv(conv(given(1, 8, 5, 5), 8, groups=8), 16, (1, 1))
+    assert "separable" not in kernels(second, **KINDS["avx2"])
+    assert "separable" in kernels(second, **KINDS["neon"])
+
+
+def test_each_pool_of_a_pyramid_starts_from_the_one_before():
+    nodes = runnable(graph_of(pyramid((5, 9, 13)))).nodes
+    assert [node.op.kernel for node in nodes if isinstance(node.op, ops.Pool)] == [(5, 5)] * 3
+
+
+def test_cutting_a_map_into_patches_is_one_copy():
+    x = conv(apply(ops.Transpose(ops.TO_NCHW), given(1, 4, 6, 2)), 5, (1, 1))
+    assert kernels(apply(ops.Transpose((1, 0, 2)), patches(x))) == ["gemm", "elementwise"]
+
+
+def test_any_chain_of_reshapes_and_transposes_keeps_its_meaning():
+    random = np.random.default_rng(0)
+
+    def any_shape():
+        parts = np.split(random.permutation([2, 2, 2, 3, 3, 1]), np.sort(random.integers(0, 7, random.integers(4))))
+        return tuple(int(part.prod()) for part in parts)
+
+    for _ in range(200):
+        start, first, second, end = (any_shape() for _ in range(4))
+        orders = [tuple(random.permutation(len(shape)).tolist()) for shape in (first, second)]
+        x = np.arange(72, dtype=np.float32).reshape(start)
+        graph = runnable(graph_of(shuffled(given(*start), first, orders[0], second, orders[1], end)))
+        expected = x.reshape(first).transpose(orders[0]).reshape(second).transpose(orders[1]).reshape(end)
+        np.testing.assert_array_equal(evaluate(graph, {"x0": x})["y0"], expected)
 
 
 def test_quantised_activations_are_refused_by_name():

@@ -1,14 +1,13 @@
 #include "functions.cl"
 
 // softmax(scale * q k') v, for heads of DEPTH numbers in q and k, and VALUES in v. The scores never reach memory.
-// A work-item has a query in each lane, and passes over the keys in blocks. It keeps its sums relative to the largest
-// score so far, and rescales them as that grows. Each tensor's `_steps` are for (sequence, head, row, number).
+// A work-item has a query in each lane, and passes over the keys, BLOCK at a time. It keeps its sums relative to the
+// largest score so far, and rescales them as that grows. Each tensor's `_steps` are for
+// (sequence, head, row, number).
 
 #if ON_CPU
-#define BLOCK 8
 #define EACH_NUMBER(count) ROLLED for (size_t i = 0; i < count; i++)
 #else  // A GPU must keep the arrays in registers.
-#define BLOCK 4
 #define EACH_NUMBER(count) UNROLLED for (int i = 0; i < count; i++)
 #endif
 #define EACH_KEY UNROLLED for (int j = 0; j < BLOCK; j++)

@@ -5,6 +5,10 @@
 // data are computed but never stored. Launches are rounded up to whole work-groups, so every kernel checks its ids.
 
 #pragma OPENCL FP_CONTRACT ON
+#if ON_CPU && defined(__clang__)  // A vector may span two registers. Every call is inlined, so no ABI applies to it.
+#pragma clang diagnostic ignored "-Wunknown-warning-option"
+#pragma clang diagnostic ignored "-Wpsabi"
+#endif
 
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)

@@ -9,14 +9,17 @@ INLINE vec along_row(global const real *row, float position, int channels) {
 
 kernel void resize(global const real *restrict x, global real *restrict y, global const float *restrict down,
                    global const float *restrict across, int channels, int lines, int out_h, int out_w, int in_h,
-                   int in_w, int y_offset, int y_pitch) {
-    const int channel = get_global_id(0) * WIDTH, ox = get_global_id(1), line = get_global_id(2);
-    if (channel >= channels || ox >= out_w || line >= lines) return;
+                   int in_w, int y_offset, int y_pitch, int span) {
+    const int first = get_global_id(0) * span, ox = get_global_id(1), line = get_global_id(2);
+    if (first >= channels || ox >= out_w || line >= lines) return;
 
     const int low = down[line % out_h];
-    const float share = down[line % out_h] - low;
-    x += (line / out_h * in_h + low) * in_w * channels + channel;
-    vec v = along_row(x, across[ox], channels);
-    if (share > 0.0f) v = v * (1.0f - share) + along_row(x + in_w * channels, across[ox], channels) * share;
-    SCATTER(v, y + y_offset + (line * out_w + ox) * y_pitch + channel, 1, channels - channel);
+    const float share = down[line % out_h] - low, position = across[ox];
+    x += (line / out_h * in_h + low) * in_w * channels;
+    y += y_offset + (line * out_w + ox) * y_pitch;
+    ROLLED for (int c = first; c < min(first + span, channels); c += WIDTH) {
+        vec v = along_row(x + c, position, channels);
+        if (share > 0.0f) v = v * (1.0f - share) + along_row(x + in_w * channels + c, position, channels) * share;
+        SCATTER(v, y + c, 1, channels - c);
+    }
 }
