@@ -7,9 +7,11 @@ import gc
 import importlib
 import io
 import json
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from types import ModuleType
 from typing import NoReturn
 
 import click
@@ -35,7 +37,9 @@ COMMANDS = (
     "ck",
     "train",
     "cache",
+    "completion",
 )
+COMPLETING = "_ARMBENCH_COMPLETE"  # click's name for the variable that a shell sets when Tab is pressed
 INTERRUPTED = 130
 
 
@@ -44,7 +48,14 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        return getattr(importlib.import_module(f"armbench.cli.{name}"), name) if name in COMMANDS else None
+        if name not in COMMANDS:
+            return None
+        command = getattr(importlib.import_module(f"armbench.cli.{name}"), name)
+        return _completion().with_suggestions(command) if COMPLETING in os.environ else command
+
+
+def _completion() -> ModuleType:
+    return importlib.import_module("armbench.cli.completion")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -65,6 +76,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a board's locale may have no µ
         sys.stdout.reconfigure(encoding="utf-8" if "--json" in arguments else None, errors="replace")
     atexit.register(gc.freeze)  # or Python would search all of its modules for garbage as it ends
+    if COMPLETING in os.environ:
+        _completion()  # which mends click's reading of bash's words
     unsaved = None
     try:
         with _heeding_signals(arguments):

@@ -14,6 +14,7 @@ from armbench.support.errors import UsageError
 
 class Flag(click.Option):
     section = "Options"
+    choices: tuple[str, ...] = ()  # for completion
 
 
 def flag_for(option: Field[Any], repeated: bool = False) -> Flag:
@@ -24,7 +25,9 @@ def flag_for(option: Field[Any], repeated: bool = False) -> Flag:
         return Flag([both, option.name], is_flag=True, default=None, help=about["help"])
     default = "" if option.default in (None, MISSING) else f" Default: {option.default}."
     names = [name, *([about["alias"]] if "alias" in about else []), option.name]
-    return Flag(names, metavar=about["metavar"], multiple=repeated or "pairs" in about, help=about["help"] + default)
+    made = Flag(names, metavar=about["metavar"], multiple=repeated or "pairs" in about, help=about["help"] + default)
+    made.choices = about["parse"].names if isinstance(about["parse"], values.Choice) else ()
+    return made
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 Parser = Callable[[Any], Any]
@@ -30,14 +31,20 @@ def switch(value: Any) -> bool:
     return _SWITCH_WORDS[word]
 
 
-def choice(*names: str, **aliases: str) -> Parser:
-    def parse(value: Any) -> str:
-        word = name(value)
-        if word not in (*names, *aliases):
-            raise ValueError(f"one of {', '.join(names)}")
-        return aliases.get(word, word)
+@dataclass(frozen=True)
+class Choice:
+    names: tuple[str, ...]
+    aliases: Mapping[str, str]
 
-    return parse
+    def __call__(self, value: Any) -> str:
+        word = name(value)
+        if word not in (*self.names, *self.aliases):
+            raise ValueError(f"one of {', '.join(self.names)}")
+        return self.aliases.get(word, word)
+
+
+def choice(*names: str, **aliases: str) -> Choice:
+    return Choice(names, aliases)
 
 
 def whole(lowest: int = 1, highest: int = 10**9) -> Parser:
