@@ -8,6 +8,14 @@ import click
 from armbench.cli import COMMANDS, commands
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "options.md"
+INTRODUCTION = """\
+# Commands and options
+
+This page has the same text as `armbench COMMAND --help`, and `tools/write_options_page.py` writes it. Each command is listed
+with the options that are its own. Those that several commands take are listed once, under [Shared options](#shared-options).
+
+A TIME is a number with a unit, as in `33ms`, `10s` or `5min`."""
+SHARED_INTRODUCTION = "Each of these options means the same on every command in its last column."
 
 
 def all_commands(group=commands, prefix=""):
@@ -22,12 +30,7 @@ def row(*cells):
 
 
 def page():
-    lines = [
-        "# Commands and options",
-        "",
-        "Written by `tools/write_options_page.py`. Options mean the same on every command.",
-    ]
-    sections = {}
+    lines, sections = [INTRODUCTION], {}
     for name, command in all_commands():
         context, own = click.Context(command), []
         for option in (parameter for parameter in command.params if isinstance(parameter, click.Option)):
@@ -39,7 +42,7 @@ def page():
         usage = " ".join(piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]")
         lines += ["", f"## armbench {name} {usage}".rstrip(), "", inspect.cleandoc(command.help).replace("\b\n", "")]
         lines += ["", "| Option | Meaning |", "|---|---|", *own] if own else []
-    lines += ["", "# Shared options"]
+    lines += ["", "# Shared options", "", SHARED_INTRODUCTION]
     for title, options in sections.items():
         lines += ["", f"## {title}", "", "| Option | Meaning | Commands |", "|---|---|---|"]
         lines += [row(f"`{flag}`", text, ", ".join(names)) for (flag, text), names in options.items()]

@@ -178,11 +178,11 @@ def test_pooling_drops_a_last_window_that_holds_only_padding():
 
 
 def test_the_manuals_examples_build():
-    model_file, *additions = re.findall(
+    model_file, tied_layers, *_ = re.findall(
         r"```python[^\n]*\n(.*?)```", (ROOT / "docs" / "porting.md").read_text("utf-8"), re.S
     )
     names = {}
     exec(model_file, names)
-    names["graph"] = stream = names["build"]("", 2)
-    exec("".join(additions), names)
-    assert finished(stream).parameters == (3 * 3 * 3 + 1) * 8 + (8 * 16 * 16 + 1) * 10 + 10 * 10
+    assert finished(names["build"]("", 2)).parameters == (3 * 3 * 3 + 1) * 8 + (8 * 16 * 16 + 1) * 10
+    exec(tied_layers, names)
+    assert finished(names["graph"]).parameters == 10 * 10

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import real_models
 from PIL import Image
 from support import ROOT, missing
 
@@ -106,6 +107,13 @@ def half_of_coco(path):
     path.write_text(json.dumps(whole))
 
 
+def sentence_encoder(path):
+    """all-MiniLM-L6-v2 in floats, or under the name that its repository gives the quantised one."""
+    shutil.copyfile(
+        real_models.minilm("onnx/model_quantized.onnx" if "quantized" in path.name else "onnx/model.onnx"), path
+    )
+
+
 def example_programs(folder):
     shutil.copytree(ROOT / "examples", folder)
 
@@ -114,6 +122,8 @@ MAKERS = {
     "pictures": unlabelled_digits,
     "val": digits_by_class,
     "val.txt": list_of_digits,
+    "minilm.onnx": sentence_encoder,
+    "model_quantized.onnx": sentence_encoder,
     "odd.json": half_of_coco,
     "even.json": half_of_coco,
     "examples": example_programs,
