@@ -11,8 +11,9 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "options.md"
 INTRODUCTION = """\
 # Commands and options
 
-This page has the same text as `armbench COMMAND --help`, and `tools/write_options_page.py` writes it. Each command is listed
-with the options that are its own. Those that several commands take are listed once, under [Shared options](#shared-options).
+This page has the same text as `armbench COMMAND --help`, and `tools/write_options_page.py` writes it.
+Each command is listed with the options that are its own. Those that several commands take are listed once, under
+[Shared options](#shared-options).
 
 A TIME is a number with a unit, as in `33ms`, `10s` or `5min`."""
 SHARED_INTRODUCTION = "Each of these options means the same on every command in its last column."
