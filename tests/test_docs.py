@@ -65,6 +65,7 @@ def test_an_example_cannot_slip_past_the_tests(fence):
         "python\nassert False",
         "console\n$ echo 'armbench: one' >&2; false\narmbench: another",
         "console\n$ echo 'armbench: one'\narmbench: one",
+        "sh\necho median 3 ms\n```\n```text output\nmean 3 ms",
     ],
 )
 def test_a_wrong_example_fails(reader, fence):

@@ -2,10 +2,11 @@
 
 A fence is `sh`, `python` or `console`. In `console`, a command follows "$ ", and its output is shown below it. Where
 that output starts with "armbench:", the command must fail and print that message, in which "..." stands for anything.
-Tags follow the language: `sh slow with=torch`.
+Tags follow the language: `sh slow with=torch`. A fence `text output` shows lines that the example before it must print.
 """
 
 import importlib.util
+import itertools
 import os
 import re
 import resource
@@ -25,6 +26,7 @@ TAGS = {
     "fails": "it must end with a status other than 0, and no traceback",
     "continued": "it is run after the page's Python example before it, in the same process",
     "file": "file=NAME saves it under that name for later examples, and does not run it",
+    "output": "the example before it prints each of its lines, apart from the numbers and what stands at each ...",
     "with": "with=torch,ck names the optional modules that it needs",
 }
 REASONS_NOT_TO_RUN = {
@@ -37,6 +39,7 @@ REASONS_NOT_TO_RUN = {
 }
 INSTALLS = r"\b(sudo|apt|pipx?3? install|uv (tool|pip)|micromamba|git clone|make|tools/test-\w+|armbench setup)\b"
 FENCE = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.S | re.M)
+FIGURE = re.compile(r"-?\d+([,.]\d+)*(e[-+]\d+)?( ([nµm]?s|[kMG]B)\b)?")
 
 
 @dataclass
@@ -45,6 +48,7 @@ class Example:
     language: str
     tags: dict[str, str]
     code: str
+    output: str = ""
 
     @property
     def is_run(self):
@@ -78,6 +82,9 @@ def examples_in(text):
         language, *words = fence[2].split() or [""]
         tags = {name: value for name, _, value in (word.partition("=") for word in words)}
         examples.append(Example(text.count("\n", 0, fence.start()) + 1, language, tags, textwrap.dedent(fence[3])))
+    for example, following in itertools.pairwise(examples):
+        if "output" in following.tags:
+            example.output = following.code
     return examples
 
 
@@ -102,12 +109,16 @@ class Reader:
             if "file" in example.tags:
                 Path(example.tags["file"]).parent.mkdir(parents=True, exist_ok=True)
                 Path(example.tags["file"]).write_text(example.code)
-            elif example.language == "python":
-                self.python_so_far = (self.python_so_far if "continued" in example.tags else "") + example.code
-                self._run(example, [sys.executable, "-c", self.python_so_far])
             else:
-                for command, shown in example.steps():
-                    self._run(example, ["bash", "-e", "-o", "pipefail", "-c", command], shown)
+                printed = "".join(self._run(example, command, shown) for command, shown in self._commands(example))
+                for line in example.output.splitlines():
+                    assert _is_in(FIGURE.sub("#", line), FIGURE.sub("#", printed)), f"line {example.line}: {line}"
+
+    def _commands(self, example):
+        if example.language != "python":
+            return [(["bash", "-e", "-o", "pipefail", "-c", command], shown) for command, shown in example.steps()]
+        self.python_so_far = (self.python_so_far if "continued" in example.tags else "") + example.code
+        return [([sys.executable, "-c", self.python_so_far], "")]
 
     def _find_what_it_needs(self, example):
         commands = "\n".join(command for command, _ in example.steps())
@@ -118,7 +129,7 @@ class Reader:
             virtual(board)
         stand_ins.provide_for(commands)
 
-    def _run(self, example, command, shown=""):
+    def _run(self, example, command, shown):
         """Prints what the command did, so that `pytest -s` gives the output to put in the page."""
         before = _seconds_of_children()
         done = subprocess.run(
@@ -130,8 +141,14 @@ class Reader:
         assert "Traceback" not in output, f"line {example.line}"
         assert (done.returncode != 0) == (is_refusal or "fails" in example.tags), f"line {example.line}"
         if is_refusal:
-            pattern = ".*".join(re.escape("".join(part.split())) for part in shown.split("..."))
-            assert re.search(pattern, "".join(output.split())), f"line {example.line} shows another message"
+            assert _is_in(shown, output), f"line {example.line} shows another message"
+        return output
+
+
+def _is_in(shown, printed):
+    """Wherever its lines wrap, and however wide its columns are."""
+    pattern = ".*".join(re.escape("".join(part.split())) for part in shown.split("..."))
+    return re.search(pattern, "".join(printed.split()))
 
 
 def _seconds_of_children():
