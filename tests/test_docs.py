@@ -16,7 +16,7 @@ def pages_to_run():
     for page in PAGES:
         examples = [example for example in examples_in(page.read_text()) if example.is_run]
         cheap = [example for example in examples if "slow" not in example.tags]
-        if cheap:
+        if any("file" not in example.tags for example in cheap):
             yield pytest.param(cheap, id=f"{page.stem}-cheap", marks=pytest.mark.long)
         if cheap != examples:
             yield pytest.param(examples, id=f"{page.stem}-whole", marks=pytest.mark.slow)
