@@ -24,11 +24,11 @@ def models(as_json: bool) -> None:
             f"{m['parameters']:,}",
             f"{m['macs']:,}",
             m["weights"],
-            *m["aliases"],
         )
         for m in listed
     ]
-    put(Table(("model", "input", "parameters", "MACs", "weights", "also"), rows, words=(0, 1, 4, 5)))
+    aliases = [f"{alias} is another name for {m['name']}." for m in listed for alias in m["aliases"]]
+    put(Table(("model", "input", "parameters", "MACs", "weights"), rows, words=(0, 1, 4)), "", *aliases)
 
 
 def _describe(name: str) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ from armbench.options import Options, TimingOptions, flag
 from armbench.options.flags import parse_run_line
 from armbench.results import store
 from armbench.results.record import Profile, Result
-from armbench.runtimes.runtime import Runtime
+from armbench.runtimes.runtime import CPU_TARGETS, Runtime
 from armbench.support import progress
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write
@@ -115,14 +116,30 @@ def _profile_all(candidates: Sequence[Subject | Result], trace: PathLike | None)
 def _measure(subject: Subject) -> Result:
     store.make_ready(subject.options.results)
     with Recording(subject, "profile") as recording, progress.task(f"Profiling {subject.model.name}"):
-        is_emulated = recording.prepare().backend.machine.is_virtual
-        recording.result.profile = _counted(recording) if is_emulated else _timed(recording)
+        if recording.prepare().backend.machine.is_virtual:
+            recording.result.profile = _counted(recording)
+        else:
+            with _watching_the_board(recording):
+                recording.result.profile = _timed(recording)
     return recording.save()
+
+
+@contextmanager
+def _watching_the_board(recording: Recording) -> Iterator[None]:
+    """Heat and other programs distort a profile as they do a run, so it gets the same warnings."""
+    backend, result = recording.job.backend, recording.result
+    machine = backend.machine
+    before, own_cpu_s = machine.readings()[-1:], machine.link.own_cpu_s()
+    conditions.announce_timing(machine)
+    yield
+    readings, own_cpu_s = before + machine.readings(), machine.link.own_cpu_s() - own_cpu_s
+    on_gpu = backend.target not in CPU_TARGETS and result.config.device_type != "cpu"
+    result.sensors = conditions.summarise(readings, [], backend.cpus, own_cpu_s, on_gpu)
+    recording.warn(*conditions.notices(result.sensors))
 
 
 def _timed(recording: Recording) -> Profile:
     job, runs = recording.job, recording.options.runs
-    conditions.announce_timing(job.backend.machine)
     runtime, instance = job.backend.runtime, recording.start(profile=True)
     whole_s = instance.time(0.1, 3, "warm-up").median
     count = runs or min(max(round(PROFILED_S / whole_s), 3), MAX_PROFILED_RUNS)

@@ -22,6 +22,7 @@ Line = list[Cell]
 WIDTH = 100  # for a pipe or a file
 GAP = "  "
 NARROWEST = 14  # a column of words is squeezed no further
+LONGEST_WORD = 24  # a longer one, such as a path, is not worth the room
 ROOM_FOR_REMARKS = 30  # with less, one that would have to wrap goes under its row
 UNDER_ITS_ROW = "    ^ "
 ELLIPSIS = "..."
@@ -40,7 +41,7 @@ class Table:
     """Columns after the first hold figures, but for the `words`, which wrap, and the `names`, which lose their middle.
 
     With `remarks`, the last column takes what room is left, and goes under its row if that is too little.
-    A row that is one cell, and no sequence of them, is a heading across the table.
+    A row that is one cell, and no sequence of them, is a heading across the table. An empty column is left out.
     """
 
     headers: Sequence[str]
@@ -53,7 +54,7 @@ class Table:
         widths = self._widths(width)
         short = {i: shortened([str(cells[i]) for cells in self._cells], widths[i]) for i in self.names}
         if any(self.headers):
-            yield from self._row([Text(header, "dim") for header in self.headers], widths, width)
+            yield from self._row([Text(header, "dim") for header in self._titles], widths, width)
         for row in self.rows:
             if isinstance(row, Text):
                 yield from ([line] for line in wrapped(row, width))
@@ -67,21 +68,30 @@ class Table:
         return [[*row, *[""] * (count - len(row))] for row in self.rows if not isinstance(row, Text)]
 
     @functools.cached_property
+    def _titles(self) -> list[str]:
+        columns = enumerate(self.headers)
+        return [title if i == 0 or any(str(cells[i]) for cells in self._cells) else "" for i, title in columns]
+
+    @functools.cached_property
     def natural_widths(self) -> list[int]:
         """Without the remarks."""
-        columns = list(zip(self.headers, *self._cells, strict=True))[: -1 if self.remarks else None]
+        columns = list(zip(self._titles, *self._cells, strict=True))[: -1 if self.remarks else None]
         return [max(cell_len(line) for cell in set(map(str, cells)) for line in cell.split("\n")) for cells in columns]
 
     def _widths(self, width: int) -> list[int]:
-        """The widest column of text gives way, until the table fits."""
+        """The widest column of text gives way, until the table fits. A word is broken only as a last resort."""
         widths, flexible = list(self.natural_widths), [*self.words, *self.names]
         widths = [min(one, width) if i in flexible else one for i, one in enumerate(widths)]
-        while flexible and span(widths) > width:
-            widest = max(flexible, key=widths.__getitem__)
-            if widths[widest] <= NARROWEST:
-                break
-            widths[widest] -= 1
+        for floors in ({i: self._longest_word(i) for i in self.words}, {}):
+            while span(widths) > width:
+                if not (roomy := [i for i in flexible if widths[i] > max(floors.get(i, 0), NARROWEST)]):
+                    break
+                widths[max(roomy, key=widths.__getitem__)] -= 1
         return widths
+
+    def _longest_word(self, column: int) -> int:
+        words = {word for cells in self._cells for word in str(cells[column]).split()}
+        return min(max(map(cell_len, words), default=0), LONGEST_WORD)
 
     def _row(self, cells: Sequence[Cell], widths: list[int], width: int) -> Iterator[Line]:
         remark = cells[len(widths)] if len(cells) > len(widths) else ""

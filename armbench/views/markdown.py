@@ -21,7 +21,8 @@ def of_comparison(report: ComparisonReport) -> str:
 def of_sweep(report: SweepReport) -> str:
     answer, labels = _text("".join(sweep.heading(report))), sweep.labels_of(report)
     if best := report.best:
-        words = " ".join([*sweep.sentences(report, best), *best.notes])
+        bundle = [f"Bundle: {best.bundle}"] if best.bundle else []
+        words = " ".join([*sweep.sentences(report, best), *best.notes, *bundle])
         answer = f"**Best:** {_text(best.command)}\n\n{_text(words)}"
     impossible = [f"Not measured: {labels[e.command]}: {e.reason}" for e in report.entries if not e.result]
     notes = [*sweep.footnotes(report), *impossible, *_warnings(sweep.warnings_of(report))]

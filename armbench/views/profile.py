@@ -31,23 +31,23 @@ def blocks(profile: Profile, type: str | None, all_layers: bool) -> Iterator[Blo
 def _layers(profile: Profile, titles: list[str], all_layers: bool) -> Table:
     layers = profile.layers if all_layers else sorted(profile.layers, key=lambda layer: -layer.share)
     count = SHOWN_LAYERS if are_too_many(layers) and not all_layers else len(layers)
-    counted = is_counted(profile)
-    rows: list[list[Cell]] = [
-        [layer.name, layer.op, *_figures(total_of(layer.name, [layer]), counted), _bound(layer)]
-        for layer in layers[:count]
-    ]
+    has_bounds = any(layer.bound for layer in layers)
+
+    def figures(some: Sequence[LayerTime]) -> list[str]:
+        cost, share, work, rate = _figures(total_of("", some), is_counted(profile))
+        return [cost, share, "" if has_bounds else work, rate]  # 80 columns have no room for both
+
+    rows: list[list[Cell]] = [[layer.name, layer.op, *figures([layer]), _bound(layer)] for layer in layers[:count]]
     if rest := layers[count:]:
-        rows.append([Text(f"{len(rest)} more", "dim"), "", *_figures(total_of("", rest), counted), ""])
-    headers = ["layer" if all_layers else "slowest layers", "op", *titles, "of its bound"]
-    unwanted = _unknown(profile, titles) | {"MACs" if any(layer.bound for layer in layers) else "of its bound"}
-    return Table(*_without(unwanted, headers, rows), words=(1,), names=(0,))
+        rows.append([Text(f"{len(rest)} more", "dim"), "", *figures(rest)])
+    return Table(["layer" if all_layers else "slowest layers", "op", *titles, "of its bound"], rows, (1,), (0,))
 
 
 def _kinds(profile: Profile, titles: list[str]) -> Table:
     totals = [*by_kind(profile), total_of("all", profile.layers)]
     rows: list[list[Cell]] = [[total.name, str(total.count), *_figures(total, is_counted(profile))] for total in totals]
     rows[-1] = [Text(str(cell), "bold") for cell in rows[-1]]
-    return Table(*_without(_unknown(profile, titles), ["kind", "layers", *titles], rows))
+    return Table(["kind", "layers", *titles], rows)
 
 
 def _figures(total: Total, counted: bool) -> list[str]:
@@ -61,13 +61,3 @@ def _bound(layer: LayerTime) -> str:
     if not (bound := layer.bound):
         return ""
     return f"{bound.share:.0%} of {bound.peak:.0f} {'GB/s' if bound.limit == 'memory' else 'GFLOP/s'}"
-
-
-def _unknown(profile: Profile, titles: list[str]) -> set[str]:
-    """Without multiply-adds there is no rate either."""
-    return set() if any(layer.macs for layer in profile.layers) else set(titles[-2:])
-
-
-def _without(unwanted: set[str], headers: list[str], rows: list[list[Cell]]) -> tuple[list[str], list[list[Cell]]]:
-    kept = [index for index, title in enumerate(headers) if title not in unwanted]
-    return [headers[index] for index in kept], [[row[index] for index in kept] for row in rows]

@@ -4,10 +4,11 @@ from pathlib import Path
 import onnx
 import pytest
 from direct import built_in
-from support import cli, cli_json, stored, virtual, write_model
+from support import cli, cli_json, codes, stored, virtual, write_model
 
 import armbench
 from armbench.formats.format import Step
+from armbench.machines.machine import Machine
 from armbench.measure.layer_times import by_layer, from_events
 from armbench.worker.messages import Event
 
@@ -103,3 +104,9 @@ def test_a_trace_is_saved_from_python_but_never_over_an_input():
         armbench.profile(model, save_trace=model)
     armbench.profile(model, runs=3, save_trace="traces/mine.json")
     assert json.loads(Path("traces/mine.json").read_text())["traceEvents"]
+
+
+def test_throttling_marks_a_profile(monkeypatch):
+    bits, real = iter([0, 4]), Machine.readings
+    monkeypatch.setattr(Machine, "readings", lambda machine: [{**real(machine)[-1], "throttle_bits": next(bits)}])
+    assert "throttled" in codes(armbench.profile("logreg", runs=3))

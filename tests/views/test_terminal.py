@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from made_up_results import evaluation, many, profile, result, store
 from rich.cells import cell_len
 
+from armbench.cli import commands
 from armbench.cli.report import report
 from armbench.results.record import Notice
 from armbench.results.reports import Choice, Comparison, ComparisonReport, Entry, SweepReport
@@ -146,3 +147,23 @@ def test_labels_keep_what_tells_lines_apart():
     labels = labelled([f"{LINE} --threads 1", f"{LINE} {INT8} --threads 1", f"{LINE} --threads 4 --period 33ms"])
     assert labels.own == ["1 thread", "int8 1 thread", "4 threads --period 33ms"]
     assert labels.notes == ["Every int8 row has --calibration pictures/for/calibration."]
+
+
+def test_an_empty_column_is_left_out():
+    assert plain([Table(("after", "CPU", "latency"), [("1 s", "", "2 ms")])], 80) == "after  latency\n1 s       2 ms\n"
+
+
+def test_a_name_is_shortened_before_a_word_is_broken():
+    table = Table(("layer", "op"), [("a_layer_with_a_long_name", "DEPTHWISE_CONV_2D")], words=(1,), names=(0,))
+    assert plain([table], 33).splitlines()[1].split() == ["a_l...ong_name", "DEPTHWISE_CONV_2D"]
+
+
+def test_the_list_of_commands_cuts_no_sentence():
+    listed = CliRunner().invoke(commands, ["--help"], terminal_width=78).stdout.partition("Commands:")[2]
+    assert "..." not in listed and "slower or the same." in " ".join(listed.split())
+
+
+def test_a_sweep_in_markdown_names_its_bundle():
+    sweep = a_sweep()
+    sweep.best.bundle = "best"
+    assert "Bundle: best" in markdown.of_sweep(sweep)
