@@ -73,6 +73,7 @@ def _tables(a: Profile, b: Profile, all_layers: bool) -> Iterator[Block]:
     def table(title: str, pairs: Sequence[Pair], last: Cell = "", of: Sequence[Pair] = ()) -> Table:
         rows = [[pair.name, *_figures(pair, is_counted(a))] for pair in pairs]
         closing = [[last, *_figures(sum_of("", of), is_counted(a))]] if of else []
+        title += " (instructions)" if is_counted(a) else ""
         return Table((title, *SIDES, "B - A", "B / A"), [*rows, *closing], words=(), names=(0,))
 
     layers, kinds = paired(by_layer(a), by_layer(b)), _by_change(paired(by_kind(a), by_kind(b)))
