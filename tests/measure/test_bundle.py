@@ -229,6 +229,17 @@ def test_a_program_of_ones_own_reads_a_digit_and_may_keep_its_cores(lenet_data, 
 
 
 @pytest.mark.long
+def test_an_answer_of_half_the_size_fails_however_much_the_check_allowed(data):
+    pictures = {"image": data / "coco50" / "images" / "000000184613.jpg", "calibration": data / "photos"}
+    bundle(data / "modern" / "ultraface_rfb_320.onnx", runtime="litert", type="int8", mean=127, std=128, **pictures)
+    assert manifest()["figures"]["check"]["tolerance"] > 0.5
+    assert_passes()
+    np.savez("ship/expected.npz", **{name: 2 * values for name, values in np.load("ship/expected.npz").items()})
+    vouch_for(Path("ship/expected.npz"))
+    assert "is not what the model gave" in failure()
+
+
+@pytest.mark.long
 def test_a_file_that_takes_integers_is_said_to(data):
     report = bundle(data / "tflite" / "kws_ref_model.tflite")
     (tensor,) = manifest()["inputs"].values()

@@ -32,6 +32,7 @@ from armbench.tasks.registry import TASKS
 from armbench.worker import inference
 
 _SOURCE = "source.onnx"
+_LOOSEST = 0.25  # the check may allow more for one value or channel, but infer.py measures a whole output
 
 
 def write_bundle(folder: Path, job: Job, entry: Entry) -> Manifest:
@@ -171,7 +172,8 @@ def _tolerance(job: Job, result: Result) -> float | None:
     if job.subject.model.file and job.subject.model.file.random:
         return None
     usual = arithmetic_of(job.subject.model, job.subject.type, result.config, keeps_half_values=True).usual
-    return max(usual, (result.check and result.check.tolerance) or 0)
+    checked = (result.check and result.check.tolerance) or 0
+    return max(usual, job.subject.options.tolerance or min(checked, _LOOSEST))
 
 
 def _figures(entry: Entry, result: Result) -> Figures:
