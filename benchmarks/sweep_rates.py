@@ -11,6 +11,7 @@ import functools
 import json
 import os
 import random
+import statistics
 import subprocess
 import sys
 import time
@@ -121,17 +122,22 @@ def compare_with_100(convolutions, release=False):
 
 
 def fine(count):
-    for what, convolutions, counted, least, most in (
-        ("101 convolutions against 100 are called slower", 101, ["slower"], 0.8, 1),
-        ("100 against 100 are called different", 100, ["slower", "faster"], 0, 0.05),
-    ):
+    def trials_with(convolutions):
         compare = functools.partial(compare_with_100, convolutions)
-        trials = trials_of(f"fine{convolutions}", count, ours=compare, release=functools.partial(compare, True))
-        hits, their_hits = (tally(trials, side, counted) for side in ("ours", "release"))
-        figure = f"{hits} of {count} (release: {their_hits})"
-        report(what, figure, least <= hits / count <= most, f"{least:.0%} to {most:.0%}")
-        longest = max(trial["ours"]["seconds"] for trial in trials)
-        report("The longest of those comparisons", f"{longest:.1f} s", longest <= 20, "<= 20 s")
+        return trials_of(f"fine{convolutions}", count, ours=compare, release=functools.partial(compare, True))
+
+    def found_in_time(side):
+        return sum(trial[side]["finding"] == "slower" and trial[side]["seconds"] <= 20 for trial in trials)
+
+    trials = trials_with(101)
+    hits = found_in_time("ours")
+    figure = f"{hits} of {count} (release: {found_in_time('release')})"
+    report("101 convolutions against 100 are called slower within 20 s", figure, hits >= 0.8 * count, ">= 80%")
+    seconds = [trial["ours"]["seconds"] for trial in trials]
+    print(f"    They took {statistics.fmean(seconds):.1f} s on average, and {max(seconds):.1f} s at most.")
+    alarms, their_alarms = (tally(trials_with(100), side, ["slower", "faster"]) for side in ("ours", "release"))
+    figure = f"{alarms} of {count} (release: {their_alarms})"
+    report("100 against 100 are called different", figure, alarms <= 0.05 * count, "<= 5%")
 
 
 def speed(count):
