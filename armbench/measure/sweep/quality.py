@@ -9,14 +9,14 @@ from armbench.measure.samples import Samples
 from armbench.measure.sweep.bench import Bench
 from armbench.measure.sweep.row import Row
 from armbench.options import Options
-from armbench.results.record import Accuracy
+from armbench.results.record import Result
 from armbench.support.errors import UsageError
 
 
 class Quality:
     def __init__(self, bench: Bench, samples: Samples | None) -> None:
         self._bench, self._samples = bench, samples
-        self._scores: dict[str, Accuracy | None] = {}
+        self._scores: dict[str, Result | None] = {}
 
     def score(self, row: Row) -> None:
         if self._samples and row.is_sound and _key(row) not in self._scores:
@@ -26,8 +26,8 @@ class Quality:
     def share(self, rows: Sequence[Row]) -> None:
         """Give each row its artifact's scores, where those are known."""
         for row in rows:
-            if row.is_sound:
-                row.entry.accuracy = self._scores.get(_key(row))
+            if row.is_sound and (scored := self._scores.get(_key(row))):
+                row.entry.accuracy, row.entry.scoring_warnings = scored.accuracy, scored.warnings
 
     def score_for_front(self, fastest_first: Sequence[Row], has_time: Callable[[], bool]) -> None:
         """A checked f32 row gives the model's own answers, so a slower row of that model has nothing more to offer."""
@@ -39,7 +39,7 @@ class Quality:
             if is_exact(row) and row.entry.accuracy:
                 settled.add(model)
 
-    def _measure(self, row: Row) -> Accuracy | None:
+    def _measure(self, row: Row) -> Result | None:
         try:
             result = self._bench.alone(row, _for_scoring(row), self._samples)
         except UsageError as error:
@@ -48,7 +48,7 @@ class Quality:
         if result.status != "ok":
             self._bench.note_trouble(f"scoring '{row.entry.command}' failed: {result.error or 'the answer is wrong'}")
             return None
-        return result.accuracy
+        return result
 
 
 def is_exact(row: Row) -> bool:

@@ -180,3 +180,10 @@ def test_quality_is_scored_once_for_each_artifact_and_rules_a_leader_out(models)
 def test_rows_slower_than_a_checked_f32_row_are_not_scored(models):
     report = armbench.sweep("good.py", dataset="digits.npz", runtime="scripted,litert", processes=1)
     assert [entry.accuracy is not None for entry in report.entries] == [False, True]
+
+
+def test_a_row_keeps_the_doubts_of_its_scores():
+    np.savez("digits.npz", images=np.random.default_rng(0).random((4, 1, 28, 28), np.float32), labels=np.arange(4))
+    files = {"dataset": "digits.npz", "calibration": "digits.npz"}
+    (entry,) = armbench.sweep("lenet", type="int8", processes=1, **files).entries
+    assert "calibrated-on-scored" in [warning.code for warning in entry.scoring_warnings]
