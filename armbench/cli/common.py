@@ -62,7 +62,8 @@ class Command(click.Command):
                 formatter.write_dl(rows, col_max=28)
 
     def sections(self, ctx: click.Context) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-        shown = [(getattr(p, "section", Flag.section), p.get_help_record(ctx)) for p in self.get_params(ctx)]
+        options = [parameter for parameter in self.get_params(ctx) if isinstance(parameter, click.Option)]
+        shown = [(getattr(option, "section", Flag.section), option.get_help_record(ctx)) for option in options]
         shown.sort(key=lambda entry: entry[0] != Flag.section)
         for title, entries in itertools.groupby(shown, lambda entry: entry[0]):
             yield title, [row for _, row in entries if row]

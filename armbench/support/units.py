@@ -19,6 +19,11 @@ def size(count: float | None) -> str:
     return f"{_three_figures(count / scale)} {unit}"
 
 
+def factor(ratio: float) -> str:
+    """A very small one keeps two figures, and does not read as zero."""
+    return f"{ratio:.2g}" if 0 < ratio < 0.1 else _three_figures(ratio)
+
+
 def told_apart(error: float | None, tolerance: float) -> tuple[str, str]:
     """With two figures, or as many more as it takes to show which is the larger."""
     if error is None:

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from rich.text import Text
 
 from armbench.results.record import Profile, Result
-from armbench.support.units import UNKNOWN
+from armbench.support.units import UNKNOWN, factor
 from armbench.views import marking
 from armbench.views.layer_costs import Pair, by_kind, by_layer, is_counted, paired, shown, sum_of
 from armbench.views.layout import Block, Cell, Table, facts
@@ -97,7 +97,7 @@ def _figures(pair: Pair, counted: bool) -> list[Cell]:
     costs = [UNKNOWN if cost is None else shown(cost, counted) for cost in (pair.a, pair.b)]
     sign, style = ("+", "red") if pair.change > 0 else ("-", "green") if pair.change < 0 else ("", "")
     change = Text(sign + shown(abs(pair.change), counted), style)
-    return [*costs, change, "" if pair.ratio is None else f"{pair.ratio:.2f}"]
+    return [*costs, change, "" if pair.ratio is None else factor(pair.ratio)]
 
 
 def _notes(a: Profile, b: Profile) -> Iterator[str]:

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from armbench.results.record import Interval, Notice, Result
 from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
-from armbench.support.units import duration, size
+from armbench.support.units import duration, factor, size
 from armbench.tasks.registry import headline_metrics, metric_named
 from armbench.views import doubts, marking
 from armbench.views.layout import Cell, Table, Whole, put
@@ -28,7 +28,7 @@ _COUNTED: dict[str, Column] = {
 }
 _TIMED: dict[str, Column] = {
     "latency": lambda entry, result: duration(result.test_s.median) if result.test_s else "",
-    "ratio": lambda entry, _: _ratio(entry.ratio) if entry.ratio else "",
+    "ratio": lambda entry, _: factor(entry.ratio) if entry.ratio else "",
     "95% interval": lambda entry, _: _bounds(entry.ci95) if entry.ci95 else "",
     "hot": lambda entry, _: duration(entry.hot_s) if entry.hot_s else "",
     "memory": lambda _, result: size(result.peak_rss_bytes) if result.peak_rss_bytes else "",
@@ -90,7 +90,7 @@ def sentences(report: SweepReport, best: Choice) -> Iterator[str]:
     for name, loss in list(best.loss.items())[:1]:
         metric = metric_named(name)
         bounds = " ({} to {})".format(*map(metric.shown, loss.ci95)) if loss.ci95 else ""
-        yield f"Against f32, it loses {metric.shown(loss.value)} of {metric.label}{bounds}."
+        yield f"Against f32, the best loses {metric.shown(loss.value)} of {metric.label}{bounds}."
 
 
 def _of_runner_up(label: str, rival: Entry) -> str:
@@ -108,15 +108,11 @@ def _of_default(report: ComparisonReport) -> str:
 
 def _times_as_long(ratio: float | None, interval: Interval | None) -> str:
     assert ratio is not None
-    return f"{_ratio(ratio)} times as long" + (f" ({_bounds(interval)})" if interval else "")
+    return f"{factor(ratio)} times as long" + (f" ({_bounds(interval)})" if interval else "")
 
 
 def _bounds(interval: Interval) -> str:
-    return " to ".join(map(_ratio, interval))
-
-
-def _ratio(ratio: float) -> str:
-    return f"{ratio:.{0 if ratio >= 99.95 else 1 if ratio >= 9.995 else 2}f}"
+    return " to ".join(map(factor, interval))
 
 
 def tabulated(report: SweepReport) -> tuple[list[str], list[Sequence[Cell]]]:

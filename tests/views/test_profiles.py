@@ -122,3 +122,8 @@ def test_bad_usage(pair, arguments, message):
     store([result(minute=2), made(3, ("c1", "conv", 1000, 1), cost="instructions")])
     with pytest.raises(UsageError, match=message):
         printed(*arguments)
+
+
+def test_a_very_small_ratio_does_not_read_as_zero():
+    store([made(0, ("c1", "conv", 0.04, 1)), made(1, ("c1", "conv", 0.000052, 1))])
+    assert table(printed(A, B), "kind")[0].split()[-1] == "0.0013"

@@ -167,3 +167,7 @@ def test_a_sweep_in_markdown_names_its_bundle():
     sweep = a_sweep()
     sweep.best.bundle = "best"
     assert "Bundle: best" in markdown.of_sweep(sweep)
+
+
+def test_a_commands_options_do_not_list_its_arguments():
+    assert CliRunner().invoke(commands, ["run", "--help"]).stdout.partition("Options:")[2].split()[0].startswith("--")
