@@ -17,7 +17,7 @@ NOTABLE_MEMORY = 0.05
 
 @dataclass
 class Twin:
-    """An entry that a sentence calls "the same in f32"."""
+    """An entry that a sentence calls "its f32 version"."""
 
     entry: Entry
 

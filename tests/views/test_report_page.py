@@ -144,6 +144,13 @@ def test_a_filter_never_drops_the_setting_that_tells_two_runs_apart(show):
     assert "history" not in drawn(page)
 
 
+def test_an_option_that_all_share_is_said_once(show):
+    fast = [result(minute=n, config={"threads": n, "fast_math": True, "tuned": n == 2}) for n in (1, 2)]
+    page = show(fast)
+    assert sorted(words(page, ".result button")) == ["litert · f32 · 1 thread", "litert · f32 · 2 threads · tuned"]
+    assert "All ran with fast-math." in page.inner_text(".finding")
+
+
 def test_what_does_not_fit_is_named_and_can_be_opened(show):
     page = show(many(216))
     assert "vgg16 on board-b" in words(page, "#latency > .content > details > summary")[0]
@@ -231,7 +238,7 @@ def test_results_that_lack_nearly_everything(show, data):
 def test_a_detectors_quality_is_charted_by_its_own_metric(show):
     accuracy = {"count": 50, "dataset": "coco", "metrics": {"map": 0.27, "map50": 0.42}, "ci95": {"map": (0.22, 0.33)}}
     page = show([result(accuracy=accuracy)])
-    assert words(page, "#quality .axis-title") == ["mAP", "Latency"]
+    assert words(page, "#quality .axis-title") == ["mAP on 50 samples of coco, board-a", "Latency"]
     assert words(page, "td.quality") == ["mAP 0.2700"]
 
 
@@ -263,3 +270,10 @@ def test_every_file_of_the_page_is_used():
     files = {file.name for file in (resources.files("armbench.views") / "web").iterdir()}
     styles, scripts = (f"{name}.css" for name in html_page.STYLES), (f"{name}.js" for name in html_page.SCRIPTS)
     assert files == {"page.html", *styles, *scripts}
+
+
+@pytest.mark.long
+def test_a_history_that_is_too_long_to_draw_says_so(show):
+    page = show(result(minute=minute, samples=2, sensors=None) for minute in range(1200))
+    assert page.locator("#history .plot .shape").count() == 1000
+    assert "the newest 1,000 of 1,200 results" in page.inner_text("#history")

@@ -85,7 +85,7 @@ def test_what_went_badly_is_marked_and_is_not_the_finding(browser, folder):
         assert len(words(page, ".result")) == len(results)
         (lead, _), (lenet, person_detect) = words(page, ".lead"), words(page, ".finding")
         assert not {"wrong", "paced"} & {*lead.split()}
-        assert "the same in f32" in lenet and "on 200 samples" in lenet and "failed" in person_detect
+        assert "its f32 version" in lenet and "on 200 samples" in lenet and "failed" in person_detect
         assert page.locator("#quality .join").count() == 2
         for chart in ("latency", "phases", "spread", "results"):
             assert {"wrong", "throttled", "paced"} <= {*words(page, f"#{chart} .mark")}, chart

@@ -62,10 +62,15 @@ function memoryChart(all) {
   const rows = timings(all).filter((row) => row.peak_rss_bytes);
   if (!rows.length) return null;
   const figures = (row) => `${duration(row.test_s)}, ${size(row.peak_rss_bytes)}`;
-  const points = rows.map((row) => ({ x: row.test_s, y: row.peak_rss_bytes, look: lookOf(row), tip: () => about(row, figures(row)) }));
+  const drawn = rows.slice(0, MOST_POINTS);
+  const points = drawn.map((row) => ({ x: row.test_s, y: row.peak_rss_bytes, look: lookOf(row), tip: () => about(row, figures(row)) }));
   const y = { ...fromZero(points.map((point) => point.y * 1.05), (bytes) => size(bytes, briefly)), title: "Memory" };
   const names = () => pointList(rows, (row) => [named(row), ` ${figures(row)}`]);
-  return [pointLegend(rows), plot(latencyAxis(rows), y, points), folded(`List the ${counted(rows.length, "point")}`, names)];
+  return [
+    pointLegend(drawn), plot(latencyAxis(drawn), y, points),
+    drawn.length < rows.length && note(`Only the fastest ${whole(drawn.length)} are drawn.`),
+    folded(`List the ${counted(rows.length, "configuration")}`, names),
+  ];
 }
 
 // Temperature gets a plot of its own, under the latency.
@@ -82,7 +87,8 @@ function heatPlot(x, readings) {
 function historyChart(all) {
   const dated = all.filter((row) => isTimed(row) && isKnown(row.time));
   const histories = groups(dated, (row) => row.history).filter((rows) => rows.length > 1);
-  return chooser("History of", histories, ([row]) => nameOf(row, "runtime_version"), (rows) => {
+  return chooser("History of", histories, ([row]) => nameOf(row, "runtime_version"), (history) => {
+    const rows = history.slice(0, MOST_POINTS);
     const x = { ...dates(rows.map((row) => row.time)), title: "Date, in UTC" };
     const points = rows.map((row) => ({
       x: row.time, y: row.test_s, up: [row.test_low_s, row.test_high_s], look: lookOf(row),
@@ -93,6 +99,7 @@ function historyChart(all) {
     return [
       subject(rows[0], "runtime_version", []), legend(doubtKeys(rows, shapeOf(rows[0].type))), plot(x, latencyAxis(rows), points),
       heatPlot(x, rows.map((row) => [row.time, row.max_celsius])),
+      rows.length < history.length && note(`These are the newest ${whole(rows.length)} of ${whole(history.length)} results. The table has them all.`),
       marked.length > 0 && note(`Marks among these ${whole(rows.length)} results:`, badges(marked)),
       versions.length > 1 && note(`They span the runtime's versions ${versions.join(", ")}.`),
     ];

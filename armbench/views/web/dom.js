@@ -2,6 +2,7 @@
 
 const find = (selector) => document.querySelector(selector);
 const distinct = (values) => [...new Set(values)];
+const apartFrom = (said, values) => values.filter((value) => !said.includes(value));
 const isKnown = (value) => value !== null && value !== undefined;
 const collator = new Intl.Collator("en", { numeric: true });
 

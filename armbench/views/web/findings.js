@@ -15,9 +15,13 @@ function findingCard(rows) {
     const row = citedIn(part);
     if (!row) return part;
     const marks = apartFrom(common, row.marks);
-    return isKnown(part.twin) ? ["the same in f32", badges(marks)] : named(row, null, marks);
+    return isKnown(part.twin) ? ["its f32 version", badges(marks)] : named(row, null, marks);
   });
-  const small = [common.length > 0 && ["Every result named here is marked", badges(common), "."], ...notes.map(written)].filter(Boolean);
+  const options = commonOptions[rows[0].workload];
+  const small = [
+    options.length > 0 && `All ran with ${options.join(", ")}.`,
+    common.length > 0 && ["Every result named here is marked", badges(common), "."], ...notes.map(written),
+  ].filter(Boolean);
   return html("article", { class: "card finding" },
     heading(rows[0]),
     html("div", { class: "lead", style: best && colourOf(best.runtime) },

@@ -13,7 +13,6 @@ const hasLevel = (marks, level) => marks.some((mark) => MARKS.get(mark).level ==
 const levelOf = (marks) => ["grave", "doubt"].find((level) => hasLevel(marks, level)) ?? "";
 const badge = (mark) => html("span", { class: `mark ${MARKS.get(mark).level}`, title: MARKS.get(mark).meaning }, mark);
 const badges = (marks) => marks.map((mark) => [" ", badge(mark)]);
-const apartFrom = (said, marks) => marks.filter((mark) => !said.includes(mark));
 const tint = (colour) => `--series: var(--${colour})`;
 const colourOf = (runtime) => tint(`series-${(RUNTIMES.indexOf(runtime) + COLOURS) % COLOURS}`);
 const shapeOf = (type) => TYPE_SHAPES.get(type) ?? "triangle";

@@ -9,12 +9,19 @@ const varied = new Set(Object.keys(RARER_SETTINGS).flatMap((field) => (
     .filter((rows) => rows.some((row) => row[field] !== rows[0][field])).map(([row]) => scopeOf(row, field))
 )));
 
+// Options that all of a workload's configurations have, such as its preprocessing, are said once in its finding.
+const optionsOf = (row) => row.options?.split(", ") ?? [];
+const commonOptions = byWorkload(results).map((rows) => (
+  rows.some((row) => row.series !== rows[0].series) ? optionsOf(rows[0]).filter((option) => rows.every((row) => optionsOf(row).includes(option))) : []
+));
+
 function settingsOf(row, without) {
   const rarer = Object.keys(RARER_SETTINGS).filter((field) => field !== without && isKnown(row[field]) && varied.has(scopeOf(row, field)));
   const parts = [
     row.kind !== "run" && row.kind, row.scenario, row.runtime, row.type,
     row.threads && without !== "threads" && counted(row.threads, "thread").replace(" ", "\xa0"),
-    ...rarer.map((field) => RARER_SETTINGS[field](row[field])), row.options, row.procedure === "once" && row.kind === "run" && "once",
+    ...rarer.map((field) => RARER_SETTINGS[field](row[field])),
+    ...apartFrom(commonOptions[row.workload], optionsOf(row)), row.procedure === "once" && row.kind === "run" && "once",
   ];
   return parts.filter(Boolean).join("\xa0· ") || "unknown settings";
 }

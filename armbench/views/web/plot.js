@@ -3,6 +3,7 @@
 
 const REACH_PX = 30;
 const MANY_POINTS = 80;
+const MOST_POINTS = 1000; // a chart that leaves some out says so
 
 function plot(x, y, points, paths = []) {
   const [left, top] = [(value) => clamped(x.at(value)), (value) => 100 - clamped(y.at(value))];

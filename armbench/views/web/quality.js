@@ -1,6 +1,5 @@
 // Speed against any metric of quality, for the models that were scored on one dataset and ran on one machine.
 
-const MOST_POINTS = 1000;
 const MOST_NUMBERED = 12;
 const COSTS = [
   { has: isTimed, of: (row) => row.test_s, text: latencyOf, axis: latencyAxis, suffix: "" },
@@ -56,7 +55,7 @@ function qualityChart({ name, cost, title, rows: all }, runs) {
   ));
   const steps = front.flatMap((row, i) => (i ? [[cost.of(row), quality(front[i - 1])], place(row)] : [place(row)]));
   const tick = (value) => (metric.style === "%" ? `${briefly(value * 100)}%` : briefly(value) + metric.unit);
-  const y = { ...around(points.flatMap((point) => [point.y, ...point.up]), tick), title: metric.label };
+  const y = { ...around(points.flatMap((point) => [point.y, ...point.up]), tick), title };
   const chart = plot(cost.axis(rows), y, points, [...joins, { through: steps, look: "front" }]);
 
   const describe = (row) => [`${row.model} `, named(row), html("div", {}, `${cost.text(row)}, ${scoreOf(row, name).brief}`)];
@@ -66,7 +65,6 @@ function qualityChart({ name, cost, title, rows: all }, runs) {
   const behind = rows.filter((row) => !front.includes(row)).sort((a, b) => cost.of(a) - cost.of(b));
   const list = (some, words, line = describe) => some.length > 0 && folded(`${counted(some.length, "configuration")} ${words}`, () => pointList(some, line));
   return [
-    html("p", { class: "subject name" }, title),
     html("div", { class: "beside" },
       html("div", {}, pointLegend(rows), chart),
       html("div", {},

@@ -26,7 +26,7 @@ async function copy(code, button) {
 }
 
 function detailsOf(row) {
-  const code = html("code", {}, row.command);
+  const code = html("code", {}, row.command?.split(/( )/).map((word) => (word.startsWith("-") ? html("span", {}, word) : word)));
   const button = html("button", { "aria-live": "polite", onclick: () => copy(code, button) }, "Copy");
   const scores = ownScore(row) && Object.keys(row.score.metrics).map((name) => scoreOf(row, name).full).join(", ");
   const terms = [
@@ -37,6 +37,7 @@ function detailsOf(row) {
     ["Latency", row.test_low_s && `${latencyOf(row)}: the median and its 95% interval`],
     ["Quality", scores && `${scores} on ${counted(row.score.count, "sample")} of ${row.score.dataset}`],
     ["Runtime", row.runtime && [row.runtime, row.runtime_version, row.target && `on ${row.target}`].filter(Boolean).join(" ")],
+    ["Options", row.options],
     ...row.facts,
     ["Temperature", isKnown(row.max_celsius) && `at most ${briefly(row.max_celsius)}\xa0°C`],
     ["Energy", row.joules_per_inference && `${threeFigures(row.joules_per_inference * 1000)}\xa0mJ for each inference`],
