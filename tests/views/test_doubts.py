@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pytest
 from made_up_results import result
+from support import ROOT
 
 import armbench
 from armbench.views.doubts import HARMLESS, LABELS, MEANINGS, doubts
-from armbench.views.rows import marks
+from armbench.views.rows import MARKS, marks
 
 
 def warned(*codes, **changes):
@@ -48,3 +49,8 @@ def test_every_listed_code_is_one_that_armbench_gives():
     source = "".join(path.read_text() for path in Path(armbench.__file__).parent.rglob("*.py"))
     assert {*LABELS, *HARMLESS} <= set(re.findall(r'Notice\(\s*"([a-z-]+)"', source))
     assert set(LABELS.values()) <= set(MEANINGS)
+
+
+def test_the_manual_explains_every_mark():
+    section = (ROOT / "docs" / "results.md").read_text(encoding="utf-8").split("\n## Marks")[1].split("\n## ")[0]
+    assert re.findall(r"^\| `(.+?)`", section, re.MULTILINE) == list(MARKS)

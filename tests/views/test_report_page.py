@@ -74,6 +74,12 @@ def test_every_chart_is_drawn_from_the_right_figures(show):
     assert not re.search(r"\btest\b", page.inner_text("body"), re.IGNORECASE)
 
 
+def test_a_models_bars_can_be_compared_across_machines(show):
+    page = show([result(median=0.001), result(median=0.004, minute=1, system={"host": "board-b"})])
+    fast, slow = boxes(page, "#latency rect")
+    assert slow["width"] / fast["width"] == pytest.approx(4, abs=0.1)
+
+
 def test_the_layers_shares_are_of_a_total_that_is_named(show):
     page = show([profile()], width=390)
     unfold(page)
@@ -104,6 +110,7 @@ def test_a_doubt_is_marked_in_every_view(show, code):
     assert page.locator(".bars .shape:not(.doubt), #quality .plot .shape:not(.doubt)").count() == 0
 
 
+@pytest.mark.long
 def test_every_doubt_can_be_filtered(show):
     doubted = [
         result(minute=i, warnings=[{"code": code, "message": "", "remedy": ""}]) for i, code in enumerate(MEANINGS)
@@ -151,6 +158,7 @@ def test_an_option_that_all_share_is_said_once(show):
     assert "All ran with fast-math." in page.inner_text(".finding")
 
 
+@pytest.mark.long
 def test_what_does_not_fit_is_named_and_can_be_opened(show):
     page = show(many(216))
     assert "vgg16 on board-b" in words(page, "#latency > .content > details > summary")[0]
@@ -171,6 +179,7 @@ def test_sorting_and_paging_by_keyboard_keep_the_focus(show):
     assert words(page, "#pager span") == ["51 to 60 of 60"] and words(page, ":focus") == ["Next"]
 
 
+@pytest.mark.long
 def test_filters_are_in_the_address_and_are_cleared_at_once(show):
     page = show(many(216))
     page.select_option("[name=model]", "alexnet")

@@ -143,7 +143,7 @@ const CLOSER_CHARTS = {
 
 function drawCloser(rows) {
   const hasFigures = (row) => (isTimed(row) && (row.setup_s || row.first_s || row.peak_rss_bytes)) || row.detail?.layers.length;
-  const workloads = byWorkload(rows).filter((alike) => alike.some(hasFigures));
+  const workloads = byWorkload(rows).filter((alike) => alike.some(hasFigures)).sort((a, b) => b.length - a.length);
   show("closer", chooser("Model and machine", workloads, ([row]) => titleOf(row), (alike) => {
     for (const [id, chart] of Object.entries(CLOSER_CHARTS)) show(id, chart(alike));
     const profiled = workloads.filter((other) => other !== alike && other.some((row) => row.detail?.layers.length));

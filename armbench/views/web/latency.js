@@ -2,13 +2,14 @@
 
 const MOST_GROUPS = 4;
 
-function forEachWorkload(rows, chart) {
-  const draw = (some) => some.map((alike) => html("div", { class: "group" }, heading(alike[0]), chart(alike)));
-  return rows.length > 0 && firstFew(byWorkload(rows), MOST_GROUPS, draw, moreWorkloads);
+// A model has one scale on all its machines, so that their bars can be compared.
+function forEachWorkload(rows, scaleOf, chart) {
+  const ofModel = new Map(groups(rows, (row) => row.model).map((alike) => [alike[0].model, alike]));
+  const group = (alike) => html("div", { class: "group" }, heading(alike[0]), chart(alike, scaleOf(ofModel.get(alike[0].model))));
+  return rows.length > 0 && firstFew(byWorkload(rows), MOST_GROUPS, (some) => some.map(group), moreWorkloads);
 }
 
-function latencyChart(rows) {
-  const scale = latencyAxis(rows);
+function latencyChart(rows, scale) {
   return barsOfRows(`Latency of ${titleOf(rows[0])}`, fastestFirst(rows), scale, (row) => ({
     value: duration(row.test_s),
     shapes: [amount(scale, row.test_s, row), whisker(scale, row.test_low_s, row.test_high_s)],
@@ -16,8 +17,7 @@ function latencyChart(rows) {
   }));
 }
 
-function countsChart(rows) {
-  const scale = fitting(rows.map((row) => row.instructions), roundCount);
+function countsChart(rows, scale) {
   const fewestFirst = [...rows].sort((a, b) => a.instructions - b.instructions);
   return barsOfRows(`Instructions of ${titleOf(rows[0])}`, fewestFirst, scale, (row) => ({
     value: whole(row.instructions),
@@ -29,10 +29,10 @@ function countsChart(rows) {
 function drawLatency(rows) {
   const runs = newestOfEach(rows).filter((row) => row.kind === "run");
   const untimed = runs.filter((row) => !isTimed(row) && !row.instructions);
-  const charts = forEachWorkload(runs.filter(isTimed), latencyChart);
+  const charts = forEachWorkload(runs.filter(isTimed), latencyAxis, latencyChart);
   const names = () => pointList(untimed, (row) => [`${titleOf(row)}: `, named(row)]);
   const missing = untimed.length > 0 && folded(`${counted(untimed.length, "configuration")} gave no time`, names);
   show("latency", charts && [charts, missing]);
   find("#counts .about").textContent = `The instructions that one inference runs. ${report.not_a_time}`;
-  show("counts", forEachWorkload(runs.filter((row) => row.instructions), countsChart));
+  show("counts", forEachWorkload(runs.filter((row) => row.instructions), countsAxis, countsChart));
 }

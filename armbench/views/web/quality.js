@@ -5,7 +5,7 @@ const COSTS = [
   { has: isTimed, of: (row) => row.test_s, text: latencyOf, axis: latencyAxis, suffix: "" },
   {
     has: (row) => row.instructions && !isTimed(row), of: (row) => row.instructions, text: (row) => counted(row.instructions, "instruction"),
-    axis: (rows) => ({ ...fitting(rows.map((row) => row.instructions), roundCount), title: "Instructions" }), suffix: ", by instructions",
+    axis: countsAxis, suffix: ", by instructions",
   },
 ];
 
