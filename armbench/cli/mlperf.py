@@ -8,6 +8,7 @@ import click
 import armbench
 from armbench.cli.common import RUNNING, command, finish, given
 from armbench.integrations.mlperf.options import NOT_FOR_LOADGEN, MlperfOptions
+from armbench.views.layout import Whole, put
 
 
 @command(MlperfOptions, *RUNNING, without=NOT_FOR_LOADGEN)
@@ -24,5 +25,5 @@ def mlperf(model: str, folder: str, as_json: bool, **flags: Any) -> int:
     if result.mlperf and result.mlperf.logs and not as_json:
         click.echo(f"LoadGen's logs are in {Path(folder, result.mlperf.logs)}")
         for path, names in result.mlperf.fields_to_fill.items():
-            click.echo(f"\nOnly you can fill in these fields of {Path(folder, path)}:\n  {', '.join(names)}")
+            put("", Whole(f"Only you can fill in these fields of {Path(folder, path)}:"), ", ".join(names))
     return status

@@ -111,8 +111,8 @@ def _without_room(columns: dict[str, list[str]], rows: Sequence[_Labelled], widt
     marks = min(max(len(", ".join(row.marks)) for row in rows), ROOM_FOR_MARKS)
     has_repeats = len({(row.entry.row.model, row.entry.row.machine, row.label) for row in rows}) < len(rows)
     spare = [title for title in SPARE if title in sizes and not (title == "when" and has_repeats)]
-    for room in (marks, 0):
-        for count in range(len(spare) + 1):
+    for room, most in ((marks, len(spare) - ("memory" in spare)), (0, len(spare))):  # memory gives way only to labels
+        for count in range(most + 1):
             if span([label, *(size for title, size in sizes.items() if title not in spare[:count]), room]) <= width:
                 return spare[:count]
     return spare
