@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from browsing import chromium, clipped, opened, unfold, words
 from made_up_results import evaluation, many, profile, result, store
+from support import ROOT
 
 from armbench.commands.report import summarise_files
 from armbench.views import page as html_page
@@ -249,6 +250,28 @@ def test_a_detectors_quality_is_charted_by_its_own_metric(show):
     page = show([result(accuracy=accuracy)])
     assert words(page, "#quality .axis-title") == ["mAP on 50 samples of coco, board-a", "Latency"]
     assert words(page, "td.quality") == ["mAP 0.2700"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("width", [390, 620, 768, 1100])
+def test_an_axis_is_legible_whatever_its_range(show, width):
+    page = show([result()], width=width)
+    page.evaluate("""() => {
+      const charts = Array.from({ length: 150 }, (_, i) => {
+        const least = 1e-5 * 1.37 ** (i % 23), most = least * 1.05 ** i;
+        const x = { ...fitting([least, most], timeTick), title: "x" };
+        const point = { x: most, y: most, look: ["circle"] };
+        return [plot(x, x, [point]), bars("", [{ label: "a", value: "1" }], x)];
+      });
+      refill(find("#latency .content"), charts);
+    }""")
+    assert clipped(page) == []
+    assert min(len(text.split()) for text in words(page, "#latency .ticks")) >= 3  # "0" and one more, with its unit
+
+
+def test_a_result_of_the_first_release_is_shown(show):
+    page = show([], ROOT / "tests" / "fixtures" / "result_v1.json")
+    assert len(words(page, ".finding")) == len(words(page, "#latency .value")) == len(words(page, ".result")) == 1
 
 
 def test_an_empty_store(show):
