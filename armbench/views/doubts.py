@@ -36,6 +36,8 @@ MEANINGS = {
     "doubtful-quality": "the quality figures may mislead",
     "runtime-warning": "the runtime warned, or has a known fault",
     "imported": "from another tool's file, which does not record a check or the board's state",
+    "timers-disagree": "the file's own test time cannot be in seconds, so the timer around the test is shown",
+    "not-official": "LoadGen ran with other settings than MLPerf's rules give",
     "unverified": "result not verified by MLCommons Association",
 }
 _PLACES = {label: place for place, label in enumerate(MEANINGS)}
@@ -58,6 +60,7 @@ LABELS = {
 HARMLESS = {
     *("system-python", "default-precision", "hint-ignored", "not-timed", "not-submittable", "left-out"),
     *("unknown-task", "unused-labels", "no-agreement", "no-loss", "over-limit", "below-limit", "goal-missed"),
+    *("near-limit", "user-conf", "undecoded"),
 }
 
 

@@ -45,9 +45,13 @@ def test_a_failure_gives_its_cause():
     assert doubt.message == "The run did not finish: out of memory."
 
 
-def test_every_listed_code_is_one_that_armbench_gives():
+def test_every_listed_code_is_one_that_armbench_gives_and_every_one_that_it_gives_is_listed():
     source = "".join(path.read_text() for path in Path(armbench.__file__).parent.rglob("*.py"))
-    assert {*LABELS, *HARMLESS} <= set(re.findall(r'Notice\(\s*"([a-z-]+)"', source))
+    given = set(re.findall(r'Notice\(\s*"([a-z-]+)"', source))
+    assert {*LABELS, *HARMLESS} <= given
+    never_on_a_result = {"no-timing", "not-interleaved", "unlike-counts", "unlike-procedures", "unchecked-export"}
+    never_on_a_result |= {"out-of-time", "unchecked-best", "unconfirmed"}
+    assert given - {*MEANINGS, *LABELS, *HARMLESS} == never_on_a_result
     assert set(LABELS.values()) <= set(MEANINGS)
 
 
