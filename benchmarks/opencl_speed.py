@@ -1,16 +1,18 @@
 """The `opencl` runtime against the fastest other runtime in true f32 on the same cores, and what its tuner finds.
 
-Needs pyopencl, and PoCL as the only OpenCL platform. A whole run tunes every model twice. For a quick look:
+Needs pyopencl, and PoCL as the only OpenCL platform. For a quick look:
 
     python benchmarks/opencl_speed.py mobilenet_v2 --untuned --sets 3
 
-With --folder, the tuner files, compiled kernels and exported models are kept. A later run tunes only what they lack.
+With --folder, the tuner files, compiled kernels and exported models are kept. A later run tunes only what they lack,
+so a run that was stopped goes on if it is given the models that are left.
 """
 
 import argparse
 import contextlib
 import functools
 import os
+import platform
 import shlex
 import time
 from pathlib import Path
@@ -36,7 +38,9 @@ MODELS = {
     "yolo11n": (str(MODERN / "yolo11n_random.onnx"), 1.15),
     "mobilevit": (str(MODERN / "mobilevit_xxs_random.onnx"), 1.15),
 }
+FROM_GPU = ("mobilenet_v2", "yolo11n")  # Between them, they have every method of convolution.
 TUNER_TARGET = 1.1
+CONTENDER = 1.3  # A peer that takes longer than this many times the fastest one's time in a short run is left out.
 
 
 @contextlib.contextmanager
@@ -52,20 +56,30 @@ def line(model: str, runtime: str, tuner_file: str | None = None) -> str:
     return shlex.join([model, "--runtime", runtime, "--type", "f32", *tuning])
 
 
-def peers_of(model: str, names: list[str]) -> list[str]:
-    """Those that are installed, give the right answer, and do not say that they computed in anything but f32."""
-    peers = []
-    for name in names:
-        try:
-            result = armbench.run(model, runtime=name, type="f32", once=True, strict=True)
-        except armbench.ArmbenchError as error:
-            print(f"  without {name}: {str(error).splitlines()[0]}")
-            continue
-        if result.status == "ok" and result.config.precision in ("f32", None) and not result.config.tf32:
-            peers.append(name)
-        else:
-            print(f"  without {name}: it was {result.status}, in {result.config.precision}")
-    return peers
+def peer_seconds(model: str, name: str) -> float | None:
+    """None unless the runtime is installed, gives the right answer, and does not say that it left f32."""
+    try:
+        result = armbench.run(model, runtime=name, type="f32", processes=1, strict=True)
+    except armbench.ArmbenchError as error:
+        print(f"  without {name}: {str(error).splitlines()[0]}")
+        return None
+    if result.status != "ok" or result.config.precision not in ("f32", None) or result.config.tf32:
+        print(f"  without {name}: it was {result.status}, in {result.config.precision}")
+        return None
+    return result.test_s.min
+
+
+def contenders(model: str, names: list[str]) -> list[str]:
+    """The peers that may be the fastest. Only they are worth many sets."""
+    times = {name: seconds for name in names if (seconds := peer_seconds(model, name))}
+    if not times:
+        raise SystemExit(f"none of {', '.join(names)} ran {model} in f32")
+    print(f"  at best, in one process each: {in_milliseconds(times)}", flush=True)
+    return [name for name, seconds in times.items() if seconds <= CONTENDER * min(times.values())]
+
+
+def in_milliseconds(times: dict[str, float]) -> str:
+    return ", ".join(f"{name} {seconds * 1e3:.4g} ms" for name, seconds in times.items())
 
 
 def tuned_from(job: Job, start: Device, path: str) -> str:
@@ -74,8 +88,10 @@ def tuned_from(job: Job, start: Device, path: str) -> str:
     settings = Settings(threads=job.backend.threads, cache=os.environ["ARMBENCH_CACHE"])
     trial, layer_times = (functools.partial(function, settings) for function in (adapter.trial, adapter.layer_times))
     device = Device.from_facts(job.backend.device.facts)
-    tune(job.subject.model.graph, device, None, tuning, trial, layer_times, lambda *_: None, start)
-    tuning.save(path)
+    try:
+        tune(job.subject.model.graph, device, None, tuning, trial, layer_times, lambda *_: None, start)
+    finally:
+        tuning.save(path)
     print(f"  {path}: {time.perf_counter() - began:.0f} s of tuning", flush=True)
     return path
 
@@ -112,17 +128,17 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
             raise SystemExit(f"{facts['name']} does not run on the same cores as the other runtimes")
         tuned = None if arguments.untuned else tuned_from(job, Device.from_facts(facts), "tuned.json")
         from_gpu = None
-        if tuned and not arguments.no_gpu_start:
+        if tuned and name in arguments.from_gpu:
             from_gpu = tuned_from(job, Device.from_facts(facts | {"type": "gpu"}), "from-gpu.json")
         if arguments.tune_only:
             return
         peak = peak_gflops(job)
 
-    peers = peers_of(model, arguments.peers)
+    peers = contenders(model, arguments.peers)
     ours = line(model, "opencl", tuned)
     comparison = timed_together([ours, *(line(model, peer) for peer in peers)], arguments.sets)
     medians = {result.config.runtime: result.test_s.median for result in comparison.results}
-    print("  " + ", ".join(f"{runtime} {seconds * 1e3:.4g} ms" for runtime, seconds in medians.items()))
+    print(f"  medians, in turns: {in_milliseconds(medians)}")
     # Winograd does fewer multiply-adds than the model has, so this can pass 100%.
     print(f"  the model's multiply-adds ran at {2e-9 * macs / medians['opencl'] / peak:.0%} of {peak:.0f} GFLOP/s")
     places = {peer: place for place, peer in enumerate(peers)}
@@ -134,18 +150,24 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
         )
 
 
+def names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
 def main() -> None:
-    others = [runtime.name for runtime in registry.runtimes() if "cpu" in runtime.targets]
+    # ExecuTorch runs only its own files. Off Arm, Arm NN has only its reference kernels, which take seconds.
+    unfit = {"executorch"} if platform.machine() == "aarch64" else {"executorch", "armnn"}
+    others = [runtime.name for runtime in registry.runtimes() if "cpu" in runtime.targets and runtime.name not in unfit]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", metavar="MODEL", help=f"of {', '.join(MODELS)}; by default, all")
-    parser.add_argument("--peers", type=lambda text: text.split(","), default=others, help="runtimes, with commas")
+    parser.add_argument("--peers", type=names, default=others, help="runtimes, with commas")
     parser.add_argument("--sets", type=int, default=8, help="sets of fresh processes")
     parser.add_argument("--untuned", action="store_true", help="time the defaults, and leave out the tuner")
-    parser.add_argument("--no-gpu-start", action="store_true", help="leave out the search from a GPU's defaults")
+    parser.add_argument("--from-gpu", type=names, default=FROM_GPU, help="models to tune from a GPU's defaults too")
     parser.add_argument("--tune-only", action="store_true", help="fill the tuner files, and leave the timing for later")
     parser.add_argument("--folder", type=lambda text: Path(text).resolve(), help="where to keep files between runs")
     arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(MODELS):
+    if unknown := {*arguments.models, *arguments.from_gpu} - set(MODELS):
         parser.error(f"there is no model {', '.join(unknown)}")
     with kept_folder(arguments.folder) if arguments.folder else scratch_folder():
         for name in arguments.models or MODELS:

@@ -60,7 +60,15 @@ def test_built_in_models_agree_with_the_reference(name, subtests):
 @pytest.mark.slow
 @pytest.mark.parametrize("type", ["f32", "f16"])
 @pytest.mark.parametrize(
-    "name", [*(BUILT_IN if FULL else []), "yolox_nano", "yolo11n_random", "mobilevit_xxs_random", "minilm", "vit"]
+    "name",
+    [
+        *(BUILT_IN if FULL else ["mobilenet_v2"]),
+        "yolox_nano",
+        "yolo11n_random",
+        "mobilevit_xxs_random",
+        "minilm",
+        "vit",
+    ],
 )
 def test_real_models_pass_their_check(name, type, data):
     device()
