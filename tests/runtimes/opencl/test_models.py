@@ -17,6 +17,9 @@ from armbench.graph.inputs import default_inputs
 from armbench.graph.reference import evaluate
 from armbench.loading.models import ModelOptions, load_model
 
+BENCHMARKED = ("vgg16", "resnet50", "mobilenet_v1", "mobilenet_v2")
+MODERN = ("yolox_nano", "yolo11n_random", "mobilevit_xxs_random", "minilm", "vit")
+
 
 def slow(*values):
     return [pytest.param(value, marks=pytest.mark.slow) for value in values]
@@ -59,17 +62,7 @@ def test_built_in_models_agree_with_the_reference(name, subtests):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("type", ["f32", "f16"])
-@pytest.mark.parametrize(
-    "name",
-    [
-        *(BUILT_IN if FULL else ["mobilenet_v2"]),
-        "yolox_nano",
-        "yolo11n_random",
-        "mobilevit_xxs_random",
-        "minilm",
-        "vit",
-    ],
-)
+@pytest.mark.parametrize("name", [*(BUILT_IN if FULL else BENCHMARKED), *MODERN])
 def test_real_models_pass_their_check(name, type, data):
     device()
     others = {"minilm": real_models.minilm, "vit": lambda: real_models.vit("dynamo")}
