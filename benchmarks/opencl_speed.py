@@ -9,13 +9,11 @@ so a run that was stopped goes on if it is given the models that are left.
 """
 
 import argparse
-import contextlib
 import functools
 import os
 import platform
 import shlex
 import time
-from pathlib import Path
 
 from common import HERE, job_for, report, scratch_folder
 
@@ -41,14 +39,6 @@ MODELS = {
 FROM_GPU = ("mobilenet_v2", "yolo11n")  # Between them, they have every method of convolution.
 TUNER_TARGET = 1.1
 CONTENDER = 1.3  # A peer that takes longer than this many times the fastest one's time in a short run is left out.
-
-
-@contextlib.contextmanager
-def kept_folder(folder: Path):
-    folder.mkdir(parents=True, exist_ok=True)
-    os.environ["ARMBENCH_CACHE"] = str(folder / "cache")
-    with contextlib.chdir(folder):
-        yield
 
 
 def line(model: str, runtime: str, tuner_file: str | None = None) -> str:
@@ -165,11 +155,11 @@ def main() -> None:
     parser.add_argument("--untuned", action="store_true", help="time the defaults, and leave out the tuner")
     parser.add_argument("--from-gpu", type=names, default=FROM_GPU, help="models to tune from a GPU's defaults too")
     parser.add_argument("--tune-only", action="store_true", help="fill the tuner files, and leave the timing for later")
-    parser.add_argument("--folder", type=lambda text: Path(text).resolve(), help="where to keep files between runs")
+    parser.add_argument("--folder", help="where to keep files between runs")
     arguments = parser.parse_args()
     if unknown := {*arguments.models, *arguments.from_gpu} - set(MODELS):
         parser.error(f"there is no model {', '.join(unknown)}")
-    with kept_folder(arguments.folder) if arguments.folder else scratch_folder():
+    with scratch_folder(arguments.folder):
         for name in arguments.models or MODELS:
             measure(name, arguments)
 
