@@ -82,11 +82,20 @@ def by_kind(entries: Sequence[Entry]) -> Iterator[Figures]:
         rows = [entry.row for entry in alike]
         if title == "profiles":
             columns = filled(_PROFILE, alike)
+        elif title == "quality":
+            columns = filled(_QUALITY, rows)
         else:
-            columns = filled(_QUALITY if title == "quality" else SPEED | metric_columns(rows), rows)
+            samples = {"samples": _QUALITY["samples"]} if _have_unlike_samples(rows) else {}
+            columns = filled(SPEED | metric_columns(rows) | samples, rows)
         if "dataset" in columns and len(set(columns["dataset"])) < len({row.dataset for row in rows}):
             columns["dataset"] = [printable(row.dataset or UNKNOWN) for row in rows]  # two folders have one name
         yield Figures(title, alike, columns)
+
+
+def _have_unlike_samples(rows: Sequence[Row]) -> bool:
+    """Then one model's scores cannot be compared down the column."""
+    scored = {(row.model, row.dataset_count) for row in rows if row.metrics}
+    return len(scored) > len({model for model, _ in scored})
 
 
 def filled(columns: Mapping[str, Callable[..., object]], items: Sequence[object]) -> dict[str, list[str]]:

@@ -128,6 +128,15 @@ def test_models_with_other_metrics_get_a_table_each(width):
     assert [header.split()[-1] for header in headers] == ["top-1", "mAP"]
 
 
+@pytest.mark.parametrize("count", [500, 1000])
+def test_scores_on_unlike_samples_say_so(count):
+    int8 = {"model": {"type": "int8"}}
+    store([result(), result(minute=1, **int8), evaluation(minute=2), evaluation(minute=3, count=count, **int8)])
+    lines = CliRunner().invoke(report, ["results"]).stdout.splitlines()
+    header = next(line for line in lines if line.startswith("timings"))
+    assert header.endswith("samples" if count == 500 else "top-1")
+
+
 def test_a_narrow_screen_never_cuts_a_figure():
     table = Table(("name", "count"), [("some words that have to wrap", "1,234,567,890")])
     assert "1,234,567,890" in plain([table], 20).split()
