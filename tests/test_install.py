@@ -4,9 +4,9 @@ import json
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
+import click
 import pytest
 from support import ROOT, missing, prepared_python
 
@@ -45,7 +45,7 @@ def test_the_main_job_runs_when_installed(source, repository, monkeypatch):
     # The dependencies are borrowed from this environment; its .pth files, and so the checkout, are not.
     (packages,) = Path("env").glob("lib/python*/site-packages")
     assert sorted(path.name.partition("-")[0] for path in packages.iterdir()) == ["armbench", "armbench"]
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(click.__file__).parents[1]))
     python = Path("env/bin/python").absolute()
     assert call(python, "-c", "import armbench; print(armbench.__file__)").startswith(str(packages.absolute()))
     result = json.loads(call(python, "env/bin/armbench", "run", "lenet", "--target", "neon", "--json"))
