@@ -34,8 +34,6 @@ def test_the_examples_run(reader, examples):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_an_example_is_run_or_its_tag_says_why_not(page):
-    if "no-test" in page.read_text() or "```text\n$ " in page.read_text():
-        pytest.xfail("its fences are of the old kind")
     assert [(example.line, example.fault) for example in examples_in(page.read_text()) if example.fault] == []
 
 

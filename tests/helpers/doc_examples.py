@@ -35,7 +35,6 @@ REASONS_NOT_TO_RUN = {
     "needs-large-data": "it needs a data set that cannot be had in a test, such as ImageNet",
     "installs-packages": "it installs something, from a registry or with root",
     "runs-the-tests": "it would start the tests from within the tests",
-    "no-test": "",
 }
 INSTALLS = r"\b(sudo|apt|pipx?3? install|uv (tool|pip)|micromamba|git clone|make|tools/test-\w+|armbench setup)\b"
 FENCE = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.S | re.M)
