@@ -19,21 +19,21 @@ def what_was_lost(own: Accuracy | None, f32: Accuracy | None) -> str:
         return f"{score}, measured against {own.reference or 'the float model'} {samples}."
     if not (f32 and name in f32.metrics):
         if name in own.loss:
-            return f"{score} {samples}: {_change(own.loss[name], metric)} against {own.baseline}."
+            return f"{score} {samples}: {loss_in_words(own.loss[name], metric)} against {own.baseline}."
         return f"{score} {samples}, and f32's was not scored."
     both = f"{score} against {metric.shown(f32.metrics[name])}"
     if loss := losses(f32, own, metric_named).get(name):
-        return f"{both} {samples}: {_change(loss, metric)}."
+        return f"{both} {samples}: {loss_in_words(loss, metric)}."
     return f"{both}, but the samples are not known to be the same."
 
 
-def _change(loss: Loss, metric: Metric) -> str:
+def loss_in_words(loss: Loss, metric: Metric) -> str:
     def amount(value: float) -> str:
         return metric.shown(value).removesuffix("%")
 
     unit = " points" if metric.form.endswith("%}") else ""
     if not loss.ci95:
-        return "too few to show a loss"
+        return "too few samples to show a loss"
     low, high = loss.ci95
     if low > 0:
         return f"a loss of {amount(loss.value)}{unit} ({amount(low)} to {amount(high)})"

@@ -13,6 +13,7 @@ from armbench.support.units import duration, factor, size
 from armbench.tasks.registry import headline_metrics, metric_named
 from armbench.views import doubts, marking
 from armbench.views.layout import Cell, Table, Whole, put
+from armbench.views.losses import loss_in_words
 from armbench.views.quantisation import show_choices
 from armbench.views.rows import NOT_A_TIME, marks
 from armbench.views.run_lines import Labels, labelled, threads
@@ -89,8 +90,7 @@ def sentences(report: SweepReport, best: Choice) -> Iterator[str]:
         yield _of_default(best.default)
     for name, loss in list(best.loss.items())[:1]:
         metric = metric_named(name)
-        bounds = " ({} to {})".format(*map(metric.shown, loss.ci95)) if loss.ci95 else ""
-        yield f"Against f32, the best loses {metric.shown(loss.value)} of {metric.label}{bounds}."
+        yield f"Against f32's {metric.label}, the best has {loss_in_words(loss, metric)}."
 
 
 def _of_runner_up(label: str, rival: Entry) -> str:

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from armbench.cli import commands
 from armbench.cli.report import report
-from armbench.results.record import Notice
+from armbench.results.record import Loss, Notice
 from armbench.results.reports import Choice, Comparison, ComparisonReport, Entry, SweepReport
 from armbench.views import markdown, screen
 from armbench.views.layout import Table, plain, shortened
@@ -71,6 +71,22 @@ def test_a_sweep_fits_and_each_row_has_its_marks(width, capsys):
     assert row_of(lines, "armnn int8").endswith("9.50 s 950 855 to 1045 9.55 GB throttled")
     assert "That result is marked doubtful-quality." in lines
     assert any("It was calibrated on what is scored." in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("loss", "words"),
+    [
+        (Loss(value=0.02, ci95=(0.01, 0.03)), "a loss of 2.00 points (1.00 to 3.00)"),
+        (Loss(value=0.001, ci95=(-0.002, 0.004)), "no clear loss, and at most 0.40 points"),
+        (Loss(value=-0.02, ci95=(-0.03, -0.01)), "a gain of 2.00 points (1.00 to 3.00)"),
+        (Loss(value=1), "too few samples to show a loss"),
+    ],
+)
+def test_a_sweep_claims_only_the_loss_that_its_samples_show(loss, words, capsys):
+    sweep = a_sweep()
+    sweep.best.loss = {"top1": loss}
+    show_sweep(sweep)
+    assert f"Against f32's top-1, the best has {words}." in capsys.readouterr().out
 
 
 def test_a_sweep_in_markdown_has_the_same_marks():
