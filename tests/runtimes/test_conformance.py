@@ -135,17 +135,24 @@ def test_the_target_is_reported_truly(where):
         armbench.run("logreg", once=True, target=absent, strict=True, **where)
 
 
+def arithmetic_behind(answer):
+    """The narrowest type that all its values fit."""
+    if len(np.unique(answer)) <= 256:
+        return "int8"
+    if not (answer.astype(np.float32).view(np.uint32) & 0xFFFF).any():
+        return "bf16"
+    return "f16" if (answer.astype(np.float16) == answer).all() else "f32"
+
+
 @pytest.mark.parametrize("type", ["f32", "f16", "int8"])
 def test_precision_is_reported_truly(where, type):
-    """The arithmetic shows in the answer: FP16's values all fit FP16, and int8's have at most 256 levels."""
     options = {"type": type, "once": True, "save_output": "y.npy", **where}
     if type not in registry.named(where["runtime"]).types:
         with pytest.raises(UnsupportedError, match=f"does not run {type}"):
             armbench.run(convolutions(1), **options)
         return
     result = armbench.run(convolutions(1), **options)
-    y = np.load("y.npy")
-    shown = "int8" if len(np.unique(y)) <= 256 else "f16" if (y.astype(np.float16) == y).all() else "f32"
+    shown = arithmetic_behind(np.load("y.npy"))
     if (where["runtime"], type, shown) == ("opencl", "f16", "f16") and not opencl_cases.device()["fp16"]:
         shown = "f32"  # It only stores halves there. Its own tests tell the two kinds of arithmetic apart.
     assert (result.status, result.config.precision) == ("ok", shown)
