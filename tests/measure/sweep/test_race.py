@@ -13,6 +13,9 @@ from support import codes, stored, write_model
 import armbench
 from armbench.machines.machine import Machine
 from armbench.measure.sweep import bench, race
+from armbench.measure.sweep.deciding import Sweep
+
+DEFAULT_FOR = Sweep._default_for  # short_sets takes it away
 
 pytestmark = pytest.mark.usefixtures("plugins", "short_sets")
 
@@ -20,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("plugins", "short_sets")
 @pytest.fixture
 def short_sets(monkeypatch):
     monkeypatch.setattr(race, "SET_S", 0)
-    monkeypatch.setattr("armbench.measure.sweep.deciding.Sweep._default_for", lambda sweep, leader: None)
+    monkeypatch.setattr(Sweep, "_default_for", lambda sweep, leader: None)
 
 
 @pytest.fixture
@@ -180,6 +183,14 @@ def test_quality_is_scored_once_for_each_artifact_and_rules_a_leader_out(models)
 def test_rows_slower_than_a_checked_f32_row_are_not_scored(models):
     report = armbench.sweep("good.py", dataset="digits.npz", runtime="scripted,litert", processes=1)
     assert [entry.accuracy is not None for entry in report.entries] == [False, True]
+
+
+def test_a_faster_plain_default_does_not_take_the_place_of_the_listed_f32_score(models, monkeypatch):
+    monkeypatch.setattr(Sweep, "_default_for", DEFAULT_FOR)
+    times = {"f16-ms": "3", "f32-ms": "5"}
+    report = sweep("1", "good.py", type="f16,f32", runtime_option=times, dataset="digits.npz", processes=1)
+    assert "--type f16" in report.best.command and report.best.default.comparisons[0].ratio < 1
+    assert [entry.accuracy.top1 for entry in report.entries] == [1, 1]
 
 
 def test_a_row_keeps_the_doubts_of_its_scores():

@@ -11,6 +11,7 @@ class Scripted(Runtime):
     name = "scripted"
     adapter = "scripted_runtime.adapter"
     format = ONNX
+    types = ("f32", "f16")
     modules = ("onnxruntime",)
     install = "pip install onnxruntime"
 

@@ -10,7 +10,8 @@ VERSION = os.environ.get("SCRIPTED_VERSION", "1")
 
 class Model(Adapter):
     def __init__(self, path, settings):
-        script = (os.environ.get("SCRIPTED_MS") or settings.options.get("ms", "1")).split("/")
+        asked = settings.options.get(f"{settings.type}-ms") or settings.options.get("ms", "1")
+        script = (os.environ.get("SCRIPTED_MS") or asked).split("/")
         self.seconds = float(script[min(settings.threads, len(script)) - 1]) / 1000
         self.session = onnxruntime.InferenceSession(path)
         self.now = time.perf_counter()
