@@ -21,7 +21,10 @@ function plot(x, y, points, paths = []) {
   const lines = paths.map(({ through, look = "", style }) => (
     svg("polyline", { points: through.map(([a, b]) => `${left(a)},${top(b)}`).join(" "), class: `path ${look}`, style })
   ));
-  const texts = items.filter(({ text }) => text).map((point) => svg("text", { x: `${left(point.x)}%`, y: `${top(point.y)}%`, dx: -9, dy: -9 }, point.text));
+  // Texts go below and above by turns, so that two neighbours in one place can both be read.
+  const texts = items.filter(({ text }) => text).map((point, i) => (
+    svg("text", { x: `${left(point.x)}%`, y: `${top(point.y)}%`, dx: -9, dy: i % 2 ? -9 : 17 }, point.text)
+  ));
   const area = svg("svg", { "aria-hidden": true },
     gridLines(x), y.ticks.map(([value]) => line(0, top(value), 100, top(value), { class: "grid" })), intervals,
     svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, lines), items.map(({ node }) => node), texts);
