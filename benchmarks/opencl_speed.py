@@ -38,6 +38,7 @@ MODELS = {
 }
 FROM_GPU = ("mobilenet_v2", "yolo11n")  # Between them, they have every method of convolution.
 TUNER_TARGET = 1.1
+PROBINGS = 20  # A virtual machine may have half its speed for seconds on end.
 CONTENDER = 1.3  # A peer that takes longer than this many times the fastest one's time in a short run is left out.
 
 
@@ -88,7 +89,8 @@ def tuned_from(job: Job, start: Device, path: str) -> str:
 
 def peak_gflops(job: Job) -> float:
     session = adapter.Session(None, job.backend.threads, os.environ["ARMBENCH_CACHE"])
-    return 2e-9 * adapter.measure_peaks(session, bounds.probes(Device.from_facts(session.facts))).macs
+    probes = bounds.probes(Device.from_facts(session.facts))
+    return 2e-9 * adapter.Peaks([one for _ in range(PROBINGS) for one in adapter.time_probes(session, probes)]).macs
 
 
 def timed_together(lines: list[str], sets: int):

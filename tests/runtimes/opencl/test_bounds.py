@@ -35,6 +35,13 @@ def test_the_longer_of_arithmetic_and_memory_is_the_bound():
     assert peaks.bound(0, 0) is None
 
 
+@pytest.mark.parametrize("slowdowns", [(1, 2), (2, 1)])
+def test_a_probe_that_met_a_slow_spell_does_not_lower_the_peak(slowdowns):
+    probes = [({"macs": 5e6, "bytes": 0}, 1e-3), ({"macs": 0, "bytes": 1e6}, 5e-5)]
+    peaks = worker().Peaks([(work, seconds * slowdown) for slowdown in slowdowns for work, seconds in probes])
+    assert (peaks.macs, peaks.bandwidth(1e6)) == pytest.approx((5e9, 2e10))
+
+
 def test_a_layers_share_counts_all_its_steps():
     events = [Event("a", "Conv", 0.003, Bound("arithmetic", 10, 0.002)), Event("a", "Reorder", 0.001)]
     [layer] = by_layer(list(from_events(events, 1, [])), None)

@@ -20,9 +20,9 @@ from .peaks import Peaks
 from .session import Session, cl, devices
 
 if TYPE_CHECKING:
-    from armbench.runtimes.opencl.records import BufferEntry, LaunchEntry, PlanFile
+    from armbench.runtimes.opencl.records import BufferEntry, LaunchEntry, PlanFile, Work
 
-__all__ = ["VERSION", "Model", "Peaks", "Session", "devices", "layer_times", "measure_peaks", "trial"]
+__all__ = ["VERSION", "Model", "Peaks", "Session", "devices", "layer_times", "time_probes", "trial"]
 
 VERSION = cl.VERSION_TEXT
 SCALARS = {"int": np.int32, "int8": np.int32, "float": np.float32}
@@ -137,27 +137,32 @@ class Model(Adapter):
         """A layer's launches are added up, as one step."""
         if not self._profiling:
             return None
-        peaks = measure_peaks(self._session, self._plan["probes"])
+        # The peaks are probed before, amid and after the runs, since a device may be slow for seconds on end.
+        probed, runs = time_probes(self._session, self._plan["probes"]), []
+        for half in (count - count // 2, count // 2):
+            runs += [self._execution.launch_seconds() for _ in range(half)]
+            probed += time_probes(self._session, self._plan["probes"])
+        peaks = Peaks(probed)
         macs: dict[tuple[str, str], int] = collections.Counter()
         size: dict[tuple[str, str], int] = collections.Counter()
         for layer, operator, work in self._plan["work"]:
             macs[layer, operator] += work["macs"]
             size[layer, operator] += work["bytes"]
         steps = []
-        for _ in range(count):
+        for run in runs:
             seconds: dict[tuple[str, str], float] = collections.defaultdict(float)
-            for step, taken in self._execution.launch_seconds():
+            for step, taken in run:
                 seconds[step] += taken
             steps += [Event(*step, total, peaks.bound(macs[step], size[step])) for step, total in seconds.items()]
         return steps
 
 
-def measure_peaks(session: Session, probes: PlanFile) -> Peaks:
+def time_probes(session: Session, probes: PlanFile) -> list[tuple[Work, float]]:
     """Each probe runs many times in a row, so that the clock has risen and its data is in whichever cache holds it."""
     launches = [launch for launch in probes["launches"] for _ in range(PROBE_TURNS)]
     times = Execution(session, {**probes, "launches": launches}, io.BytesIO(), profile=True).launch_seconds()
     best = dict(sorted(times, reverse=True))
-    return Peaks([(work, max(best[layer, operator], 1e-9)) for layer, operator, work in probes["work"]])
+    return [(work, max(best[layer, operator], 1e-9)) for layer, operator, work in probes["work"]]
 
 
 _trial_session = functools.lru_cache(maxsize=1)(Session)

@@ -11,16 +11,16 @@ if TYPE_CHECKING:
 
 
 class Peaks:
-    """From the best seconds of each probe. `macs` is multiply-adds a second."""
+    """From the seconds of each probe, which may have been timed several times. `macs` is multiply-adds a second."""
 
     def __init__(self, probes: list[tuple[Work, float]]) -> None:
         self.macs = max(work["macs"] / seconds for work, seconds in probes)
-        self._reading = {work["bytes"]: work["bytes"] / seconds for work, seconds in probes if work["bytes"]}
+        self._reading = [(work["bytes"], work["bytes"] / seconds) for work, seconds in probes if work["bytes"]]
 
     def bandwidth(self, size: int) -> float:
         """Bytes a second, for work that may fit a cache: the best of the probes that are about as large, or larger."""
-        least = min(size / 4, max(self._reading))
-        return max(rate for read, rate in self._reading.items() if read >= least)
+        least = min(size / 4, max(read for read, _ in self._reading))
+        return max(rate for read, rate in self._reading if read >= least)
 
     def bound(self, macs: int, size: int) -> Bound | None:
         if not size:
