@@ -13,6 +13,7 @@ from functools import partial
 from armbench.machines.failures import WorkerFailure
 from armbench.measure.job import Job
 from armbench.measure.series import Series, Trial
+from armbench.runtimes.runtime import CPU_TARGETS
 from armbench.support.errors import UnsupportedError
 from armbench.support.threads import in_parallel
 
@@ -20,6 +21,7 @@ BLOCK_S = 0.005
 MIN_ROUNDS = 5
 LEAD_IN_S = 0.001  # refills the caches and wakes the threads, which the other candidates took
 LONG_RUN_S = 0.05  # beyond this, a lead-in would cost much and change little
+LONG_RUN_ON_ONE_THREAD_S = 0.01  # which has no others to wake
 MEMORY_FACTOR, MEMORY_BASE = 3, 80e6  # a worker's size, from its artifact's
 
 
@@ -74,7 +76,7 @@ class Turns:
         trial, options, at_least = self._trials[series], series.options, 1
         if options.runs:
             seconds, at_least = 0, math.ceil(options.runs / MIN_ROUNDS)
-        lead_in = LEAD_IN_S if trial.typical_s < LONG_RUN_S and not options.period else 0
+        lead_in = LEAD_IN_S if trial.typical_s < _long_run_s(series) and not options.period else 0
         with self._turn_of(series):
             # Cores differ in speed from moment to moment, so each block begins where the last one ended.
             core = self._last_core.get(options.host)
@@ -102,6 +104,11 @@ def memory_needed(jobs: Iterable[Job]) -> Counter[str | None]:
     for job in jobs:
         needed[job.backend.machine.host] += int(MEMORY_FACTOR * job.artifact.size + MEMORY_BASE)
     return needed
+
+
+def _long_run_s(series: Series) -> float:
+    backend = series.recording.job.backend
+    return LONG_RUN_ON_ONE_THREAD_S if backend.threads == 1 and backend.target in CPU_TARGETS else LONG_RUN_S
 
 
 def _shuffled(everyone: Sequence[Series]) -> list[Series]:

@@ -7,7 +7,6 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from statistics import median
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from armbench.measure.turns import Turns, memory_needed
 from armbench.support import progress
 
 SET_S = 0.1  # for each row
-FINISH_S = 11  # beyond the rows' own default budgets, for the last two
+FINISH_S = 11  # beyond each row's share, for the last two
 LARGEST_HEAT = 16  # a longer round would let the machine drift within it
 LARGEST_OVER_SSH = 6  # sshd allows ten sessions on a connection, and monitors take some
 CLEARLY_PAST = 1.25  # times a latency limit. Nearer to it, only a run alone can tell
@@ -82,9 +81,11 @@ class Race:
         return None
 
     def _runners(self, rows: Sequence[Row]) -> list[Row]:
-        timed = [row for row in rows if row.times]
-        budget_s = FINISH_S + sum(default_budget_s(row.batch * median(row.times.values())) for row in timed)
-        return Field(rows).runners(self._margin, self.default, sum(row.spent_s for row in rows) < budget_s)
+        """The budget goes by the leader at its best, so that neither slow rows nor slow spells prolong the race."""
+        field = Field(rows)
+        latency_s = field.leader.batch * min(field.leader.times.values()) if field.leader else 0
+        budget_s = FINISH_S + len(field.timed) * default_budget_s(latency_s)
+        return field.runners(self._margin, self.default, sum(row.spent_s for row in rows) < budget_s)
 
     def _is_late(self, rows: Sequence[Row]) -> bool:
         """Some row must be timed, however late it is."""

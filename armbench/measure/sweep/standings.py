@@ -18,9 +18,10 @@ from armbench.results.record import Interval
 
 Candidate = TypeVar("Candidate", bound=Hashable)
 
-# These two are standard deviations of a time's logarithm.
+# These three are standard deviations of a time's logarithm.
 DRIFT = 0.25  # between one set and another
 UNSEEN_NOISE = 0.1  # of a candidate that has had one process. The floor falls with the square of their number
+MOST_BORROWED_NOISE = 0.2  # from other candidates, so that a few wild ones do not keep the hopeless in
 TYPICAL_QUANTILE = 0.7  # a variance from a few values is most often too small
 OUTLIER = 1.5  # standard deviations, beyond which a process counts for less
 REFITS = 4
@@ -69,7 +70,8 @@ class Standings(Generic[Candidate]):
         own = np.bincount(who, residuals**2) / np.maximum(freedom, 0.5)
         typical = np.quantile(own[shows_noise], TYPICAL_QUANTILE)
         doubt = (_student(self._miss, max(freedom.sum(), 2)) / _normal(self._miss)) ** 2
-        variances = np.maximum(doubt * np.maximum(own, typical), self._floors)
+        borrowed = min(doubt * typical, MOST_BORROWED_NOISE**2)
+        variances = np.maximum(np.maximum(doubt * own, borrowed), self._floors)
         limits = OUTLIER * np.sqrt(np.maximum(typical, self._floors))[who]
         return limits / np.maximum(np.abs(residuals), limits) / variances[who]
 

@@ -48,6 +48,13 @@ def test_one_unlucky_process_does_not_lose_a_lead():
     assert min(times, key=Standings(times).seconds) == 0
 
 
+def test_a_few_wild_rows_do_not_keep_a_hopeless_one_in():
+    times = {"steady": {"a": 1, "b": 1}, "wild": {"a": 0.9, "b": 1.8}, "wilder": {"a": 2.2, "b": 1}}
+    times |= {f"hopeless {n}": {"a": 4} for n in range(15)}
+    _, (low, _) = Standings(times).ratio("hopeless 0", "steady")
+    assert low > 1
+
+
 @pytest.mark.parametrize("freedom", [3, 8, 50])
 def test_students_t_errs_wide_and_not_by_much(freedom):
     assert 1 <= _student(0.002, freedom) / stats.t.isf(0.001, freedom) < 1.15
