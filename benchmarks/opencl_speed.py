@@ -90,7 +90,8 @@ def tuned_from(job: Job, start: Device, path: str) -> str:
 def peak_gflops(job: Job) -> float:
     session = adapter.Session(None, job.backend.threads, os.environ["ARMBENCH_CACHE"])
     probes = bounds.probes(Device.from_facts(session.facts))
-    return 2e-9 * adapter.Peaks([one for _ in range(PROBINGS) for one in adapter.time_probes(session, probes)]).macs
+    timings = [timing for _ in range(PROBINGS) for timing in adapter.time_probes(session, probes)]
+    return 2e-9 * adapter.Peaks(timings).macs
 
 
 def timed_together(lines: list[str], sets: int):

@@ -21,7 +21,7 @@ BLOCK_S = 0.005
 MIN_ROUNDS = 5
 LEAD_IN_S = 0.001  # refills the caches and wakes the threads, which the other candidates took
 LONG_RUN_S = 0.05  # beyond this, a lead-in would cost much and change little
-LONG_RUN_ON_ONE_THREAD_S = 0.01  # which has no others to wake
+LONG_RUN_ON_ONE_THREAD_S = 0.01  # lower, since there are no other threads to wake
 MEMORY_FACTOR, MEMORY_BASE = 3, 80e6  # a worker's size, from its artifact's
 
 

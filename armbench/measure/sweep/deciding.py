@@ -197,7 +197,8 @@ class Sweep:
         counted = [row for row in self.rows if row.is_sound and not row.times and row.result.counters]
         for row in [*filter(None, [self.winner]), *counted]:
             self._quality.score(row)
-        listed_first = sorted(field.timed, key=lambda row: not row.listed)  # the table should show f32's score
+        # The first f32 row to be scored ends its model's scoring, so it should be one that the table shows.
+        listed_first = sorted(field.timed, key=lambda row: not row.listed)
         self._quality.score_for_front(listed_first, lambda: self.has_time)
         for row in field.close if self.terms.limits.minimums and self.has_time else ():
             self._quality.score(row)

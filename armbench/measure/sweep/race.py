@@ -81,11 +81,9 @@ class Race:
         return None
 
     def _runners(self, rows: Sequence[Row]) -> list[Row]:
-        """The budget goes by the leader at its best, so that neither slow rows nor slow spells prolong the race."""
         field = Field(rows)
-        latency_s = field.leader.batch * min(field.leader.times.values()) if field.leader else 0
-        budget_s = FINISH_S + len(field.timed) * default_budget_s(latency_s)
-        return field.runners(self._margin, self.default, sum(row.spent_s for row in rows) < budget_s)
+        has_time = sum(row.spent_s for row in rows) < _budget_s(field)
+        return field.runners(self._margin, self.default, has_time)
 
     def _is_late(self, rows: Sequence[Row]) -> bool:
         """Some row must be timed, however late it is."""
@@ -161,6 +159,13 @@ class Race:
         if recording.result.status != "ok":
             row.entry.result, row.entry.resumed = recording.result, False
         self._bench.keep(row)
+
+
+def _budget_s(field: Field) -> float:
+    """Each row's share is set by the leader's best time, so that neither slow rows nor slow spells prolong the race."""
+    leader = field.leader
+    best_latency_s = leader.batch * min(leader.times.values()) if leader else 0
+    return FINISH_S + len(field.timed) * default_budget_s(best_latency_s)
 
 
 def _levelled(times: dict[Series, list[float]]) -> dict[Series, float]:

@@ -138,11 +138,12 @@ class Model(Adapter):
         if not self._profiling:
             return None
         # The peaks are probed before, amid and after the runs, since a device may be slow for seconds on end.
-        probed, runs = time_probes(self._session, self._plan["probes"]), []
-        for half in (count - count // 2, count // 2):
-            runs += [self._execution.launch_seconds() for _ in range(half)]
-            probed += time_probes(self._session, self._plan["probes"])
-        peaks = Peaks(probed)
+        before = time_probes(self._session, self._plan["probes"])
+        runs = [self._execution.launch_seconds() for _ in range(count - count // 2)]
+        amid = time_probes(self._session, self._plan["probes"])
+        runs += [self._execution.launch_seconds() for _ in range(count // 2)]
+        after = time_probes(self._session, self._plan["probes"])
+        peaks = Peaks(before + amid + after)
         macs: dict[tuple[str, str], int] = collections.Counter()
         size: dict[tuple[str, str], int] = collections.Counter()
         for layer, operator, work in self._plan["work"]:
