@@ -67,6 +67,15 @@ def own_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def no_opencl(tmp_path, monkeypatch):
+    """Hides every driver from the processes that a test starts. It gives the empty folder in which they look."""
+    (tmp_path / "vendors").mkdir()
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "vendors"))
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
+    return tmp_path / "vendors"
+
+
+@pytest.fixture
 def plugins(monkeypatch):
     """Installs the packages in helpers/plugins, which add the runtimes `toy` and `scripted`."""
     folder = str(ROOT / "tests" / "helpers" / "plugins")

@@ -136,7 +136,8 @@ class Recording:
         self._described = True
         log = instance.worker.printed()  # before `describe`, which may load the model again
         known = {name: value for name, value in asdict(instance.describe()).items() if value is not None}
-        self.result.config = replace(self.result.config, **known)
+        config = replace(self.result.config, **known)
+        self.result.config = replace(config, threads=config.threads or None)
         self.warn(*run_notices(self.result, self.subject, self._backend, log))
 
     def keep_answers(self, first: Arrays, last: Arrays) -> None:

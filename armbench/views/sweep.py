@@ -101,7 +101,8 @@ def _of_runner_up(label: str, rival: Entry) -> str:
 
 def _of_default(report: ComparisonReport) -> str:
     (comparison,), (_, default) = report.comparisons, report.results
-    what = f"{default.config.runtime} in {default.model.type} on {threads(default.config.threads)}"
+    config = default.config
+    what = f"{config.runtime} in {default.model.type} on {threads(config.threads) if config.threads else config.device}"
     cost = f"{_times_as_long(comparison.ratio, comparison.ci95)}, and needs {size(default.peak_rss_bytes)}"
     return f"The plain default, {what}, takes {cost}."
 

@@ -64,7 +64,10 @@ class Settings:
 
 @dataclass(frozen=True)
 class Facts:
-    """What really ran, as the runtime tells it. Each is a field of the result's `config`; None is unknown."""
+    """What really ran, as the runtime tells it. Each is a field of the result's `config`; None is unknown.
+
+    `threads` is 0 where their number plays no part, as on a GPU.
+    """
 
     kernels: str | None = None
     precision: str | None = None

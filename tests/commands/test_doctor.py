@@ -28,13 +28,6 @@ def opencl_loader():
         missing("the OpenCL loader: ocl-icd-libopencl1")
 
 
-@pytest.fixture
-def no_opencl(tmp_path, monkeypatch, opencl_loader):
-    (tmp_path / "vendors").mkdir()
-    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "vendors"))
-    return tmp_path / "vendors"
-
-
 def test_a_working_machine_runs_each_runtime_and_lists_its_devices(opencl_loader):
     if not Path("/etc/OpenCL/vendors/pocl.icd").exists():
         missing("PoCL")
@@ -55,7 +48,7 @@ def test_a_virtual_board_gets_no_remedy_that_would_go_to_the_host():
     assert not [name for name, finding in found.items() if "apt install" in (finding["remedy"] or "")]
 
 
-def test_each_fault_gets_its_own_remedy(tmp_path, monkeypatch, no_opencl):
+def test_each_fault_gets_its_own_remedy(tmp_path, monkeypatch, no_opencl, opencl_loader):
     """The two packages stand in for a build for a newer CPU, and for one for NumPy 1."""
     (no_opencl / "mali.icd").write_text("libmali-that-is-not-there.so\n")
     Path("onnxruntime.py").write_text("import os, signal; os.kill(os.getpid(), signal.SIGILL)")
@@ -80,7 +73,7 @@ def test_a_pi_whose_firmware_does_not_answer(tmp_path, answers, remedies):
     assert ["/dev/vcio_gencmd" in finding.remedy for finding in found] == [True] * remedies
 
 
-def test_converters_are_listed_and_a_missing_one_breaks_nothing(monkeypatch, no_opencl):
+def test_converters_are_listed_and_a_missing_one_breaks_nothing(monkeypatch, no_opencl, opencl_loader):
     monkeypatch.setattr(registry, "BUILT_IN", ("mnn",))
     found = findings(doctor.diagnose(MachineOptions()).to_dict())
     assert found["mnn on cpu"]["status"] == "ok" and metadata.version("MNN") in found["converter MNN"]["detail"]

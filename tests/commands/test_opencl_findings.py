@@ -50,8 +50,7 @@ def test_mesas_name_for_the_kernels_driver(tmp_path, driver, name):
     assert rusticl_name(str(tmp_path)) == name
 
 
-def test_a_pi_without_a_driver_is_told_of_mesas(tmp_path, monkeypatch):
-    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+def test_a_pi_without_a_driver_is_told_of_mesas(no_opencl):
     with Machine(MachineOptions()) as machine:
         machine.system.board = "Raspberry Pi 5 Model B Rev 1.0"
         (finding,), _ = examine_opencl(machine)

@@ -72,8 +72,8 @@ def test_neon_falls_back_openly_and_strict_refuses():
 
 
 @not_on_arm
-def test_cl_falls_back_where_there_is_no_device(tmp_path):
-    result = cli_json("run", "lenet", "--target", "cl", "--once", env={"OCL_ICD_VENDORS": str(tmp_path)})
+def test_cl_falls_back_where_there_is_no_device(no_opencl):
+    result = cli_json("run", "lenet", "--target", "cl", "--once")
     assert (result["config"]["target"], result["config"]["fallback"]) == ("cpu", True)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from direct import assert_close
 from lavapipe import use_lavapipe, use_no_driver
-from support import cli, job_for, virtual, write_model
+from support import cli, codes, job_for, virtual, write_model
 
 import armbench
 from armbench.machines.machine import Machine
@@ -29,6 +29,8 @@ def test_lenet_is_right_and_the_device_is_named_as_software(runtime, type, monke
     assert (result.status, result.check.passed) == ("ok", True)
     assert (config.target, config.precision, config.delegated_share, config.device_type) == ("vulkan", type, 1, "cpu")
     assert config.device.startswith("llvmpipe")
+    assert config.threads == (None if runtime == "litert" else 1)  # ncnn's are for the layers that its GPU lacks
+    assert "runtime-warning" not in codes(result)
     assert (y.astype(np.float16) == y).all() == (type == "f16")
     assert_close(y, np.exp(LOGITS) / np.exp(LOGITS).sum(), 1e-6 if type == "f32" else 2e-3)
 
@@ -67,6 +69,14 @@ def test_litert_refuses_an_operator_that_its_gpu_lacks(monkeypatch, data):
     case = data / "acl-cases" / "lrn_cross_map"
     with pytest.raises(UnsupportedError, match="through Vulkan: LOCAL_RESPONSE_NORMALIZATION"):
         armbench.run(case / "model.py", data=case, runtime="litert", target="vulkan", once=True)
+
+
+@pytest.mark.slow
+def test_litert_names_each_kind_of_operator_that_it_refuses_once(monkeypatch, data):
+    use_lavapipe(monkeypatch)
+    with pytest.raises(UnsupportedError, match=r"RESHAPE: .* \(and \d+ more\); SLICE: .*; TRANSPOSE: ") as refusal:
+        armbench.run(data / "modern" / "mobilevit_xxs_random.onnx", runtime="litert", target="vulkan", once=True)
+    assert str(refusal.value).count("RESHAPE") == 1
 
 
 def test_litert_does_not_load_its_gpu_library_for_the_cpu():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import NamedTuple
 
 from armbench.graph.model import Model
 from armbench.loading.models import load_model
@@ -21,7 +22,18 @@ from armbench.support.errors import ArmbenchError, UsageError
 from armbench.support.privacy import anonymous
 
 Run = tuple[str, Options]
-Offer = tuple[Runtime, str | None]  # a target of None is the one that was asked for, or else the CPU
+
+
+class Offer(NamedTuple):
+    """A `target` of None is the one that was asked for, or else the CPU."""
+
+    runtime: Runtime
+    target: str | None = None
+    uses_threads: bool = True
+
+    def applied_to(self, options: Options) -> Options:
+        threads = options.threads if self.uses_threads else None
+        return replace(options, runtime=self.runtime.name, target=self.target or options.target, threads=threads)
 
 
 class EveryRuntime:
@@ -42,8 +54,7 @@ class EveryRuntime:
         if options.runtime != ALL:
             return [options]
         model, offers = self._model(source, options), self._offers_on(options)
-        able = [(runtime, target) for runtime, target in offers if model and runtime.takes(model)]
-        found = [replace(options, runtime=runtime.name, target=target or options.target) for runtime, target in able]
+        found = [offer.applied_to(options) for offer in offers if model and offer.runtime.takes(model)]
         return found or [replace(options, runtime=None)]  # its row will say what is wrong
 
     def _model(self, source: str, options: Options) -> Model | None:
@@ -68,13 +79,13 @@ class EveryRuntime:
             self._links.append(machine.link)
             for runtime in self._installed(machine, options):
                 if options.target:
-                    yield from [(runtime, None)] if options.target in runtime.targets else []
+                    yield from [Offer(runtime)] if options.target in runtime.targets else []
                     continue
                 for target in runtime.targets_on(machine):
                     if target in CPU_TARGETS:
-                        yield runtime, None
-                    elif not machine.is_virtual and self._accelerates(runtime, target, options):
-                        yield runtime, target
+                        yield Offer(runtime)
+                    elif not machine.is_virtual and (offer := self._accelerator(runtime, target, options)):
+                        yield offer
 
     def _installed(self, machine: Machine, options: Options) -> list[Runtime]:
         def is_there(runtime: Runtime) -> bool:
@@ -90,21 +101,22 @@ class EveryRuntime:
             self._left_out(", ".join(names), options, "not installed", remedy)
         return installed
 
-    def _accelerates(self, runtime: Runtime, target: str, options: Options) -> bool:
+    def _accelerator(self, runtime: Runtime, target: str, options: Options) -> Offer | None:
         """A device that is only software on the CPU would never be shipped, and takes long to lose."""
         name, by_name = f"{runtime.name} on {target}", f"--runtime {runtime.name} --target {target}"
         try:
             config = try_out(runtime, target, options).result.config
         except NoDevice as error:
             log.note(f"{name}: {error.cause}")
-            return False
+            return None
         except ArmbenchError as error:
             self._left_out(name, options, error.cause, error.remedy or "`armbench doctor` says more")
-            return False
+            return None
         if config.device_type == "cpu":
             why = f"its device, {config.device}, is software on the CPU and no accelerator"
             self._left_out(name, options, why, f"To time it all the same, use {by_name}")
-        return config.device_type != "cpu"
+            return None
+        return Offer(runtime, target, uses_threads=config.threads is not None)
 
     def _left_out(self, what: str, options: Options, why: str, remedy: str) -> None:
         where = f" ({options.host})" if options.host else ""

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import onnx
 import onnx.parser
@@ -11,6 +12,7 @@ from support import cli, missing
 import armbench
 from armbench.measure.sweep.combinations import combinations
 from armbench.measure.sweep.every_runtime import EveryRuntime
+from armbench.results.record import Config
 from armbench.runtimes import registry
 from armbench.runtimes.onnxruntime import OnnxRuntime
 
@@ -56,6 +58,14 @@ def test_a_software_device_is_no_accelerator_unless_it_is_asked_for(only):
     assert runs == [("onnxruntime", None)]
     assert "is software on the CPU" in said and "--runtime opencl --target cl" in said
     assert spelled_out(target="cl") == ([("opencl", "cl")], "")
+
+
+def test_a_gpu_that_uses_no_threads_has_one_row_for_all_their_counts(only, monkeypatch):
+    only("onnxruntime", "opencl")
+    on_a_gpu = SimpleNamespace(result=SimpleNamespace(config=Config(device_type="gpu", threads=None)))
+    monkeypatch.setattr("armbench.measure.sweep.every_runtime.try_out", lambda *arguments: on_a_gpu)
+    runs = EveryRuntime().spelled_out(combinations(["logreg"], {"runtime": "all", "threads": "1,2"}))
+    assert [(o.runtime, o.threads) for _, o in runs] == [("onnxruntime", 1), ("opencl", None), ("onnxruntime", 2)]
 
 
 def test_only_runtimes_that_can_take_the_model_and_each_once(only):

@@ -19,6 +19,7 @@ def device():
 def test_cl_chooses_it_and_compiling_is_told_apart_from_a_warm_setup(own_cache):
     cold, warm = (armbench.run("lenet", target="cl", strict=True, processes=3) for _ in range(2))
     assert (cold.config.runtime, cold.config.target, cold.check.passed) == ("opencl", "cl", True)
+    assert (cold.config.threads is None) == (cold.config.device_type != "cpu")
     assert (cold.config.kernel_cache_warm, warm.config.kernel_cache_warm) == (False, True)
     assert (cold.cold_setup_s, warm.cold_setup_s) == (cold.processes[0].setup_s, None)
     assert cold.setup_s.median == pytest.approx((cold.processes[1].setup_s + cold.processes[2].setup_s) / 2)

@@ -170,10 +170,10 @@ def test_a_gpu_is_preferred_and_a_software_renderer_is_not_one(monkeypatch):
     assert worker().devices("llvm")[0]["index"] == 0
 
 
-def test_without_a_platform_there_are_no_devices():
+def test_without_a_platform_there_are_no_devices(request):
     worker()
-    os.mkdir("vendors")
-    assert in_a_fresh_process("print(devices(None))", OCL_ICD_VENDORS=os.path.abspath("vendors")) == "[]"
+    request.getfixturevalue("no_opencl")  # only now, or this process would never find a driver
+    assert in_a_fresh_process("print(devices(None))") == "[]"
 
 
 @pytest.mark.parametrize("earlier", ["", "devices(None)"])
@@ -196,7 +196,7 @@ def test_the_kernel_cache_is_reported_and_survives_damage():
     assert config == Facts(
         kernels="armbench",
         precision="f32",
-        threads=device()["compute_units"] if device()["type"] == "cpu" else None,
+        threads=device()["compute_units"] if device()["type"] == "cpu" else 0,
         device=device()["name"],
         device_type=device()["type"],
         kernel_cache_warm=False,

@@ -45,8 +45,9 @@ class GpuModel(Adapter):
         names = model.get_signature_by_index(self._index)
         self._input_buffers = model.create_input_buffers(self._index)
         self._output_buffers = model.create_output_buffers(self._index)
-        self._inputs = dict(zip(names["inputs"], map(_end, self._input_buffers)))
-        self._outputs = dict(zip(names["outputs"], map(_end, self._output_buffers)))
+        with _logging_to([], settings.verbose):  # asking for a buffer's details makes it look for NPUs again
+            self._inputs = dict(zip(names["inputs"], map(_end, self._input_buffers)))
+            self._outputs = dict(zip(names["outputs"], map(_end, self._output_buffers)))
         for name, end in self._inputs.items():
             if end.shape != settings.shapes[name]:
                 problem = f"LiteRT's GPU takes '{name}' only at the size in the file, {tuple(end.shape)}"
@@ -70,6 +71,7 @@ class GpuModel(Adapter):
         return Facts(
             kernels="LiteRT's WebGPU",
             precision="f32" if self._type == "f32" else precision_of_half(self._answers.values()),
+            threads=0,
             delegated_share=1.0,
             device=adapter["name"] if adapter else None,
             device_type=("cpu" if "CPU" in adapter["type"] else "gpu") if adapter else None,
@@ -95,9 +97,17 @@ def _compile(path: str, settings: Settings) -> tuple[Any, str]:
             model = CompiledModel.from_file(path, options=options)
     except RuntimeError as error:
         refused = _REFUSED.search(log[0])
-        reason = " ".join((refused[1] if refused else str(error)).split())
+        reason = _once_for_each_operator(refused[1]) if refused else " ".join(str(error).split())
         raise Unavailable(f"LiteRT cannot run this model through Vulkan: {reason}") from None
     return model, log[0]
+
+
+def _once_for_each_operator(refusals: str) -> str:
+    """The log has a line for every tensor, which starts with the operator's kind."""
+    by_operator: dict[str, list[str]] = {}
+    for line in refusals.splitlines():
+        by_operator.setdefault(line.partition(":")[0], []).append(line.strip(" ."))
+    return "; ".join(f"{first} (and {len(more)} more)" if more else first for first, *more in by_operator.values())
 
 
 def _end(buffer: Any) -> _End:

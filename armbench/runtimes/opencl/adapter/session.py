@@ -98,7 +98,7 @@ class Session:
         if can_divide and threads and threads < self.device.max_compute_units:
             with contextlib.suppress(cl.Error):  # A device that cannot be divided runs whole, and `threads` says so.
                 self.device = self.device.create_sub_devices([cl.device_partition_property.EQUALLY, threads])[0]
-        self.threads = self.device.max_compute_units if is_cpu else None
+        self.threads = self.device.max_compute_units if is_cpu else 0
         self.context = cl.Context([self.device])
         self.compiled = 0
         self._cache = cache and os.path.join(cache, "opencl-kernels")
