@@ -18,6 +18,7 @@ from armbench.runtimes.opencl.records import PlanFile, Work
 from armbench.runtimes.opencl.tensor import Tensor
 
 ITEMS, CHAINS, STEPS = 4096, 12, 512
+VECTORS_AN_ITEM = 16  # A GPU hides the wait for memory only behind many other items.
 READ_BYTES = tuple(1 << power for power in (18, 20, 22, 24, 26))  # From within a core's cache to past any board's.
 
 
@@ -57,7 +58,8 @@ def probes(device: Device) -> PlanFile:
     # Only a GPU's halves come twice as many to a vector.
     width = 8 if device.half_products and not device.is_cpu else device.width
     defines = {"WIDTH": width, "CHAINS": CHAINS, "HALF_PRODUCTS": int(device.half_products)}
-    for items in (ITEMS // 16, ITEMS):  # A long one fills the device, and a short one slips between interruptions.
+    filling = ITEMS if device.is_cpu else ITEMS * device.cores
+    for items in (ITEMS // 16, filling):  # A long one fills the device, and a short one slips between interruptions.
         plan.begin(f"multiplying in {items} items", "")
         plan.add_work(Work(macs=items * CHAINS * STEPS * width, bytes=0))
         plan.launch("peak_arithmetic", (items,), {"y": y, "items": items, "steps": STEPS, "factor": 0.5}, defines)
@@ -73,7 +75,7 @@ def probes(device: Device) -> PlanFile:
 def _read(plan: Plan, x: Tensor, y: Tensor) -> None:
     """A CPU's items each take a stretch, and a GPU's take neighbouring vectors."""
     width = plan.device.width
-    items = 64 if plan.device.is_cpu else ITEMS
+    items = 64 if plan.device.is_cpu else max(ITEMS, x.size // (width * VECTORS_AN_ITEM))
     count = x.size // (items * width)
     item_pitch, pitch = (count * width, width) if plan.device.is_cpu else (width, items * width)
     arguments = {"x": x, "y": y, "items": items, "count": count, "item_pitch": item_pitch, "pitch": pitch}

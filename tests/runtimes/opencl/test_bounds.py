@@ -1,9 +1,10 @@
 """Each layer's work, the device's peaks, and the bound that they set."""
 
 import pytest
-from opencl_cases import SAME, conv, dense, given, graph_of, planned, worker
+from opencl_cases import MALI, SAME, conv, dense, given, graph_of, planned, target, worker
 
 from armbench.measure.layer_times import by_layer, from_events
+from armbench.runtimes.opencl import bounds
 from armbench.worker.messages import Bound, Event
 
 
@@ -40,6 +41,13 @@ def test_a_probe_that_met_a_slow_spell_does_not_lower_the_peak(slowdowns):
     probes = [({"macs": 5e6, "bytes": 0}, 1e-3), ({"macs": 0, "bytes": 1e6}, 5e-5)]
     peaks = worker().Peaks([(work, seconds * slowdown) for slowdown in slowdowns for work, seconds in probes])
     assert (peaks.macs, peaks.bandwidth(1e6)) == pytest.approx((5e9, 2e10))
+
+
+def test_the_probes_grow_to_fill_a_large_gpu():
+    """An H100 has 132 cores, each of which holds 2,048 items at once."""
+    launches = bounds.probes(target(MALI | {"compute_units": 132}))["launches"]
+    for kernel in ("peak_arithmetic", "peak_reading"):
+        assert max(launch["items"][0] for launch in launches if launch["kernel"] == kernel) > 0.9 * 132 * 2048
 
 
 def test_a_layers_share_counts_all_its_steps():
