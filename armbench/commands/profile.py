@@ -25,7 +25,7 @@ from armbench.measure.subject import Subject, load_subject
 from armbench.options import Options, TimingOptions, flag
 from armbench.options.flags import parse_run_line
 from armbench.results import store
-from armbench.results.record import Profile, Result
+from armbench.results.record import Notice, Profile, Result
 from armbench.runtimes.runtime import CPU_TARGETS, Runtime
 from armbench.support import progress
 from armbench.support.errors import UsageError
@@ -39,6 +39,7 @@ from armbench.worker.counters import COUNTED_A_SECOND
 
 PROFILED_S, MAX_PROFILED_RUNS = 1.0, 200
 ALONE_S = 0.03
+SWAMPED = 3  # times the whole model's time. Past it, the layers' sum is mostly the cost of timing them
 _ALONE = "alone, as a model of its own, since the runtime has no profiler for Python"
 _ONLY_FOR_RUN = {*(option.name for option in fields(TimingOptions)), "labels", "save_output", "timer_file"} - {"runs"}
 
@@ -151,9 +152,16 @@ def _timed(recording: Recording) -> Profile:
     else:
         method = f"each operator timed {_ALONE}"
         costs = list(each_alone(job, instance, lambda: instance.time(ALONE_S, runs or 3, "profile").median))
-    total = duration(sum(step.amount for step in costs))
-    method += f"; the layers add up to {total}, and the whole model took {duration(whole_s)}"
+    total_s = sum(step.amount for step in costs)
+    method += f"; the layers add up to {duration(total_s)}, and the whole model took {duration(whole_s)}"
+    if total_s > SWAMPED * whole_s:
+        recording.warn(_swamped(total_s / whole_s))
     return Profile(method=method, layers=by_layer(costs, job.subject.model.graph))
+
+
+def _swamped(ratio: float) -> Notice:
+    message = f"The layers add up to {ratio:.0f} times the whole model, so the rows mostly show the cost of profiling."
+    return Notice("rough-profile", message, "Trust only a row that stands far above the others.")
 
 
 def _counted(recording: Recording) -> Profile:

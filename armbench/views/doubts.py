@@ -28,6 +28,7 @@ MEANINGS = {
     "slow-kernels": "some layers ran on the runtime's slow reference kernels",
     "other-precision": "the arithmetic was not in the precision that was asked for",
     "cold": "one first run with no warm-up, not to be compared with warm timings",
+    "rough-profile": "timing each layer cost far more than the layers themselves",
     "unchecked": "the answer was not independently checked",
     "weak-check": "the check passed, but it would have missed many faults",
     "own-tolerance": "the answer was checked with a tolerance that was set by hand",

@@ -10,6 +10,7 @@ import armbench
 from armbench.formats.format import Step
 from armbench.machines.machine import Machine
 from armbench.measure.layer_times import by_layer, from_events
+from armbench.runtimes.instance import Instance
 from armbench.worker.messages import Event
 
 LENET_MACS = {"conv1": 288_000, "conv2": 1_600_000, "ip1": 400_000, "ip2": 5000}
@@ -104,6 +105,13 @@ def test_a_trace_is_saved_from_python_but_never_over_an_input():
         armbench.profile(model, save_trace=model)
     armbench.profile(model, runs=3, save_trace="traces/mine.json")
     assert json.loads(Path("traces/mine.json").read_text())["traceEvents"]
+
+
+@pytest.mark.parametrize(("layer_s", "is_marked"), [(0.0025, False), (0.0035, True)])
+def test_layers_that_add_up_to_far_more_than_the_model_are_marked(layer_s, is_marked, plugins, monkeypatch):
+    """The whole model takes 1 ms on the scripted clock."""
+    monkeypatch.setattr(Instance, "profile", lambda self, count: [Event("dense", "Gemm", layer_s)] * count)
+    assert ("rough-profile" in codes(armbench.profile("logreg", runtime="scripted", runs=3))) == is_marked
 
 
 def test_throttling_marks_a_profile(monkeypatch):
