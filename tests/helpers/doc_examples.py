@@ -99,7 +99,8 @@ class Reader:
             "ARMBENCH_CONFIG": str(home / "hosts.json"),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "PIP_NO_INDEX": "1",
-            "COLUMNS": "100",
+            # On a narrow screen, the marks of a busy machine would push columns out of a table.
+            "COLUMNS": os.environ.get("ARMBENCH_TEST_COLUMNS", "200"),
         }
 
     def follow(self, examples):
@@ -129,7 +130,7 @@ class Reader:
         stand_ins.provide_for(commands)
 
     def _run(self, example, command, shown):
-        """Prints what the command did, so that `pytest -s` gives the output to put in the page."""
+        """Prints what the command did, so that `ARMBENCH_TEST_COLUMNS=100 pytest -s` gives the output for the page."""
         before = _seconds_of_children()
         done = subprocess.run(
             command, env=self.environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
