@@ -136,8 +136,9 @@ class Recording:
         self._described = True
         log = instance.worker.printed()  # before `describe`, which may load the model again
         known = {name: value for name, value in asdict(instance.describe()).items() if value is not None}
-        config = replace(self.result.config, **known)
-        self.result.config = replace(config, threads=config.threads or None)
+        if known.get("threads") == 0:  # it uses none, so the number that was asked for must not stand
+            known["threads"] = None
+        self.result.config = replace(self.result.config, **known)
         self.warn(*run_notices(self.result, self.subject, self._backend, log))
 
     def keep_answers(self, first: Arrays, last: Arrays) -> None:

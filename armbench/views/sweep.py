@@ -102,7 +102,8 @@ def _of_runner_up(label: str, rival: Entry) -> str:
 def _of_default(report: ComparisonReport) -> str:
     (comparison,), (_, default) = report.comparisons, report.results
     config = default.config
-    what = f"{config.runtime} in {default.model.type} on {threads(config.threads) if config.threads else config.device}"
+    where = threads(config.threads) if config.threads else config.device
+    what = f"{config.runtime} in {default.model.type} on {where}"
     cost = f"{_times_as_long(comparison.ratio, comparison.ci95)}, and needs {size(default.peak_rss_bytes)}"
     return f"The plain default, {what}, takes {cost}."
 

@@ -66,7 +66,7 @@ class Settings:
 class Facts:
     """What really ran, as the runtime tells it. Each is a field of the result's `config`; None is unknown.
 
-    `threads` is 0 where their number plays no part, as on a GPU.
+    `threads` is 0 if --threads has no effect, as when a GPU does all the work. The result then has null.
     """
 
     kernels: str | None = None

@@ -25,7 +25,7 @@ Run = tuple[str, Options]
 
 
 class Offer(NamedTuple):
-    """A `target` of None is the one that was asked for, or else the CPU."""
+    """A runtime and target that a machine can run. A `target` of None is the one asked for, or else the CPU."""
 
     runtime: Runtime
     target: str | None = None
@@ -102,7 +102,7 @@ class EveryRuntime:
         return installed
 
     def _accelerator(self, runtime: Runtime, target: str, options: Options) -> Offer | None:
-        """A device that is only software on the CPU would never be shipped, and takes long to lose."""
+        """None if the target does not work, or is software on the CPU: that is never shipped, and is slow to time."""
         name, by_name = f"{runtime.name} on {target}", f"--runtime {runtime.name} --target {target}"
         try:
             config = try_out(runtime, target, options).result.config

@@ -18,7 +18,7 @@ from armbench.runtimes.opencl.records import PlanFile, Work
 from armbench.runtimes.opencl.tensor import Tensor
 
 ITEMS, CHAINS, STEPS = 4096, 12, 512
-VECTORS_AN_ITEM = 16  # A GPU hides the wait for memory only behind many other items.
+VECTORS_AN_ITEM = 16  # Few, so that a GPU has many items to run while others wait for memory.
 READ_BYTES = tuple(1 << power for power in (18, 20, 22, 24, 26))  # From within a core's cache to past any board's.
 
 
@@ -58,8 +58,9 @@ def probes(device: Device) -> PlanFile:
     # Only a GPU's halves come twice as many to a vector.
     width = 8 if device.half_products and not device.is_cpu else device.width
     defines = {"WIDTH": width, "CHAINS": CHAINS, "HALF_PRODUCTS": int(device.half_products)}
-    filling = ITEMS if device.is_cpu else ITEMS * device.cores
-    for items in (ITEMS // 16, filling):  # A long one fills the device, and a short one slips between interruptions.
+    few_items = ITEMS // 16  # A short launch slips between interruptions.
+    many_items = ITEMS if device.is_cpu else ITEMS * device.cores  # A long one fills the device.
+    for items in (few_items, many_items):
         plan.begin(f"multiplying in {items} items", "")
         plan.add_work(Work(macs=items * CHAINS * STEPS * width, bytes=0))
         plan.launch("peak_arithmetic", (items,), {"y": y, "items": items, "steps": STEPS, "factor": 0.5}, defines)

@@ -45,7 +45,7 @@ class GpuModel(Adapter):
         names = model.get_signature_by_index(self._index)
         self._input_buffers = model.create_input_buffers(self._index)
         self._output_buffers = model.create_output_buffers(self._index)
-        with _logging_to([], settings.verbose):  # asking for a buffer's details makes it look for NPUs again
+        with _captured_log(settings.verbose):  # asking for a buffer's details makes LiteRT look for NPUs again
             self._inputs = dict(zip(names["inputs"], map(_end, self._input_buffers)))
             self._outputs = dict(zip(names["outputs"], map(_end, self._output_buffers)))
         for name, end in self._inputs.items():
@@ -91,9 +91,8 @@ def chosen_device(path: str) -> str | None:
 def _compile(path: str, settings: Settings) -> tuple[Any, str]:
     """With the CPU as well, it would run what the GPU refuses there, and still call the model fully accelerated."""
     options = Options(HardwareAccelerator.GPU, gpu_options=GpuOptions(enforce_f32=settings.type == "f32"))
-    log: list[str] = []
     try:
-        with _logging_to(log, settings.verbose):
+        with _captured_log(settings.verbose) as log:
             model = CompiledModel.from_file(path, options=options)
     except RuntimeError as error:
         refused = _REFUSED.search(log[0])
@@ -116,13 +115,17 @@ def _end(buffer: Any) -> _End:
 
 
 @contextmanager
-def _logging_to(log: list[str], verbose: bool) -> Iterator[None]:
-    """It warns of every NPU that the machine lacks. With a prefix, those lines are not taken for warnings."""
+def _captured_log(verbose: bool) -> Iterator[list[str]]:
+    """Gives a list, whose one item is what LiteRT printed, once the block has ended.
+
+    LiteRT warns of every NPU that the machine lacks. With a prefix, those lines are not taken for warnings.
+    """
+    log: list[str] = []
     stderr = os.dup(2)
     with tempfile.TemporaryFile("w+", errors="replace") as file:
         os.dup2(file.fileno(), 2)
         try:
-            yield
+            yield log
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)
