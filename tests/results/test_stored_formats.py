@@ -3,13 +3,16 @@
 import json
 
 import numpy as np
+import pytest
 from support import ROOT, cli
 
+import armbench
 from armbench.commands.stored import read_result
 from armbench.machines import hosts
 from armbench.runtimes.opencl.tuning import Tuning
 
 FIXTURES = ROOT / "tests" / "fixtures"
+RESULTS = [FIXTURES / "result_v1.json", *sorted((FIXTURES / "results-1").iterdir())]
 
 
 def assert_holds(now, then):
@@ -24,10 +27,22 @@ def assert_holds(now, then):
         assert now == then
 
 
-def test_a_result():
-    path = FIXTURES / "result_v1.json"
-    assert_holds(read_result(path).to_dict(), json.loads(path.read_text()))
-    assert "lenet" in cli("report", path).stdout
+@pytest.mark.parametrize("path", RESULTS, ids=lambda path: path.stem)
+def test_a_result(path):
+    stored = json.loads(path.read_text())
+    assert_holds(read_result(path).to_dict(), stored)
+    assert [row["model"] for row in armbench.report(path, output="report.html").rows] == [stored["model"]["name"]]
+
+
+def test_a_bundle():
+    result = armbench.run(FIXTURES / "bundle-1-litert", once=True)
+    assert (result.config.runtime, result.check.passed) == ("litert", True)
+
+
+def test_the_note_of_an_exported_param_file():
+    np.save("x.npy", [[0, 0, 0, 0]])
+    result = armbench.run(FIXTURES / "note_v1.param", input="x.npy", once=True)
+    assert result.outputs["y"].tolist() == [[0, 0, 0, 0]]
 
 
 def test_a_tuner_file(tmp_path):
