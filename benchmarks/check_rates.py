@@ -9,6 +9,7 @@ from collections import Counter
 from common import HERE, report, scratch_folder
 
 sys.path.insert(0, str(HERE.parent / "tests" / "helpers"))
+from data_files import DATA
 from mutations import models_of_every_kind, options_at, try_faults
 
 FAULTS_OF_EACH_KIND = 3  # for each model and runtime
@@ -18,7 +19,7 @@ def main():
     with scratch_folder():
         for type in sys.argv[1:] or ("f32", "f16", "int8"):
             total = Counter()
-            for name, (model, options) in models_of_every_kind(HERE.parents[1] / "shared" / "data").items():
+            for name, (model, options) in models_of_every_kind(DATA).items():
                 counts, missed = try_faults(model, type, FAULTS_OF_EACH_KIND, **options_at(type, options))
                 total += counts
                 print(f"  {name}, {type}: {dict(counts)}", *missed, sep="; missed ", flush=True)

@@ -3,15 +3,16 @@
 import contextlib
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from armbench.measure.job import open_job
-from armbench.measure.statistics import ratio_estimate
 from armbench.measure.subject import load_subject
 from armbench.options import Options
+from armbench.ranking.statistics import median_interval
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = Path(sys.executable).parent
@@ -48,7 +49,7 @@ def report(what, figure, met, target):
 
 
 def report_ratio(what, ratios, at_most):
-    ratio, interval = ratio_estimate(ratios)
+    ratio, interval = statistics.median(ratios), median_interval(ratios)
     bounds = f" ({interval[0]:.3f} to {interval[1]:.3f})" if interval else ""
     report(what, f"{ratio:.3f}x{bounds}", ratio <= at_most, f"<= {at_most}x")
 

@@ -4,6 +4,7 @@ Names on the command line limit the run. MiniLM comes from Hugging Face, and ViT
 """
 
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -13,15 +14,14 @@ import pytest
 from common import HERE, PROGRAMS, RUNTIMES, in_turns, job_for, report, report_ratio, scratch_folder
 
 import armbench
-from armbench.measure.statistics import ratio_estimate
 
 sys.path.insert(0, str(HERE.parent / "tests" / "helpers"))
 import real_models
+from data_files import DATA
 
-DATA = HERE.parents[1] / "shared" / "data"
 MODELS = {
-    "yolox": lambda: DATA / "modern" / "yolox_nano.onnx",
-    "yolo11": lambda: DATA / "modern" / "yolo11n_random.onnx",
+    "yolox": lambda: DATA / "modern/yolox_nano.onnx",
+    "yolo11": lambda: DATA / "modern/yolo11n_random.onnx",
     "minilm": real_models.minilm,
     "vit": lambda: real_models.vit("dynamo"),
 }
@@ -60,7 +60,7 @@ def report_speed(name, path, options):
         ratios = in_turns(lambda: converted.time(BLOCK_S, 1).median, lambda: original.time(BLOCK_S, 1).median, ROUNDS)
         delegated = converted.describe().delegated_share
     report_ratio(f"{name}: LiteRT ({delegated:.0%} in XNNPACK) over onnxruntime", ratios, TARGET)
-    if ratio_estimate(ratios)[0] > TARGET:
+    if statistics.median(ratios) > TARGET:
         for runtime in RUNTIMES:
             print_profile(path, runtime, options)
 
@@ -75,7 +75,7 @@ def print_profile(path, runtime, options):
 
 def main():
     with scratch_folder():
-        _, floor_bytes = export_cost(DATA / "onnx" / "mnist.onnx", {})
+        _, floor_bytes = export_cost(DATA / "onnx/mnist.onnx", {})
         print(f"The floor, which is the memory of converting a 26 kB model: {floor_bytes / 1e6:.0f} MB")
         paths = {}
         for name in sys.argv[1:] or MODELS:

@@ -12,8 +12,10 @@ from common import HERE, PROGRAMS, Bare, in_turns, report, report_ratio, scratch
 
 import armbench
 
-DATA = HERE.parents[1] / "shared" / "data"
-MODEL, COCO = str(DATA / "modern" / "yolox_nano.onnx"), DATA / "coco50"
+sys.path.insert(0, str(HERE.parent / "tests" / "helpers"))
+from data_files import DATA
+
+MODEL, COCO = str(DATA / "modern/yolox_nano.onnx"), DATA / "coco50"
 FEW, MANY = 50, 300
 KEPT_BYTES = 20_000  # for each picture, whose output is 1,200,000 bytes
 

@@ -8,12 +8,14 @@ from functools import partial
 import psutil
 from common import PROGRAMS, RUNTIMES, Bare, in_turns, job_for, report_ratio, scratch_folder
 
+from armbench.worker.messages import Turn
+
 
 def test_time(runtime):
     def one_pair_of_processes():
         with job.start() as ours, Bare(job.artifact.path, job.backend.threads) as bare:
             return statistics.median(
-                in_turns(lambda: ours.time(0, 100, settle=True).median, partial(bare.time, 100), 12)
+                in_turns(lambda: ours.time(0, 100, turn=Turn(settle=True)).median, partial(bare.time, 100), 12)
             )
 
     with job_for("lenet", runtime=runtime) as job:

@@ -11,7 +11,7 @@ from common import job_for
 
 from armbench.integrations.mlperf import settings as rules
 from armbench.integrations.mlperf.loadgen import LoadGen
-from armbench.measure.statistics import median_interval
+from armbench.ranking.statistics import median_interval
 
 MODEL, SCENARIO, TARGET = "mobilenet_v1", "SingleStream", 1.03
 INFERENCES = 15  # in a turn

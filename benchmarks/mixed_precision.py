@@ -8,8 +8,10 @@ from common import HERE, RUNTIMES, report, scratch_folder
 
 import armbench
 
-DATA = HERE.parents[1] / "shared" / "data"
-MODEL, PICTURES = DATA / "modern" / "yolox_nano.onnx", DATA / "coco50" / "instances.json"
+sys.path.insert(0, str(HERE.parent / "tests" / "helpers"))
+from data_files import DATA
+
+MODEL, PICTURES = DATA / "modern/yolox_nano.onnx", DATA / "coco50/instances.json"
 TASK = "detect:yolox"
 
 

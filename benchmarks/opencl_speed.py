@@ -13,6 +13,7 @@ import functools
 import os
 import platform
 import shlex
+import sys
 import time
 
 from common import HERE, job_for, report, scratch_folder
@@ -21,20 +22,22 @@ import armbench
 from armbench.measure.job import Job
 from armbench.runtimes import registry
 from armbench.runtimes.opencl import adapter, bounds
-from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.device import DeviceTraits
 from armbench.runtimes.opencl.tuner import Tuning, tune
 from armbench.worker.messages import Settings
 
-MODERN = HERE.parents[1] / "shared" / "data" / "modern"
+sys.path.insert(0, str(HERE.parent / "tests" / "helpers"))
+from data_files import DATA
+
 # Each model, and the most of the fastest other runtime's time that it may take.
 MODELS = {
     "vgg16": ("vgg16", 0.5),
     "resnet50": ("resnet50", 0.85),
     "mobilenet_v1": ("mobilenet_v1", 1.0),
     "mobilenet_v2": ("mobilenet_v2", 1.0),
-    "yolox_nano": (str(MODERN / "yolox_nano.onnx"), 1.15),
-    "yolo11n": (str(MODERN / "yolo11n_random.onnx"), 1.15),
-    "mobilevit": (str(MODERN / "mobilevit_xxs_random.onnx"), 1.15),
+    "yolox_nano": (str(DATA / "modern/yolox_nano.onnx"), 1.15),
+    "yolo11n": (str(DATA / "modern/yolo11n_random.onnx"), 1.15),
+    "mobilevit": (str(DATA / "modern/mobilevit_xxs_random.onnx"), 1.15),
 }
 FROM_GPU = ("mobilenet_v2", "yolo11n")  # Between them, they have every method of convolution.
 TUNER_TARGET = 1.1
@@ -73,12 +76,12 @@ def in_milliseconds(times: dict[str, float]) -> str:
     return ", ".join(f"{name} {seconds * 1e3:.4g} ms" for name, seconds in times.items())
 
 
-def tuned_from(job: Job, start: Device, path: str) -> str:
+def tuned_from(job: Job, start: DeviceTraits, path: str) -> str:
     """All the models share the file, so a shape that two have is searched once."""
     began, tuning = time.perf_counter(), Tuning.load(path)
     settings = Settings(threads=job.backend.threads, cache=os.environ["ARMBENCH_CACHE"])
     trial, layer_times = (functools.partial(function, settings) for function in (adapter.trial, adapter.layer_times))
-    device = Device.from_facts(job.backend.device.facts)
+    device = DeviceTraits.from_facts(job.backend.device.facts)
     try:
         tune(job.subject.model.graph, device, None, tuning, trial, layer_times, lambda *_: None, start)
     finally:
@@ -89,7 +92,7 @@ def tuned_from(job: Job, start: Device, path: str) -> str:
 
 def peak_gflops(job: Job) -> float:
     session = adapter.Session(None, job.backend.threads, os.environ["ARMBENCH_CACHE"])
-    probes = bounds.probes(Device.from_facts(session.facts))
+    probes = bounds.probes(DeviceTraits.from_facts(session.facts))
     timings = [timing for _ in range(PROBINGS) for timing in adapter.time_probes(session, probes)]
     return 2e-9 * adapter.Peaks(timings).macs
 
@@ -119,10 +122,10 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
         facts, macs = job.backend.device.facts, job.subject.model.graph.macs
         if facts["type"] != "cpu":
             raise SystemExit(f"{facts['name']} does not run on the same cores as the other runtimes")
-        tuned = None if arguments.untuned else tuned_from(job, Device.from_facts(facts), "tuned.json")
+        tuned = None if arguments.untuned else tuned_from(job, DeviceTraits.from_facts(facts), "tuned.json")
         from_gpu = None
         if tuned and name in arguments.from_gpu:
-            from_gpu = tuned_from(job, Device.from_facts(facts | {"type": "gpu"}), "from-gpu.json")
+            from_gpu = tuned_from(job, DeviceTraits.from_facts(facts | {"type": "gpu"}), "from-gpu.json")
         if arguments.tune_only:
             return
         peak = peak_gflops(job)

@@ -4,9 +4,10 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, missing, virtual_python
+from data_files import DATA
+from support import ROOT, virtual_python
 
-from armbench.runtimes import registry
+from armbench.support.plugins import added_by_packages
 from armbench.worker import telemetry
 
 telemetry.switch_off()  # before any test module imports a runtime
@@ -33,10 +34,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def data():
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        missing("the test data in ../shared/data")
-    return folder
+    return DATA
 
 
 @pytest.fixture(scope="session")
@@ -53,7 +51,7 @@ def arm_python(private_settings):
 @pytest.fixture
 def seven(data):
     """The first MNIST test digit as a .npy file, with pixels divided by 256."""
-    with gzip.open(data / "mnist" / "t10k-images-idx3-ubyte.gz") as file:
+    with gzip.open(data / "mnist/t10k-images-idx3-ubyte.gz") as file:
         pixels = np.frombuffer(file.read(16 + 784)[16:], np.uint8)
     np.save("seven.npy", pixels.reshape(1, 1, 28, 28) / 256)
     return "seven.npy"
@@ -77,12 +75,12 @@ def no_opencl(tmp_path, monkeypatch):
 
 @pytest.fixture
 def plugins(monkeypatch):
-    """Installs the packages in helpers/plugins, which add the runtimes `toy` and `scripted`."""
+    """Installs the packages in helpers/plugins, which add the runtimes `toy` and `scripted`, and a workload."""
     folder = str(ROOT / "tests" / "helpers" / "plugins")
     # Undoing syspath_prepend would also drop the folders that onnxruntime adds to the path on import.
     sys.path.insert(0, folder)
     monkeypatch.setenv("PYTHONPATH", folder)
-    registry._added.cache_clear()
+    added_by_packages.cache_clear()
     yield
     sys.path.remove(folder)
-    registry._added.cache_clear()
+    added_by_packages.cache_clear()

@@ -1,7 +1,9 @@
 """What may import what, and who may know of a runtime."""
 
 import ast
+import collections
 import graphlib
+import re
 import subprocess
 import sys
 
@@ -18,11 +20,13 @@ LAYERS = [
     {"commands"},
     {"integrations", "training"},
     {"views"},
+    {"reporting"},
     {"measure"},
+    {"ranking"},
     {"quantising"},
     {"checking", "tasks"},
     {"datasets"},
-    {"runtimes"},
+    {"runtimes", "workloads"},
     {"machines"},
     {"loading"},
     {"models"},
@@ -34,6 +38,7 @@ LAYERS = [
     {"support"},
     {"worker", "weights"},
 ]
+ON_BOARD = r"^armbench\.worker\.|\.adapter|\.loop$|\.infer$"
 FINALIZE = ("armbench.frontend.stream", "armbench.measure.session")  # Stream.finalize has to start a worker
 
 
@@ -86,6 +91,11 @@ def test_no_modules_import_each_other_in_a_circle():
     assert len(list(graphlib.TopologicalSorter(needs).static_order())) == len(TREES)
 
 
+def test_no_folder_is_a_flat_heap():
+    sizes = collections.Counter(path.parent.relative_to(ROOT) for path in PATHS)
+    assert {folder: count for folder, count in sizes.items() if count >= 20} == {}
+
+
 def names_of_runtimes(tree):
     return [node for node in ast.walk(tree) if isinstance(node, ast.Constant) and node.value in BUILT_IN]
 
@@ -103,7 +113,7 @@ def test_only_its_own_folder_names_or_imports_a_runtime():
         assert folders & set(BUILT_IN) <= {own}, module
 
 
-@pytest.mark.parametrize("module", [name for name in TREES if name.startswith("armbench.worker") or ".adapter" in name])
+@pytest.mark.parametrize("module", [name for name in TREES if re.search(ON_BOARD, name)])
 def test_what_runs_on_the_board_needs_only_the_worker_and_parses_as_python_38(module):
     tree = ast.parse(ast.unparse(TREES[module]), feature_version=(3, 8))
     running = [node for node in tree.body if not (isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test))]

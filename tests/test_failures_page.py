@@ -162,8 +162,9 @@ def an_input_in_another_layout(fixture):
 
 @gives("holds boxes")
 def a_detector_of_unknown_family(fixture):
-    Path("data").symlink_to(fixture("data"))
-    return said("eval data/modern/yolox_nano.onnx --dataset data/coco50/instances.json")
+    for name in ("modern/yolox_nano.onnx", "coco50"):
+        Path(Path(name).name).symlink_to(fixture("data") / name)
+    return said("eval yolox_nano.onnx --dataset coco50/instances.json")
 
 
 @gives("how pictures are preprocessed")

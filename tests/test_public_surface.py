@@ -15,4 +15,5 @@ def test_the_public_surface_is_as_pinned():
 def test_the_tool_notices_a_loss():
     pinned = ["command run --a --b", "keyword x"]
     assert TOOL["lost"](pinned, ["command run --a --b --c", "keyword x", "keyword y"]) == []
-    assert TOOL["lost"](pinned, ["command run --a"]) == pinned
+    assert TOOL["lost"](pinned, ["command run --a"]) == ["--b", "x"]
+    assert TOOL["is_in_changelog"]("sweep.best.confirmation.sets") and not TOOL["is_in_changelog"]("sweep.best.loss")

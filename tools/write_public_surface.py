@@ -1,6 +1,7 @@
-"""Write tests/public_surface.txt from the code. It refuses to lose anything that the file already holds."""
+"""Write tests/public_surface.txt from the code. It refuses to lose a name that CHANGELOG.md does not mention."""
 
 import inspect
+import re
 import runpy
 import sys
 from dataclasses import fields
@@ -11,9 +12,11 @@ import msgspec
 import armbench
 from armbench import frontend, xopenme
 from armbench.options import Options
+from armbench.results.quantities import Quantity
 from armbench.results.reports import SweepReport, TraceReport
 from armbench.runtimes.runtime import Runtime
 from armbench.worker.adapter import Adapter, Event, Facts, Settings
+from armbench.workloads.workload import Workload
 
 TOOLS = Path(__file__).resolve().parent
 PINNED = TOOLS.parent / "tests" / "public_surface.txt"
@@ -44,19 +47,26 @@ def public_surface():
             yield f"python {module.__name__}.{name} {' '.join(arguments)}".rstrip()
     for path, kind in {"result": armbench.Result, "sweep": SweepReport, "trace": TraceReport}.items():
         yield from json_keys(kind, path)
-    for seam in (Runtime, Adapter, Settings, Facts, Event):
+    for seam in (Runtime, Adapter, Settings, Facts, Event, Workload, Quantity):
         members = {name for name in (*vars(seam), *seam.__annotations__) if not name.startswith("_")}
         yield f"python {seam.__module__}.{seam.__name__} {' '.join(sorted(members))}"
 
 
 def lost(pinned, current):
-    """The pinned lines that no current line still says all of."""
+    """The pinned words that the current line of the same name no longer has. A JSON key goes by its whole path."""
     now = {tuple(line.split()[:2]): set(line.split()) for line in current}
-    return [line for line in pinned if not set(line.split()) <= now.get(tuple(line.split()[:2]), set())]
+    return [word for words in map(str.split, pinned) for word in words[1:] if word not in now.get(tuple(words[:2]), ())]
+
+
+def is_in_changelog(name):
+    """In backquotes in a table's first column, by itself or as part of a record that is named there."""
+    changelog = (TOOLS.parent / "CHANGELOG.md").read_text()
+    mentioned = re.findall(r"`([^`]*)`", " ".join(re.findall(r"^\| (.*?) \|", changelog, re.M)))
+    return any(f".{mention}." in f".{name}." for mention in mentioned)
 
 
 if __name__ == "__main__":
     lines = list(public_surface())
-    if gone := lost(PINNED.read_text().splitlines(), lines):
-        sys.exit("\n".join(["This would take away from the public surface:", *gone]))
+    if gone := [name for name in lost(PINNED.read_text().splitlines(), lines) if not is_in_changelog(name)]:
+        sys.exit("\n".join(["Give an upgrade step in CHANGELOG.md for each of these, or keep it:", *gone]))
     PINNED.write_text("\n".join(lines) + "\n")

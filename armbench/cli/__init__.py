@@ -104,6 +104,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if "--json" in arguments:
         print(json.dumps({"status": "failed", "error": message} | ({"result": unsaved.to_dict()} if unsaved else {})))
     elif unsaved:
-        importlib.import_module("armbench.views.screen").show(unsaved)
+        importlib.import_module("armbench.views.terminal.result").show(unsaved)
     print(f"armbench: {message}", file=sys.stderr)
     sys.exit(status)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,6 +16,9 @@ from armbench.results import store
 from armbench.results.record import Result
 from armbench.support import log
 from armbench.support.errors import UsageError
+
+if TYPE_CHECKING:
+    from armbench.reporting.table import Block
 
 PREPARING = (o.ModelOptions, o.RuntimeOptions, o.TypeOptions, o.MachineOptions, o.CheckOptions)
 RUNNING = (*PREPARING, o.TimingOptions, o.InputOptions, o.PictureOptions, o.StoreOptions)
@@ -32,12 +35,15 @@ _LIMITS = {
     "--max-latency": ("TIME", "A limit on the median, as 33ms, or on a tail, as p99:33ms."),
     "--max-memory": ("SIZE", "A limit on the worker's peak memory, such as 200MB."),
 }
+MAX = click.option(
+    "--max", metavar="NAME=VALUE", multiple=True, help="The most that a figure may be, such as setup_s=2s."
+)
 
 
 def limit_flags(function: Callable[..., int]) -> Callable[..., int]:
     for name, (metavar, help) in reversed(_LIMITS.items()):
         function = click.option(name, metavar=metavar, help=help)(function)
-    return function
+    return MAX(function)
 
 
 def _be_verbose(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -121,8 +127,20 @@ def finish(result: Result, as_json: bool, flags: dict[str, Any]) -> int:
     return exit_status(result)
 
 
+def show_blocks(blocks: Iterable[Block], format: str) -> None:
+    """In the --format that was asked for."""
+    from armbench.views.markdown import as_markdown
+    from armbench.views.terminal.layout import put
+
+    if format == "markdown":
+        print(as_markdown(blocks), end="")
+    else:
+        put(*blocks)
+
+
 def show(result: Result, all_layers: bool = False) -> None:
-    from armbench.views import quantisation, screen
+    from armbench.views.terminal import quantisation
+    from armbench.views.terminal import result as screen
 
     if result.quantisation:
         quantisation.show_quantisation(result.quantisation)
@@ -130,7 +148,8 @@ def show(result: Result, all_layers: bool = False) -> None:
 
 
 def say_saved(results: Sequence[Result], flags: dict[str, Any], other_file: str | None = None) -> None:
-    from armbench.views.layout import Whole, put
+    from armbench.reporting.table import Whole
+    from armbench.views.terminal.layout import put
 
     paths = [store.path_of(result, flags.get("results") or o.DEFAULT_FOLDER) for result in results]
     if lines := [Whole(f"Saved {path}", "dim") for path in (*paths, other_file) if path]:

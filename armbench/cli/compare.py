@@ -5,17 +5,16 @@ from typing import Any
 import click
 
 import armbench
-from armbench.cli.common import FORMAT, MARGIN, RUNNING, command
+from armbench.cli.common import FORMAT, MARGIN, RUNNING, command, show_blocks
 from armbench.options.flags import given
-from armbench.views import markdown
-from armbench.views.screens import show_comparison
+from armbench.reporting.comparison import blocks
 
 _GATE_STATUS = {"failed": 1, "inconclusive": 3}
 
 
 @command(*RUNNING, without=["sustain", "interval", "labels", "save_output", "timer_file"])
 @click.argument("candidates", nargs=-1, required=True, metavar="A B [C...]")
-@click.option("--by", metavar="WHAT", help="time or instructions. Default: time, but instructions on a virtual board.")
+@click.option("--by", metavar="NAME", help="Which measurement. Default: time, or instructions on a virtual board.")
 @MARGIN
 @click.option("--fail-slower", metavar="PERCENT", help="A gate: exit 1 if one is slower by more, and 3 if unsure.")
 @click.option("--same-answers", is_flag=True, help="A gate: exit 1 if one gives another answer than the first.")
@@ -28,8 +27,6 @@ def compare(candidates: tuple[str, ...], as_json: bool, format: str, **flags: An
     report = armbench.compare(*candidates, **given(flags))
     if as_json:
         print(report.to_json())
-    elif format == "markdown":
-        print(markdown.of_comparison(report))
     else:
-        show_comparison(report)
+        show_blocks(blocks(report), format)
     return _GATE_STATUS.get(report.gate or "", 0) if report.status == "ok" else 1

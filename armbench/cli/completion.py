@@ -15,6 +15,8 @@ from click.shell_completion import BashComplete, CompletionItem, add_completion_
 
 from armbench.cli import COMPLETING, commands
 from armbench.options import TYPE
+from armbench.results.meters import VIRTUAL_PREFIX
+from armbench.results.quantities import STANDARD
 from armbench.results.record import Kind, Status
 
 SHELLS = ("bash", "zsh", "fish")
@@ -92,12 +94,12 @@ def _tasks() -> Iterable[str]:
 def _virtual_boards() -> Iterable[str]:
     from armbench.machines.virtual import boards
 
-    return [boards.PREFIX + name for name in boards.CORES]
+    return [VIRTUAL_PREFIX + name for name in boards.CORES]
 
 
 def _marks() -> Iterable[str]:
-    from armbench.views.rows import MARKS
-    from armbench.views.summary import DOUBTFUL
+    from armbench.reporting.summary import DOUBTFUL
+    from armbench.results.warnings import MARKS
 
     return [DOUBTFUL, *MARKS]
 
@@ -113,7 +115,7 @@ NAMES: dict[str, Names] = {
     "type": lambda: TYPE.names,
     "status": functools.partial(get_args, Status),
     "kind": functools.partial(get_args, Kind),
-    "by": lambda: ("time", "instructions"),
+    "by": lambda: ("time", *STANDARD),
     "cpus": lambda: ("big", "little"),
 }
 

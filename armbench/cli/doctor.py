@@ -20,7 +20,7 @@ def doctor(as_json: bool, **flags: Any) -> int:
 def examine(options: MachineOptions, as_json: bool) -> int:
     """Returns the exit status."""
     from armbench.commands.doctor import diagnose
-    from armbench.views.diagnosis import show_diagnosis
+    from armbench.views.terminal.diagnosis import show_diagnosis
 
     diagnosis = diagnose(options)
     if as_json:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import armbench
-from armbench.cli.common import PREPARING, command, finish
+from armbench.cli.common import MAX, PREPARING, command, finish
 from armbench.options import PictureOptions, StoreOptions
 from armbench.options.flags import given
 
@@ -29,10 +29,11 @@ def scoring_flags(function: Callable[..., int]) -> Callable[..., int]:
 @click.argument("model")
 @click.option("--dataset", metavar="PATH", required=True, help="Pictures or arrays: bare, or with classes or boxes.")
 @scoring_flags
+@MAX
 @click.option("--baseline", metavar="RESULT", help="An earlier result on the same samples, to give the loss against.")
 def eval(model: str, dataset: str, as_json: bool, **flags: Any) -> int:
     """Measure a model's quality: top-1, mAP, or with no labels its fidelity to f32.
 
-    The exit status is 1 if a metric is below its --min.
+    The exit status is 1 if a metric is below its --min, or above its --max.
     """
     return finish(armbench.evaluate(model, dataset, **given(flags)), as_json, flags)

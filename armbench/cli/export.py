@@ -29,7 +29,7 @@ def export(model: str, output: str, as_json: bool, **flags: Any) -> None:
         print(json.dumps({**document, "quantisation": quantisation and quantisation.to_dict()}, indent=2))
     else:
         if quantisation:
-            from armbench.views.quantisation import show_quantisation
+            from armbench.views.terminal.quantisation import show_quantisation
 
             show_quantisation(quantisation)
         what = " and ".join(map(str, paths)) if len(paths) <= 2 else f"{len(paths)} files in {output}"

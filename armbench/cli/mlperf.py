@@ -8,7 +8,8 @@ import click
 import armbench
 from armbench.cli.common import RUNNING, command, finish, given
 from armbench.integrations.mlperf.options import NOT_FOR_LOADGEN, MlperfOptions
-from armbench.views.layout import Whole, put
+from armbench.reporting.table import Whole
+from armbench.views.terminal.layout import put
 
 
 @command(MlperfOptions, *RUNNING, without=NOT_FOR_LOADGEN)

@@ -5,7 +5,8 @@ from typing import Any
 
 from armbench.cli.common import command
 from armbench.options import ModelOptions
-from armbench.views.layout import Table, put
+from armbench.reporting.table import Table
+from armbench.views.terminal.layout import put
 
 
 @command()

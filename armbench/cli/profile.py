@@ -22,7 +22,7 @@ def profile(candidates: tuple[str, ...], all_layers: bool, as_json: bool, **flag
     or the result file of an earlier profile. Options here apply to both.
     """
     from armbench.commands.profile import is_stored, profile_each
-    from armbench.views import layout, profile_pair
+    from armbench.views.terminal import layout, profile_pair
 
     if len(candidates) > 2:
         raise UsageError(f"profile takes one or two models, not {len(candidates)}", "Put a line with options in quotes")

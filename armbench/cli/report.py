@@ -68,7 +68,9 @@ def report(
     """
     from armbench.commands.report import WRITERS, filters_of, format_for, gather, refuse_if_result
     from armbench.commands.stored import json_schema, sources_of
-    from armbench.views import layout, listing, tables
+    from armbench.reporting.table import printable
+    from armbench.views import tables
+    from armbench.views.terminal import layout, listing
 
     refuse_if_result(output)
     if schema:
@@ -78,7 +80,7 @@ def report(
     sources = sources_of(paths, results)
     summary = gather(sources, filters_of(filters, since), output, form)
     for message in summary.skipped:
-        click.echo(f"Skipped: {layout.printable(message)}", err=True)
+        click.echo(f"Skipped: {printable(message)}", err=True)
     if not summary.entries:
         places = ", ".join(map(str, sources))
         if summary.skipped and not summary.filtered_out:

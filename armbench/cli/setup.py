@@ -10,6 +10,7 @@ import click
 from armbench.cli.common import command, given
 from armbench.cli.doctor import examine
 from armbench.options import MachineOptions
+from armbench.options.values import items_of
 from armbench.support.errors import UnsupportedError
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def setup(names: str | None, container: str | None, as_json: bool, **flags: Any)
 
     options = MachineOptions(**given(flags))
     _connection = link_to(options.host)  # held, so that a password is asked for once
-    outcome = set_up(options, [] if names is None else [name.strip() for name in names.split(",")], container)
+    outcome = set_up(options, [] if names is None else items_of(names), container)
     print(*_story(outcome, options.host), "", sep="\n", file=sys.stderr)
     if outcome.unmet:
         raise UnsupportedError(f"could not get {' or '.join(outcome.unmet)}, for the reason above")

@@ -5,18 +5,17 @@ from typing import Any
 import click
 
 import armbench
-from armbench.cli.common import FORMAT, MARGIN, RUNNING, command, limit_flags
+from armbench.cli.common import FORMAT, MARGIN, RUNNING, command, limit_flags, show_blocks
 from armbench.cli.eval import scoring_flags
 from armbench.options.flags import given
-from armbench.views import markdown
-from armbench.views.sweep import show_sweep
+from armbench.reporting.sweep import blocks
 
 
 @command(*RUNNING, without=["sustain", "labels", "save_output", "timer_file"], repeated=["cpus"])
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
 @click.option("-o", "--output", metavar="DIR", help="Write the best as a bundle: its files, settings and a program.")
 @limit_flags
-@click.option("--min-top1", metavar="SHARE", help="The least accuracy on --dataset, such as 95%.")
+@click.option("--by", metavar="NAME", help="The measurement or metric to rank by. Default: the workload's main one.")
 @click.option("--dataset", metavar="PATH", help="Also measure quality on this, where it can change the choice.")
 @scoring_flags
 @click.option("--total-budget", metavar="TIME", help="A bound on the whole sweep. --budget is each row's.")
@@ -35,8 +34,6 @@ def sweep(models: tuple[str, ...], as_json: bool, format: str, **flags: Any) -> 
     report = armbench.sweep(*models, **given(flags))
     if as_json:
         print(report.to_json())
-    elif format == "markdown":
-        print(markdown.of_sweep(report))
     else:
-        show_sweep(report)
+        show_blocks(blocks(report), format)
     return 0 if report.status == "ok" else 1

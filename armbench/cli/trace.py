@@ -8,7 +8,7 @@ import armbench
 from armbench.cli.common import PREPARING, command
 from armbench.options import InputOptions, PictureOptions
 from armbench.options.flags import given
-from armbench.views.screens import show_trace
+from armbench.views.terminal.trace import show_trace
 
 
 @command(*PREPARING, InputOptions, PictureOptions, without=["labels", "save_output", "no_check"])

@@ -13,17 +13,18 @@ from armbench.loading.models import load_model
 from armbench.machines import conditions
 from armbench.machines.counters import counter_finding
 from armbench.machines.machine import Machine
-from armbench.measure.trial import TINY_MODEL, try_out
+from armbench.measure.tryout import TINY_MODEL, try_out
 from armbench.options import MachineOptions, Options
 from armbench.results.record import Notice, System
-from armbench.results.reports import Diagnosis, Finding
+from armbench.results.reports import Diagnosis, Diagnostic
+from armbench.results.warnings import warning
 from armbench.runtimes import registry, vulkan
 from armbench.runtimes.choosing import NoDevice, NotInstalled, how_to_install, is_built_for, not_installed
 from armbench.runtimes.instance import import_runtime
 from armbench.runtimes.runtime import CPU_TARGETS, Runtime
 from armbench.support.errors import ArmbenchError
 from armbench.worker import environment
-from armbench.worker.sensors import Reading
+from armbench.worker.system.sensors import Reading
 
 
 def diagnose(options: MachineOptions) -> Diagnosis:
@@ -55,7 +56,7 @@ def diagnose(options: MachineOptions) -> Diagnosis:
     )
 
 
-def _trials(runtime: Runtime, machine: Machine, options: MachineOptions, has_opencl: bool) -> Iterator[Finding]:
+def _trials(runtime: Runtime, machine: Machine, options: MachineOptions, has_opencl: bool) -> Iterator[Diagnostic]:
     """A runtime that is not installed gets one finding, whatever its targets."""
     for target in runtime.targets_on(machine):
         if target in CPU_TARGETS or (not machine.is_virtual and (target != "cl" or has_opencl)):
@@ -64,24 +65,26 @@ def _trials(runtime: Runtime, machine: Machine, options: MachineOptions, has_ope
                 yield _try(name, runtime, target, machine, options)
             except NotInstalled as error:
                 remedy = how_to_install(runtime, machine) if is_built_for(runtime, machine) else error.remedy
-                yield Finding(name, "missing", "not installed", remedy)
+                yield Diagnostic(name, "missing", "not installed", remedy)
                 return
             except (NoDevice, ConverterMissing) as error:
-                yield Finding(name, "missing", error.cause, error.remedy)
+                yield Diagnostic(name, "missing", error.cause, error.remedy)
             except ArmbenchError as error:
                 yield broken(name, error)
 
 
-def _try(name: str, runtime: Runtime, target: str, machine: Machine, options: MachineOptions) -> Finding:
+def _try(name: str, runtime: Runtime, target: str, machine: Machine, options: MachineOptions) -> Diagnostic:
     if not runtime.takes(load_model(TINY_MODEL, Options())):
-        return Finding(name, "ok", f"{_imported_version(runtime, machine)}, only imported: it runs its own files alone")
+        return Diagnostic(
+            name, "ok", f"{_imported_version(runtime, machine)}, only imported: it runs its own files alone"
+        )
     recording = try_out(runtime, target, options)
-    config = recording.result.config
-    if recording.is_wrong:
-        return Finding(name, "broken", f"{config.runtime_version} gave a wrong answer", "Install another version")
+    config = recording.draft.result.config
+    if recording.draft.finished().status == "wrong":
+        return Diagnostic(name, "broken", f"{config.runtime_version} gave a wrong answer", "Install another version")
     detail = f"{config.runtime_version}, {config.kernels} kernels"
     python = recording.job.backend.machine.python
-    return Finding(name, "ok", detail if python == machine.python else f"{detail}, in {python[0]}")
+    return Diagnostic(name, "ok", detail if python == machine.python else f"{detail}, in {python[0]}")
 
 
 def _imported_version(runtime: Runtime, machine: Machine) -> str:
@@ -91,37 +94,37 @@ def _imported_version(runtime: Runtime, machine: Machine) -> str:
         return import_runtime(worker, runtime).version
 
 
-def _converters(runtimes: list[Runtime]) -> Iterator[Finding]:
+def _converters(runtimes: list[Runtime]) -> Iterator[Diagnostic]:
     """They are this machine's, whichever is examined."""
     for converter in dict.fromkeys(converter for runtime in runtimes for converter in runtime.converters):
         name = f"converter {converter.name}"
         users = " and ".join(runtime.name for runtime in runtimes if converter in runtime.converters)
         if converter.is_installed:
-            yield Finding(name, "ok", f"{converter.version}, on this machine, for {users}")
+            yield Diagnostic(name, "ok", f"{converter.version}, on this machine, for {users}")
         else:
-            yield Finding(name, "missing", f"not on this machine, for {users}", converter.remedy)
+            yield Diagnostic(name, "missing", f"not on this machine, for {users}", converter.remedy)
 
 
-def _firmware(system: System, reading: Reading) -> Iterator[Finding]:
-    if "Raspberry Pi" in (system.board or "") and not system.emulated and "throttle_bits" not in reading:
+def _firmware(system: System, reading: Reading) -> Iterator[Diagnostic]:
+    if "Raspberry Pi" in (system.board or "") and system.meter.is_real and "throttle_bits" not in reading:
         remedy = (
             "Install vcgencmd and join the video group. A container also needs /dev/vcio_gencmd, or an older /dev/vcio"
         )
-        yield Finding("vcgencmd", "missing", "the firmware does not answer, so throttling cannot be seen", remedy)
+        yield Diagnostic("vcgencmd", "missing", "the firmware does not answer, so throttling cannot be seen", remedy)
 
 
-def _loadgen(machine: Machine) -> Finding:
+def _loadgen(machine: Machine) -> Diagnostic:
     if machine.has(LOADGEN_MODULE):
-        return Finding("MLPerf LoadGen", "ok", "installed")
-    return Finding("MLPerf LoadGen", "missing", "only `armbench mlperf` needs it", LOADGEN_INSTALL)
+        return Diagnostic("MLPerf LoadGen", "ok", "installed")
+    return Diagnostic("MLPerf LoadGen", "missing", "only `armbench mlperf` needs it", LOADGEN_INSTALL)
 
 
 def _notices(machine: Machine) -> Iterator[Notice]:
     if machine.system.bits == 32:
         message = "This Python is 32-bit, for which few runtimes have a build."
-        yield Notice("32-bit", message, "Install a 64-bit OS to get the others.")
-    if machine.is_virtual:
+        yield warning("32-bit", message)
+    if machine.meter.counts:
         message = "This board is virtual: answers and counts of instructions are real, and nothing is timed."
-        yield Notice("emulated", message, "For times, use a real board.")
-    elif machine.system.emulated:
-        yield Notice("emulated", "This machine is emulated: answers are real, and times mean nothing.", "Use a board.")
+        yield warning("emulated", message)
+    elif not machine.meter.is_real:
+        yield warning("emulated", "This machine is emulated: answers are real, and times mean nothing.")

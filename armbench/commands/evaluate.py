@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
+from armbench.commands.limiting import goals_for_search
 from armbench.commands.stored import read_result
 from armbench.loading.models import Source
-from armbench.measure import minimums
-from armbench.measure.recording import Recording
-from armbench.measure.samples import Samples
-from armbench.measure.scoring import score
+from armbench.measure.quality.samples import Samples
+from armbench.measure.quality.scoring import score
+from armbench.measure.recording import record
+from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import load_subject
 from armbench.options import Options
+from armbench.ranking.limits import apply_gate, parse_limits
 from armbench.results import store
-from armbench.results.record import Notice, Result
+from armbench.results.record import Result
+from armbench.results.warnings import warning
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
 from armbench.support.log import takes_verbose
@@ -30,29 +33,32 @@ def evaluate(
     label_offset: int | None = None,
     reference: PathLike | None = None,
     baseline: Result | PathLike | None = None,
+    max: Any = None,
     **options: Any,
 ) -> Result:
     """Do what `armbench eval` does, and return the result. The keywords are its options.
 
-    With `min`, the result's `gate` says whether it was met.
+    With `min` or `max`, the result's `gate` says whether they were met.
     """
-    least = minimums.parse(options.get("min"))
-    options["min"] = goals = minimums.goals_among(least, options.get("keep_float"))
-    labels = options.pop("labels", None)
+    limits = parse_limits({}, options.get("min"), max)
+    if timed := [limit.name for limit in limits if not limit.is_metric]:
+        raise UsageError(f"`eval` does not measure {timed[0]}", "`run` and `sweep` take a limit on that")
+    labels, options["min"] = options.pop("labels", None), goals_for_search(limits, options)
     subject = load_subject(model, Options(**options))
-    limits = [word for name in least if name not in goals for word in ("--min", f"{name}={least[name]}")]
-    samples = Samples.open(dataset, limit, label_offset, labels, least, reference)
+    samples = Samples.open(dataset, limit, label_offset, labels, [one.name for one in limits], reference)
     samples.check(subject)
     earlier = None if baseline is None else _comparable(baseline, samples.content_hash(subject))
     store.make_ready(subject.options.results)
-    with Recording(subject, "eval", [*samples.words(), *limits]) as recording:
-        recording.prepare(samples.identity(subject))
-        score(recording, samples)
-        if earlier:
-            _pair(recording, earlier)
-        if least:
-            _judge(recording, least)
-    return recording.save()
+    gates = [word for one in limits if one.name not in subject.options.min for word in one.words]
+    draft = Draft(subject, "eval", [*samples.words(), *gates], samples.identity(subject))
+    result = record(draft, lambda recording: score(recording, samples))
+    if earlier and result.accuracy:
+        _pair(result, earlier)
+    can_mix = subject.calibration and not subject.options.keep_float
+    remedy = "Try --keep-float auto." if can_mix else "Check the preprocessing, or try another --type."
+    apply_gate(limits, result, remedy)
+    store.save(result, subject.options.results)
+    return result
 
 
 def _comparable(baseline: Result | PathLike, samples_hash: str) -> Result:
@@ -64,23 +70,10 @@ def _comparable(baseline: Result | PathLike, samples_hash: str) -> Result:
     return result
 
 
-def _pair(recording: Recording, baseline: Result) -> None:
-    accuracy = recording.result.accuracy
+def _pair(result: Result, baseline: Result) -> None:
+    accuracy = result.accuracy
     assert accuracy and baseline.accuracy
     accuracy.baseline, accuracy.loss = baseline.command, losses(baseline.accuracy, accuracy, metric_named)
     if not accuracy.loss:
         message = "The baseline has no metric that can be paired with these."
-        recording.warn(Notice("no-loss", message, "Score it again, with the same --task."))
-
-
-def _judge(recording: Recording, least: minimums.Minimums) -> None:
-    """The measurement is sound either way, so its status stays as it is."""
-    result = recording.result
-    miss = minimums.miss(least, result.accuracy)
-    result.gate = "failed" if miss else "passed"
-    if miss:
-        can_mix = recording.subject.calibration and not recording.options.keep_float
-        remedy = "Try --keep-float auto." if can_mix else "Check the preprocessing, or try another --type."
-        recording.warn(Notice("below-limit", f"The limit is not met: {miss}.", remedy))
-    else:
-        recording.warn(*minimums.doubts(least, result.accuracy))
+        result.warnings.append(warning("no-loss", message))

@@ -8,7 +8,6 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from armbench.commands.named_files import note_named_files
 from armbench.formats import npy
 from armbench.formats.artifact import build_artifact, with_format
 from armbench.formats.format import Format
@@ -17,11 +16,12 @@ from armbench.graph.graph import Graph
 from armbench.graph.model import Model
 from armbench.graph.rewrite import without_traces
 from armbench.loading.models import Source, load_model
-from armbench.measure.input_notices import input_notices
 from armbench.measure.mixed import Mixed, mixed, refuse_idle_minimums
-from armbench.measure.subject import Subject, load_subject, model_type
+from armbench.measure.recording.input_notices import input_notices
+from armbench.measure.subject import Subject, inputs_of, load_subject, model_type
 from armbench.options import Options
 from armbench.results.record import Notice, Quantisation
+from armbench.results.warnings import warning
 from armbench.runtimes import registry
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError, UsageError
@@ -54,8 +54,7 @@ def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
 def export_with_notices(model: Source, path: Path, options: Options) -> Exported:
     refuse_idle_minimums(options, "export")
     loaded = load_model(model, options, registry.own_formats())
-    note_named_files(model, options)
-    note_inputs(loaded.file.paths if loaded.file else ())
+    note_inputs(inputs_of(model, loaded, options))
     refuse_if_input(path)
     formats = itertools.chain(WRITTEN, registry.own_formats())
     format = next((format for format in formats if format.recognises(path)), None)
@@ -79,7 +78,9 @@ def _unchecked(format: Format) -> Notice:
     """A vendor's converter may report success for a file that gives other answers."""
     runtime = next(one.name for one in registry.runtimes() if one.own_format is format)
     message = f"The file is the work of {runtime}'s own converter, and its answers have not been checked."
-    return Notice("unchecked-export", message, f"`armbench run` checks the same conversion, given --runtime {runtime}.")
+    return warning(
+        "unchecked-export", message, f"`armbench run` checks the same conversion, given --runtime {runtime}."
+    )
 
 
 def _write_weights(model: Model, folder: Path, options: Options) -> list[Path]:

@@ -7,11 +7,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from armbench.commands.named_files import note_named_files
 from armbench.integrations.mlperf.options import NOT_FOR_LOADGEN, MlperfOptions
 from armbench.integrations.mlperf.scenario import Scenario
 from armbench.loading.models import Source
-from armbench.measure.recording import Recording
+from armbench.measure.recording import record
+from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import load_subject
 from armbench.options import Options, flag
 from armbench.results import store
@@ -34,15 +34,12 @@ def mlperf(model: Source, scenario: str, folder: PathLike, **options: Any) -> Re
     own = {option.name: options.pop(option.name) for option in fields(MlperfOptions) if option.name in options}
     plan = MlperfOptions(scenario=scenario, **own)
     subject = load_subject(model, Options(**options))
-    recording = Recording(subject, "mlperf", [*plan.words(), "-o", os.fspath(folder)])
-    test = Scenario(recording, plan)
-    note_named_files(model, subject.options)
+    test = Scenario(subject, plan, Path(folder))
     no_more_inputs()  # the tree's own forms are read, and then updated
     store.make_ready(subject.options.results)
-    with recording:
-        test.run(Path(folder))
+    result = record(Draft(subject, "mlperf", [*plan.words(), "-o", os.fspath(folder)], test.identity()), test.run)
     try:
-        test.write_tree()
+        test.write_tree(result)
     finally:  # a long test outlives a tree that cannot be written
-        recording.save()
-    return recording.result
+        store.save(result, subject.options.results)
+    return result

@@ -3,38 +3,37 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from pathlib import Path
 from typing import Any
 
-from armbench.commands.named_files import note_named_files
 from armbench.commands.report import refuse_if_result
 from armbench.commands.stored import read_result
 from armbench.formats.format import Format
 from armbench.loading.bundles import is_bundle
 from armbench.loading.models import Source
-from armbench.machines import conditions
-from armbench.machines.virtual.boards import is_virtual
-from armbench.measure.counting import count_instance
 from armbench.measure.job import Job
 from armbench.measure.layer_times import by_layer, each_alone, from_events
-from armbench.measure.recording import Recording
+from armbench.measure.recording import Recording, record
+from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import Subject, load_subject
+from armbench.measure.timing.counting import count_instance
+from armbench.measure.timing.watch import Watch
 from armbench.options import Options, TimingOptions, flag
 from armbench.options.flags import parse_run_line
+from armbench.reporting.layer_costs import is_counted
 from armbench.results import store
+from armbench.results.meters import Meter
 from armbench.results.record import Notice, Profile, Result
-from armbench.runtimes.runtime import CPU_TARGETS, Runtime
+from armbench.results.warnings import warning
+from armbench.runtimes.runtime import Runtime
 from armbench.support import progress
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write
 from armbench.support.log import takes_verbose
-from armbench.support.overwriting import note_inputs, refuse_if_input, sparing_inputs
+from armbench.support.overwriting import sparing_inputs
 from armbench.support.units import duration
 from armbench.views import perfetto
-from armbench.views.layer_costs import is_counted
 from armbench.worker.counters import COUNTED_A_SECOND
 
 PROFILED_S, MAX_PROFILED_RUNS = 1.0, 200
@@ -47,17 +46,17 @@ _ONLY_FOR_RUN = {*(option.name for option in fields(TimingOptions)), "labels", "
 @takes_verbose
 def profile(model: Source, save_trace: PathLike | None = None, **options: Any) -> Result:
     """Do what `armbench profile` does, and return the result. The keywords are its options."""
-    with sparing_inputs():
-        subject = _subject(model, Options(**options))
-        _refuse_to_overwrite(save_trace)
+    refuse_if_result(save_trace)
+    with sparing_inputs(writes=[save_trace]):
+        subject = load_subject(model, Options(**options))
     return _profile_all([subject], save_trace)[0]
 
 
 def profile_each(candidates: Sequence[str], save_trace: PathLike | None = None, **shared: Any) -> list[Result]:
     """Each candidate is a model, a `run` line or a stored profile. `shared` is for the lines that do not set it."""
-    with sparing_inputs():
-        loaded = [_stored(text) if is_stored(text) else _subject(*_read_line(text, shared)) for text in candidates]
-        _refuse_to_overwrite(save_trace)
+    with sparing_inputs(writes=[save_trace]):
+        loaded = [_stored(one) if is_stored(one) else load_subject(*_read_line(one, shared)) for one in candidates]
+    refuse_if_result(save_trace)
     if len(set(map(_is_counted, loaded))) > 1:
         cause = "a virtual board's instructions cannot be put beside another machine's times"
         raise UsageError(cause, "Profile both on virtual boards, or neither")
@@ -81,12 +80,6 @@ def _read_line(text: str, shared: Mapping[str, Any]) -> tuple[str, Options]:
     return model, Options(**{**shared, **own})
 
 
-def _subject(model: Source, options: Options) -> Subject:
-    note_named_files(model, options)
-    note_inputs(filter(None, [options.tuner_file]))
-    return load_subject(model, options)
-
-
 def _stored(path: str) -> Result:
     result = read_result(path)
     if not result.profile:
@@ -96,14 +89,8 @@ def _stored(path: str) -> Result:
 
 def _is_counted(candidate: Subject | Result) -> bool:
     if isinstance(candidate, Subject):
-        return is_virtual(candidate.options.host)
+        return Meter.of(candidate.options.host).counts
     return bool(candidate.profile and is_counted(candidate.profile))
-
-
-def _refuse_to_overwrite(trace: PathLike | None) -> None:
-    if trace:
-        refuse_if_input(trace)
-        refuse_if_result(Path(trace))
 
 
 def _profile_all(candidates: Sequence[Subject | Result], trace: PathLike | None) -> list[Result]:
@@ -116,36 +103,29 @@ def _profile_all(candidates: Sequence[Subject | Result], trace: PathLike | None)
 
 def _measure(subject: Subject) -> Result:
     store.make_ready(subject.options.results)
-    with Recording(subject, "profile") as recording, progress.task(f"Profiling {subject.model.name}"):
-        if recording.prepare().backend.machine.is_virtual:
-            recording.result.profile = _counted(recording)
-        else:
-            with _watching_the_board(recording):
-                recording.result.profile = _timed(recording)
-    return recording.save()
+    with progress.task(f"Profiling {subject.model.name}"):
+        result = record(Draft(subject, "profile"), _enter_profile)
+    store.save(result, subject.options.results)
+    return result
 
 
-@contextmanager
-def _watching_the_board(recording: Recording) -> Iterator[None]:
+def _enter_profile(recording: Recording) -> None:
     """Heat and other programs distort a profile as they do a run, so it gets the same warnings."""
-    backend, result = recording.job.backend, recording.result
-    machine = backend.machine
-    before, own_cpu_s = machine.readings()[-1:], machine.link.own_cpu_s()
-    conditions.announce_timing(machine)
-    yield
-    readings, own_cpu_s = before + machine.readings(), machine.link.own_cpu_s() - own_cpu_s
-    on_gpu = backend.target not in CPU_TARGETS and result.config.device_type != "cpu"
-    result.sensors = conditions.summarise(readings, [], backend.cpus, own_cpu_s, on_gpu)
-    recording.warn(*conditions.notices(result.sensors))
+    if recording.job.backend.machine.meter.counts:
+        recording.draft.result.profile = _counted(recording)
+        return
+    watch = Watch(recording)
+    recording.draft.result.profile = _timed(recording)
+    watch.read()
+    watch.enter_in(recording.draft)
 
 
 def _timed(recording: Recording) -> Profile:
-    job, runs = recording.job, recording.options.runs
+    job, runs = recording.job, recording.job.subject.options.runs
     runtime, instance = job.backend.runtime, recording.start(profile=True)
     whole_s = instance.time(0.1, 3, "warm-up").median
     count = runs or min(max(round(PROFILED_S / whole_s), 3), MAX_PROFILED_RUNS)
-    recording.describe(instance)
-    recording.judge([instance.first_outputs])
+    recording.witness(instance)
     if events := instance.profile(count):
         method = f"{_profiler(runtime)}, {runtime.profile_average} of {count} runs"
         costs = list(from_events(events, count, _format_of(job).steps(job.artifact.path)))
@@ -155,13 +135,13 @@ def _timed(recording: Recording) -> Profile:
     total_s = sum(step.amount for step in costs)
     method += f"; the layers add up to {duration(total_s)}, and the whole model took {duration(whole_s)}"
     if total_s > SWAMPED * whole_s:
-        recording.warn(_swamped(total_s / whole_s))
+        recording.draft.warn(_swamped(total_s / whole_s))
     return Profile(method=method, layers=by_layer(costs, job.subject.model.graph))
 
 
 def _swamped(ratio: float) -> Notice:
     message = f"The layers add up to {ratio:.0f} times the whole model, so the rows mostly show the cost of profiling."
-    return Notice("rough-profile", message, "Trust only a row that stands far above the others.")
+    return warning("rough-profile", message)
 
 
 def _counted(recording: Recording) -> Profile:

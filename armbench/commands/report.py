@@ -16,22 +16,23 @@ import msgspec
 
 from armbench.commands.stored import read_result, read_results, sources_of
 from armbench.options import TYPE
+from armbench.options.values import items_of
+from armbench.reporting.summary import DOUBTFUL, Filters, Summary, summarise
+from armbench.results.warnings import MARKS, mark_of
 from armbench.runtimes import registry
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write
 from armbench.support.log import takes_verbose
 from armbench.support.overwriting import refuse_if_input, sparing_inputs
-from armbench.views import layout, listing, notebook, page, tables
-from armbench.views.doubts import LABELS
-from armbench.views.rows import MARKS
-from armbench.views.summary import DOUBTFUL, Filters, Summary, summarise
+from armbench.views import markdown, notebook, page, tables
+from armbench.views.terminal import layout, listing
 
 SUFFIXES = {".txt": "table", ".csv": "csv", ".md": "markdown", ".json": "json", ".html": "html", ".htm": "html"}
 WRITERS: dict[str, Callable[[Summary], str]] = {
     "table": lambda summary: layout.plain(listing.blocks(summary, layout.WIDTH), layout.WIDTH),
-    "wide": tables.wide,
+    "wide": lambda summary: layout.plain(tables.blocks(summary)),
     "csv": tables.as_csv,
-    "markdown": tables.markdown,
+    "markdown": lambda summary: markdown.as_markdown(tables.blocks(summary)),
     "json": tables.as_json,
     "html": page.as_html,
 }
@@ -53,15 +54,15 @@ class Report:
         """What was wrong with each file that could not be read."""
         return self._summary.skipped
 
-    def _table(self) -> notebook.Table:
+    def _page(self) -> notebook.Page:
         rows = self._summary.rows
-        return notebook.table_of_rows(f"{len(rows)} result(s)", rows, [f"Skipped: {text}" for text in self.skipped])
+        return notebook.page_of_rows(f"{len(rows)} result(s)", rows, [f"Skipped: {text}" for text in self.skipped])
 
     def __repr__(self) -> str:
-        return self._table().as_text()
+        return self._page().as_text()
 
     def _repr_html_(self) -> str:
-        return self._table().as_html()
+        return self._page().as_html()
 
 
 @takes_verbose
@@ -127,9 +128,9 @@ def filters_of(wanted: Mapping[str, Wanted], since: str | date | None) -> Filter
     return Filters(patterns, _since(str(since)) if since else None)
 
 
-def refuse_if_result(output: Path | None) -> None:
+def refuse_if_result(output: PathLike | None) -> None:
     try:
-        is_result = output and output.is_file() and read_result(output)
+        is_result = output and Path(output).is_file() and read_result(output)
     except UsageError:
         return
     if is_result:
@@ -137,8 +138,7 @@ def refuse_if_result(output: Path | None) -> None:
 
 
 def _patterns(name: str, given: Wanted) -> list[str]:
-    items = given if isinstance(given, list | tuple) else [given]
-    return [_in_full(name, word.strip().lower()) for item in items for word in str(item).split(",") if word.strip()]
+    return [_in_full(name, str(item).lower()) for item in items_of(given) if item != ""]
 
 
 def _in_full(name: str, word: str) -> str:
@@ -155,7 +155,7 @@ def _in_full(name: str, word: str) -> str:
 
 def _mark(word: str) -> str:
     """A misspelt --no-mark would let through all that it was meant to keep out, so a near miss is refused."""
-    word, known = LABELS.get(word, word), [DOUBTFUL, *MARKS]
+    word, known = mark_of(word) or word, [DOUBTFUL, *MARKS]
     if word not in known and "*" not in word and (near := difflib.get_close_matches(word, known, 1, cutoff=0.75)):
         raise UsageError(f"there is no mark '{word}'", f"Did you mean '{near[0]}'?")
     return word

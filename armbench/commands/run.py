@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from armbench.commands.named_files import note_named_files
+from armbench.commands.limiting import goals_for_search, not_measured, workload_of
 from armbench.formats import npy
 from armbench.graph.reference import Arrays
 from armbench.loading.models import Source
-from armbench.measure import minimums
-from armbench.measure.limits import Limits
-from armbench.measure.recording import Recording
-from armbench.measure.sampling import sample
+from armbench.measure.recording import record
+from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import Subject, load_subject
+from armbench.measure.timing.alone import measure_alone
 from armbench.options import Options
+from armbench.ranking.limits import Limit, apply_gate, parse_limits
 from armbench.results import store, timer_file
-from armbench.results.record import Notice, Result
+from armbench.results.record import Result
+from armbench.results.warnings import warning
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
 from armbench.support.images import picture_size, read_labels
 from armbench.support.log import takes_verbose
-from armbench.support.overwriting import note_inputs, refuse_if_input, sparing_inputs
+from armbench.support.overwriting import sparing_inputs
 from armbench.tasks.registry import DETECTORS
 from armbench.views import drawing
 
@@ -36,6 +36,7 @@ def run(
     save_image: PathLike | None = None,
     max_latency: str | float | None = None,
     max_memory: str | float | None = None,
+    max: Any = None,
     **options: Any,
 ) -> Result:
     """Do what `armbench run` does, and return the result. The keywords are its options: `target="neon"`, and so on.
@@ -43,31 +44,26 @@ def run(
     A failed run or a wrong answer is a result with that status. Bad usage raises UsageError.
     With a limit, the result's `gate` says whether it was met.
     """
-    limits = Limits.parse(max_latency, max_memory, {})
     timer = timer_file.location(options.get("timer_file"))
     timer_file.remove_stale(timer)
-    with sparing_inputs():
+    workload = workload_of(options)
+    limits = parse_limits(workload.measurements, options.get("min"), max, max_latency, max_memory)
+    options["min"] = goals = goals_for_search(limits, options)
+    if metrics := [limit.name for limit in limits if limit.is_metric and limit.name not in goals]:
+        raise not_measured(metrics[0], workload, "`run` scores nothing: test a metric with `armbench eval`")
+    with sparing_inputs(writes=[timer, save_image]):
         subject = load_subject(model, Options(**options))
-        _refuse_to_overwrite(model, subject, timer, save_image)
     if save_image:
         _check_boxes_can_be_drawn(subject, save_image)
     with timer_file.needed_only_if_named(subject.options.timer_file):
         timer_file.make_ready(timer)
-    result = measure(subject, limits)
+    result = measure(subject, [limit for limit in limits if not limit.is_metric])
     if result.status == "ok" and result.setup_s and result.test_s:
         with timer_file.needed_only_if_named(subject.options.timer_file):
             timer_file.write(timer, [result.setup_s.median, result.test_s.median])
     if save_image and subject.options.image and result.predictions is not None:
         drawing.save_with_boxes(subject.options.image, result.predictions, save_image)
     return result
-
-
-def _refuse_to_overwrite(model: Source, subject: Subject, timer: Path, save_image: PathLike | None) -> None:
-    options = subject.options
-    note_named_files(model, options)
-    refuse_if_input(options.tuner_file if options.enable_tuner else None)
-    note_inputs(filter(None, (options.tuner_file, _labels(subject))))
-    refuse_if_input(options.save_output, timer, save_image)
 
 
 def _check_boxes_can_be_drawn(subject: Subject, path: PathLike) -> None:
@@ -79,36 +75,17 @@ def _check_boxes_can_be_drawn(subject: Subject, path: PathLike) -> None:
         raise UsageError(problem, f"Give --task, which is one of {DETECTORS}")
 
 
-def measure(subject: Subject, limits: Limits | None = None) -> Result:
-    if subject.options.min != minimums.goals_among(subject.options.min, subject.options.keep_float):
-        remedy = "Test a limit with `armbench eval`"
-        raise UsageError(
-            "`run` scores nothing, so --min can only set the fidelity that --keep-float auto seeks", remedy
-        )
+def measure(subject: Subject, limits: Sequence[Limit] = ()) -> Result:
     store.make_ready(subject.options.results)
     _check_outputs_can_be_used(subject)
-    outputs = None
-    with Recording(subject) as recording:
-        recording.prepare()
-        outputs = sample(recording)
-    if limits and (limits.latency_s or limits.memory_bytes) and recording.result.status == "ok":
-        _gate(recording, limits)
+    result = record(Draft(subject), measure_alone)
+    apply_gate(limits, result)
     try:
-        if outputs:
-            _use_outputs(subject, outputs, recording.result)
+        if result.outputs:
+            _use_outputs(subject, result.outputs, result)
     finally:
-        recording.save()
-    return recording.result
-
-
-def _gate(recording: Recording, limits: Limits) -> None:
-    """The measurement is sound either way, so its status stays as it is."""
-    miss = limits.timing_miss(recording.result)
-    recording.result.gate = "failed" if miss else "passed"
-    if miss:
-        recording.warn(Notice("over-limit", f"The limit is not met: {miss}.", "`armbench sweep` may find a way."))
-    else:
-        recording.warn(*limits.doubts(recording.result, None))
+        store.save(result, subject.options.results)
+    return result
 
 
 def _labels(subject: Subject) -> str | None:
@@ -133,14 +110,13 @@ def _check_file_can_hold(path: str, outputs: Collection[str]) -> None:
 
 
 def _use_outputs(subject: Subject, outputs: Arrays, result: Result) -> None:
-    result.outputs = outputs
     if _labels(subject) or subject.options.image:
         image = subject.options.image
         picture = picture_size(image, image) if image else None
         result.predictions = subject.task.predictions(outputs, _labels(subject), picture)
         if result.predictions is None and not subject.options.task:
             message = f"What the outputs of {subject.model.name} mean is not known, so none is shown."
-            result.warnings.append(Notice("unknown-task", message, f"If it finds boxes, give --task: {DETECTORS}."))
+            result.warnings.append(warning("unknown-task", message, f"If it finds boxes, give --task: {DETECTORS}."))
     if path := subject.options.save_output:
         _check_file_can_hold(path, outputs)  # a file that is not imported names its outputs only now
         npy.write_arrays(outputs, path)

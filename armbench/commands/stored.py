@@ -12,11 +12,12 @@ import msgspec
 from armbench.integrations.ck.timers import from_ck_timer
 from armbench.integrations.mlperf.summary import from_loadgen_summary
 from armbench.options import DEFAULT_FOLDER
-from armbench.results.record import SCHEMA, Result
+from armbench.reporting.summary import moment
+from armbench.results.migration import decode_result, with_measurements
+from armbench.results.record import Result
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, read_text, reading
 from armbench.support.log import takes_verbose
-from armbench.views.summary import moment
 
 MAX_FILE_BYTES = 64_000_000
 
@@ -59,15 +60,12 @@ def read_result(path: PathLike) -> Result:
         if not text.strip():
             raise ValueError("it is empty")
         if path.suffix.lower() != ".json" and not text.lstrip().startswith("{"):
-            return from_loadgen_summary(text, path)
-        schema = msgspec.json.decode(text, type=_Version).schema
-        if schema is None:
-            return from_ck_timer(text, path)
-        if schema > SCHEMA:
-            raise ValueError(f"it has schema {schema}, and this armbench reads up to {SCHEMA}: upgrade armbench")
-        return msgspec.json.decode(text, type=Result)
+            return with_measurements(from_loadgen_summary(text, path))
+        if msgspec.json.decode(text, type=_Version).schema is None:
+            return with_measurements(from_ck_timer(text, path))
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise UsageError(f"cannot read {path}: {error}") from None
+    return decode_result(text, path)
 
 
 def read_results(paths: Iterable[PathLike], skip: Callable[[str], None]) -> Iterator[tuple[Path, Result]]:

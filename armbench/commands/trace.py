@@ -17,10 +17,10 @@ from armbench.graph.graph import Graph, Node, ends_in_softmax
 from armbench.graph.reference import Arrays
 from armbench.graph.rewrite import optimise, without_traces
 from armbench.loading.models import Source
-from armbench.measure.input_notices import input_notices
 from armbench.measure.job import prepare, stored_as
 from armbench.measure.mixed import Mixed, mixed, quantiser_for, refuse_idle_minimums
-from armbench.measure.recording import Recording
+from armbench.measure.recording.draft import Draft
+from armbench.measure.recording.input_notices import input_notices
 from armbench.measure.subject import Subject, load_subject
 from armbench.options import Options
 from armbench.results.record import LayerCost, Result
@@ -80,15 +80,14 @@ def _probed(graph: Graph) -> Graph:
 def _run_once(subject: Subject, probed: Graph, backend: Backend, mix: Mixed | None) -> tuple[Arrays, Result]:
     """The outputs, and a result that only says what ran."""
     subject = subject.with_graph(probed)
-    recording = Recording(subject)
-    job = prepare(subject, backend)
+    draft, job = Draft(subject), prepare(subject, backend)
+    draft.enter_backend(backend)
+    draft.warn(*job.notices, *(mix.notices if mix else ()), *input_notices(subject))
     with progress.task(f"Tracing {subject.model.name}"):
-        recording.note_backend(backend)
-        recording.warn(*job.notices, *(mix.notices if mix else ()), *input_notices(subject))
         instance = job.start()
-        recording.note_versions(instance)
-        recording.describe(instance)
-    return instance.first_outputs, recording.result
+        draft.enter_versions(instance)
+        draft.enter_what_ran(instance, backend)
+    return instance.first_outputs, draft.result
 
 
 def _compared(

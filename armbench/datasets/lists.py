@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-import csv
-import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from armbench.datasets.dataset import MAX_CLASS
+from armbench.support.delimited import Cells, delimiter_of, rows_of, unquoted
 from armbench.support.errors import UsageError
 from armbench.support.files import read_text
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".avif")
-_DELIMITERS = "\t,;"
 _CLASS_HEADING = re.compile(r"(label|class|category|target|y)s?[ _-]?(id|index|idx|number)?", re.IGNORECASE)
 _CLASS = re.compile(r"(\d{1,10})([.,]0+)?")  # a table may keep whole numbers as floats
 
-Cells = list[str]
 
-
-class Entry(NamedTuple):
+class ListedPicture(NamedTuple):
     line: int
     name: str
     label: int
 
 
-def read_list(path: Path, labelled: bool) -> Iterator[Entry]:
+def read_list(path: Path, labelled: bool) -> Iterator[ListedPicture]:
     """Lines above the first picture are a title and a header. The header may say which column holds the classes."""
     header: Cells = []
     column, begun = None, False
@@ -39,7 +35,7 @@ def read_list(path: Path, labelled: bool) -> Iterator[Entry]:
             header = cells
         elif cells != header:  # lists that were joined repeat it
             name, label = _name_and_label(cells, column, labelled, where)
-            yield Entry(line, name.replace("\\", "/"), _class(label, where) if labelled else 0)
+            yield ListedPicture(line, name.replace("\\", "/"), _class(label, where) if labelled else 0)
     if header and not begun:
         raise UsageError(f"{path} names no pictures: each line should have a picture and then its class")
 
@@ -50,42 +46,24 @@ def has_labels(path: Path) -> bool:
 
 
 def _rows(path: Path) -> Iterator[tuple[int, Cells]]:
-    """Each row that is not empty, with the number of its first line."""
+    """Where no delimiter cuts a line, its last word is the class."""
     lines = read_text(path).split("\n")
-    delimiter = _delimiter(lines)
-    reader = csv.reader(
-        lines, delimiter=delimiter or "\t", quotechar='"' if delimiter else None, skipinitialspace=True, strict=True
-    )
-    number = 1
-    try:
-        for row in reader:
-            cells = [_bare(cell) for cell in row]
-            filled = [cell for cell in cells if cell]
-            if len(filled) == 1 and delimiter in (None, "\t") and not _is_picture(filled[0]):
-                cells = [_bare(cell) for cell in "".join(row).rsplit(maxsplit=1)]
-            if filled:
-                yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise UsageError(f"{path}, line {number}: cannot read it as a row of a table ({error})") from None
+    delimiter = delimiter_of(lines[:100], _goes_on_after_a_picture) or delimiter_of(lines[:100], _has_a_class)
+    for number, row in rows_of(lines, delimiter or "\t", path, quoted=bool(delimiter)):
+        cells = [unquoted(cell) for cell in row]
+        filled = [cell for cell in cells if cell]
+        if len(filled) == 1 and delimiter in (None, "\t") and not _is_picture(filled[0]):
+            cells = [unquoted(cell) for cell in "".join(row).rsplit(maxsplit=1)]
+        if filled:
+            yield number, cells
 
 
-def _delimiter(lines: list[str]) -> str | None:
-    """The first that cuts a picture's name out of a line, or else a number. Names may hold the others."""
-    cut = [(delimiter, line.split(delimiter)) for line in lines[:100] for delimiter in _DELIMITERS]
-    rows = [(delimiter, [_bare(cell) for cell in cells]) for delimiter, cells in cut if len(cells) > 1]
-    after_a_name = (delimiter for delimiter, cells in rows if any(map(_is_picture, cells[:-1])))
-    by_a_number = (
-        delimiter
-        for delimiter, cells in rows
-        if _CLASS.fullmatch(cells[-1]) or (_is_picture(cells[-1]) and _CLASS.fullmatch(cells[0]))
-    )
-    return next(itertools.chain(after_a_name, by_a_number), None)
+def _goes_on_after_a_picture(cells: Cells) -> bool:
+    return any(map(_is_picture, cells[:-1]))
 
 
-def _bare(cell: str) -> str:
-    cell = cell.strip().strip('"')
-    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell
+def _has_a_class(cells: Cells) -> bool:
+    return bool(_CLASS.fullmatch(cells[-1]) or (_is_picture(cells[-1]) and _CLASS.fullmatch(cells[0])))
 
 
 def _is_picture(cell: str) -> bool:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from armbench.results.record import Notice
+from armbench.results.warnings import warning
 
 
 def imported_from(source: str) -> Notice:
     message = f"Read from {source}, which does not say whether the answer was right, or what state the board was in."
-    return Notice("imported", message, "Measure again with `armbench run`.")
+    return warning("imported", message)
 
 
 def seconds_in(values: Mapping[str, Any], *keys: str, per_second: float = 1) -> float | None:

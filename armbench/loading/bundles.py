@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from armbench.formats import npy
@@ -24,23 +23,13 @@ from armbench.support.images import Preprocessing
 _CPU_TARGETS = ("cpu", "neon")  # each stands for whatever CPU the bundle is now on
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
 def is_bundle(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and Path(source, manifest.NAME).is_file()
 
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / manifest.NAME
-    text = read_text(path)
-    try:
-        if msgspec.json.decode(text, type=_Versioned).version > manifest.VERSION:
-            raise UsageError(f"{path} was written by a newer armbench", "Upgrade armbench")
-        found = msgspec.json.decode(text, type=Manifest)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not a bundle's manifest: {error}") from None
+    found = manifest.FORMAT.decode(read_text(path), path)
     named = [found.file, found.model, *filter(None, [found.tuner_file])]
     if strangers := [name for name in (*named, *found.files) if name not in found.files or not _is_inside(name)]:
         raise UsageError(f"{path} names a file that is not in its bundle: {strangers[0]!r}")

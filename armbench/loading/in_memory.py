@@ -31,7 +31,7 @@ class InMemory:
     """The files stay in the cache while this object lives."""
 
     def __init__(self) -> None:
-        self._entries: list[cache.Entry] = []
+        self._entries: list[cache.CachedFiles] = []
 
     def path_for(self, role: str, value: Any, example: object = None) -> Any:
         """`role` is a parameter's name. What needs no file comes back as it is. `example` may serve a torch module."""

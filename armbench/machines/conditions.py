@@ -1,4 +1,4 @@
-"""What the sensors' readings say about a run. Readings are those of armbench.worker.sensors, in time order."""
+"""What the sensors' readings say about a run. Readings are those of armbench.worker.system.sensors, in time order."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from typing import Any, Literal, NamedTuple
 
 from armbench.machines.machine import Machine
 from armbench.results.record import Notice, Sensors
-from armbench.worker import timings
-from armbench.worker.sensors import Reading
-from armbench.worker.throttling import GPU
+from armbench.results.warnings import warning
+from armbench.worker.system import timings
+from armbench.worker.system.sensors import Reading
+from armbench.worker.system.throttling import GPU
 
 # A Raspberry Pi sets these while the condition holds, and the same bits 16 places up once it has happened.
 PI_UNDER_VOLTAGE = 0b0001
@@ -90,22 +91,18 @@ def notices(sensors: Sensors) -> list[Notice]:
     found = []
     if sensors.under_voltage:
         message = "The supply voltage fell too low during the run, which slows the board down."
-        remedy = "Use the board's own power supply and a short, thick cable, and unplug USB devices."
-        found.append(Notice("under-voltage", message, remedy))
+        found.append(warning("under-voltage", message))
     if sensors.throttled:
         found.append(_throttled(sensors))
     if (sensors.swapped_pages or 0) >= SWAPPED_PAGES_LIMIT:
         message = f"The system swapped {sensors.swapped_pages:,} pages of memory during the run."
-        remedy = "Close other programs, or use a smaller --batch or --type int8."
-        found.append(Notice("swapping", message, remedy))
+        found.append(warning("swapping", message))
     if (sensors.other_load or 0) >= OTHER_LOAD_LIMIT:
         message = f"Other programs kept {sensors.other_load:.1f} cores busy during the run."
-        remedy = "Find them with `top` and stop them, or choose cores that they do not use with --cpus."
-        found.append(Notice("other-load", message, remedy))
+        found.append(warning("other-load", message))
     if sensors.other_timings:
         message = f"{sensors.other_timings} other run(s) of armbench timed on this machine at the same time."
-        remedy = "Run one at a time: even on other cores, runs share caches, memory and heat. `compare` takes turns."
-        found.append(Notice("other-timing", message, remedy))
+        found.append(warning("other-timing", message))
     return found
 
 
@@ -113,13 +110,11 @@ def _throttled(sensors: Sensors) -> Notice:
     hot = [unit.upper() for unit in sensors.throttled_by if unit != "over-current"]
     if not hot and sensors.throttled_by:
         message = "The board drew too much current during the run, so its hardware cut the CPU's and GPU's clocks."
-        return Notice("throttled", message, "Choose a lower power mode with nvpmodel, and check the power supply.")
+        return warning("throttled", message, "Choose a lower power mode with nvpmodel, and check the power supply.")
     what = "The CPU and the GPU were" if len(hot) > 1 else f"The {hot[0] if hot else 'CPU'} was"
     heat = "" if sensors.max_celsius is None else f", with the CPU at up to {sensors.max_celsius:.0f} C"
-    remedy = "Fit a heatsink or a fan, or let the board cool first with --cooldown."
-    if sensors.under_voltage:
-        remedy = "Fix the power supply first: low voltage throttles even a cool board."
-    return Notice("throttled", f"{what} throttled during the run{heat}.", remedy)
+    remedy = "Fix the power supply first: low voltage throttles even a cool board." if sensors.under_voltage else None
+    return warning("throttled", f"{what} throttled during the run{heat}.", remedy)
 
 
 def state_at(readings: list[Reading], time: float, cpus: list[int]) -> tuple[float | None, int | None]:

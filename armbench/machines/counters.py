@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 
 from armbench.machines.machine import Machine
-from armbench.results.reports import Finding
+from armbench.results.reports import Diagnostic
 from armbench.worker import counters
 
 _NAME = "instruction counter"
@@ -19,12 +19,12 @@ _NO_COUNTERS = (
 )
 
 
-def counter_finding(machine: Machine) -> Finding:
-    if machine.is_virtual:
-        return Finding(_NAME, "ok", "the emulator's, which has no cycles")
+def counter_finding(machine: Machine) -> Diagnostic:
+    if machine.meter.counts:
+        return Diagnostic(_NAME, "ok", "the emulator's, which has no cycles")
     error = machine.monitor.call("start", counters.barred, machine.allowed_cpus[0])
     if error is None:
-        return Finding(_NAME, "ok", "the CPU's own, through perf_event_open")
+        return Diagnostic(_NAME, "ok", "the CPU's own, through perf_event_open")
     if error in (errno.EACCES, errno.EPERM):
-        return Finding(_NAME, "missing", "this user may not read the CPU's counters", _ALLOW)
-    return Finding(_NAME, "missing", f"the kernel offers none ({errno.errorcode.get(error, error)})", _NO_COUNTERS)
+        return Diagnostic(_NAME, "missing", "this user may not read the CPU's counters", _ALLOW)
+    return Diagnostic(_NAME, "missing", f"the kernel offers none ({errno.errorcode.get(error, error)})", _NO_COUNTERS)

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
-from armbench.support.errors import UsageError
 from armbench.support.files import atomic_write, read_text
+from armbench.support.versioned import Versioned
 
 
 class Host(msgspec.Struct, forbid_unknown_fields=True):
@@ -21,6 +21,9 @@ class Host(msgspec.Struct, forbid_unknown_fields=True):
 class Config(msgspec.Struct, forbid_unknown_fields=True):
     version: int = 1
     hosts: dict[str, Host] = {}
+
+
+_FORMAT = Versioned("a file of hosts", Config, newest=1)
 
 
 def config_path() -> Path:
@@ -41,10 +44,4 @@ def remember_command(host: str, command: list[str]) -> None:
 
 def _read() -> Config:
     path = config_path()
-    try:
-        config = msgspec.json.decode(read_text(path), type=Config) if path.exists() else Config()
-    except msgspec.DecodeError as error:
-        raise UsageError(f"cannot read {path}: {error}") from None
-    if config.version != 1:
-        raise UsageError(f"{path} is of version {config.version}, which needs a newer armbench")
-    return config
+    return _FORMAT.decode(read_text(path), path) if path.exists() else Config()

@@ -16,13 +16,15 @@ from armbench.machines.link import link_to
 from armbench.machines.virtual.boards import board_named, is_virtual
 from armbench.machines.worker import Worker
 from armbench.options import MachineOptions
+from armbench.results.meters import Meter
 from armbench.results.record import System
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import reading, text_hash
 from armbench.support.privacy import anonymous
-from armbench.worker import board, inference, monitor, store
-from armbench.worker.sensors import Reading
+from armbench.worker import inference, store
+from armbench.worker.system import board, monitor
+from armbench.worker.system.sensors import Reading
 
 TIMEOUT_S = 300.0
 CHUNK_BYTES = 4 << 20
@@ -74,6 +76,10 @@ class Machine:
             self._workers.pop().close()
 
     @property
+    def meter(self) -> Meter:
+        return self.system.meter
+
+    @property
     def is_arm(self) -> bool:
         return (self.system.arch or "").startswith(("arm", "aarch64"))
 
@@ -90,9 +96,14 @@ class Machine:
     def start_ahead(self, cpus: list[int]) -> None:
         """Take the next worker through the part of its start that is not timed, which several can do at once."""
         worker = self.start_worker()
-        worker.call("start", inference.pin, cpus)
-        worker.call("import numpy", inference.import_numpy)
+        self.settle_in(worker, cpus)
         self._ahead.append(worker)
+
+    def settle_in(self, worker: Worker, cpus: list[int]) -> str:
+        """Pin a worker, and import NumPy there. Returns NumPy's version."""
+        if not self.is_virtual:  # its cores are not this machine's
+            worker.call("start", inference.pin, cpus)
+        return worker.call("import numpy", inference.import_numpy)
 
     def readings(self) -> list[Reading]:
         """Since the last call."""

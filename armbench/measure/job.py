@@ -13,6 +13,7 @@ from armbench.measure.mixed import Mixed, mixed
 from armbench.measure.subject import Subject
 from armbench.results.identity import Identity
 from armbench.results.record import Notice
+from armbench.results.warnings import warning
 from armbench.runtimes.choosing import open_backend
 from armbench.runtimes.instance import Instance, import_runtime
 from armbench.runtimes.runtime import Backend
@@ -135,5 +136,5 @@ def _check_memory(subject: Subject, backend: Backend) -> list[Notice]:
         raise UnsupportedError(f"{problem}: the machine would swap. Try --type int8, or close other programs")
     if available and 2 * needed > available:
         message = f"The weights are {size(needed)}, runtimes often copy them, and only {size(available)} is free."
-        return [Notice("low-memory", message, "Try --type int8, or close other programs.")]
+        return [warning("low-memory", message)]
     return []

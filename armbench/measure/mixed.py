@@ -14,6 +14,7 @@ from armbench.options import Options
 from armbench.quantising.layers import AUTO, NONE
 from armbench.results.identity import Identity
 from armbench.results.record import Notice, Quantisation
+from armbench.results.warnings import warning
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.tasks.fidelity import is_fidelity
 from armbench.tasks.unknown import Unknown
@@ -48,12 +49,9 @@ def mixed(subject: Subject, format: Format, precision: Precision, features: Coll
     patterns, model = subject.options.keep_float or (), subject.model
     if model.is_quantised:
         return None
-    if {AUTO, NONE}.intersection(patterns):
-        if not subject.calibration:
-            raise UsageError(f"--keep-float {AUTO} and {NONE} are for --type int8, not {subject.type}")
-        if not model.graph:
-            problem = f"--keep-float {AUTO} and {NONE} need the layers of {model.name}, which cannot be imported"
-            raise UnsupportedError(f"{problem}: {model.import_problem}")
+    if {AUTO, NONE}.intersection(patterns) and not model.graph:
+        problem = f"--keep-float {AUTO} and {NONE} need the layers of {model.name}, which cannot be imported"
+        raise UnsupportedError(f"{problem}: {model.import_problem}")
     if not (patterns and subject.calibration and model.graph and format.keeps_scales):
         return None
     graph, record = quantiser_for(subject, format, precision, features).quantise(patterns, subject.options.min)
@@ -84,11 +82,11 @@ def _notices(subject: Subject, record: Quantisation) -> list[Notice]:
         return []
     if not search.reached:
         message = "--keep-float auto did not reach its goal, which is missed even with just one layer in int8."
-        notices.append(Notice("goal-missed", message, "Ask for less with --min, or use --type f16 or f32."))
+        notices.append(warning("goal-missed", message))
     elif record.int8_share < LITTLE_IN_INT8:
         message = f"To reach the goal, only {record.int8_share:.0%} of the multiply-adds are in int8."
-        notices.append(Notice("mostly-float", message, "Compare its speed with f32's, or ask for less with --min."))
+        notices.append(warning("mostly-float", message))
     if isinstance(subject.task, Unknown):
         message = "The search judged the raw outputs, in which large values can hide the small ones that matter."
-        notices.append(Notice("undecoded", message, "Say what they mean with --task."))
+        notices.append(warning("undecoded", message))
     return notices

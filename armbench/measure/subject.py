@@ -18,16 +18,20 @@ from armbench.graph.reference import Arrays
 from armbench.loading.bundles import with_own_options
 from armbench.loading.inputs import given_inputs
 from armbench.loading.models import Source, load_model
-from armbench.options import NO_PART, OUTCOME, Options, part_of
+from armbench.options import NO_PART, OUTCOME, READ, WRITTEN, Options, part_of
+from armbench.quantising.layers import AUTO, NONE
 from armbench.results.identity import Identity
 from armbench.results.record import ModelInfo
 from armbench.runtimes import registry
 from armbench.support import cache
 from armbench.support.errors import UnsupportedError, UsageError
-from armbench.support.files import file_hash
+from armbench.support.files import PathLike, file_hash
+from armbench.support.overwriting import note_inputs, sparing_inputs
 from armbench.support.privacy import anonymous
 from armbench.tasks.choosing import with_task
 from armbench.tasks.task import Task
+from armbench.workloads.registry import workload_for
+from armbench.workloads.workload import Workload
 
 if TYPE_CHECKING:
     from armbench.datasets.calibration import Calibration
@@ -46,6 +50,7 @@ class Subject:
     model: Model
     options: Options
     task: Task
+    workload: Workload
     type: str
     inputs: Arrays
     given: frozenset[str]
@@ -65,9 +70,15 @@ class Subject:
 
 def load_subject(source: Source, options: Options, name: str | None = None) -> Subject:
     """`name` is what a model that is already loaded was given as."""
-    start = time.perf_counter()
     options = registry.checked(with_own_options(source, options))
+    with sparing_inputs(writes=options.files(WRITTEN)):
+        return _load(source, options, name)
+
+
+def _load(source: Source, options: Options, name: str | None) -> Subject:
+    start = time.perf_counter()
     model, task = with_task(load_model(source, options, registry.own_formats()), options)
+    note_inputs(inputs_of(name or source, model, options))
     if options.clean:
         model = _cleaned(model)
     type = model_type(model, options)
@@ -82,7 +93,15 @@ def load_subject(source: Source, options: Options, name: str | None = None) -> S
 
     identity = _identity(info, options, inputs, calibration)
     name = name or (os.fspath(source) if isinstance(source, str | os.PathLike) else model.name)
-    return Subject(name, model, options, task, type, inputs, given, calibration, info, identity, build_s)
+    return Subject(
+        name, model, options, task, workload_for(options), type, inputs, given, calibration, info, identity, build_s
+    )
+
+
+def inputs_of(source: Source, model: Model, options: Options) -> list[PathLike]:
+    """The files that a command names, some of which only Python itself, a library or the worker reads."""
+    named = [source, model.hints.labels, *(model.file.paths if model.file else ()), *options.files(READ)]
+    return [path for path in named if isinstance(path, str | os.PathLike)]
 
 
 def model_type(model: Model, options: Options) -> str:
@@ -105,17 +124,27 @@ def _cleaned(model: Model) -> Model:
     return replace(model, file=model.file and replace(model.file, as_it_is=False))
 
 
-def _calibration(model: Model, type: str, options: Options, inputs: Arrays) -> Calibration | None:
-    if type == "int8" and not model.is_quantised:
-        from armbench.datasets.calibration import Calibration
+def idle_options(type: str | None, options: Options) -> list[str]:
+    """Those that are given, and that a float model has no use for in becoming this type."""
+    if type == "int8":
+        return []
+    names_layers = type == "int8-dynamic" and not {AUTO, NONE}.intersection(options.keep_float or ())
+    unused = ["calibration"] if names_layers else ["calibration", "keep_float"]
+    return [name for name in unused if getattr(options, name)]
 
-        return Calibration(model, options.calibration, inputs)
-    if options.calibration and type == "int8-dynamic":
-        raise UsageError("--type int8-dynamic finds its ranges as it runs, so it takes no --calibration")
-    becomes_dynamic = type == "int8-dynamic" and not (model.file and model.file.type == type)
-    if options.calibration or (options.keep_float and not becomes_dynamic):
+
+def _calibration(model: Model, type: str, options: Options, inputs: Arrays) -> Calibration | None:
+    has_type_already = model.is_quantised or (type == "int8-dynamic" and model.file and model.file.type == type)
+    if idle := idle_options(None if has_type_already else type, options):
+        if type == "int8-dynamic" and not has_type_already:
+            what = "--calibration" if "calibration" in idle else f"--keep-float {AUTO} or {NONE}"
+            raise UsageError(f"--type int8-dynamic finds its ranges as it runs, so it takes no {what}")
         raise UsageError("--calibration and --keep-float are for turning a float model into --type int8")
-    return None
+    if type != "int8" or model.is_quantised:
+        return None
+    from armbench.datasets.calibration import Calibration
+
+    return Calibration(model, options.calibration, inputs)
 
 
 def _model_info(model: Model, type: str) -> ModelInfo:
@@ -144,7 +173,7 @@ def _identity(info: ModelInfo, options: Options, inputs: Arrays, calibration: Ca
     for option in options.changed():
         part, value = part_of(option), getattr(options, option.name)
         if part not in (OUTCOME, NO_PART):
-            value = file_hash(value) if option.metadata.get("reads") else _fit_to_share(value, options.host)
+            value = file_hash(value) if option.metadata.get("hashed") else _fit_to_share(value, options.host)
             identity = identity.adding(**{part: {option.name: value}})
     return identity
 

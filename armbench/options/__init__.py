@@ -2,7 +2,7 @@
 
 An option enters a measurement's identity as it was given, in the `part` that its group names, unless it names another.
 One marked OUTCOME enters through what it led to, and one marked NO_PART cannot change a measurement. One that
-`reads` a file enters as that file's hash.
+is `hashed` enters as its file's hash. An option that names a `file` says whether that is READ or WRITTEN.
 """
 
 from __future__ import annotations
@@ -20,15 +20,16 @@ from armbench.support.images import INTERPOLATIONS, RESIZES
 DEFAULT_FOLDER = "results"
 DEFAULT_MARGIN = "2%"
 OUTCOME, NO_PART = "outcome", "none"
+READ, WRITTEN = "read", "written"
 TYPE = choice("f32", "f16", "int8", "int8-dynamic", qasymm8="int8", qasymm8_signed="int8", fp32="f32", fp16="f16")
 
 
-def _least(value: Any) -> float:
+def amount(value: Any) -> float:
     word = str(value).strip().lower().removesuffix("db")
     try:
         return values.number(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
     except ValueError:
-        raise ValueError("METRIC=VALUE, such as map=0.25 or agreement=95%") from None
+        raise ValueError("NAME=VALUE, such as map=0.25 or agreement=95%") from None
 
 
 def _option(metavar: str, parse: values.Parser, help: str, default: Any = None, **more: Any) -> Any:
@@ -78,6 +79,7 @@ class ModelOptions(_Parsed):
         text,
         "Weights: a folder of .npy files, a .caffemodel, a .safetensors file, hf:OWNER/NAME, or 'synthetic'. "
         "Default: bundled weights where the model has them, else synthetic.",
+        file=READ,
         part=OUTCOME,
     )
     batch: int | None = _option(
@@ -96,6 +98,7 @@ class ModelOptions(_Parsed):
         text,
         "classify, detect:yolo (v8 and later), detect:yolov5, detect:yolox, detect:ssd, fidelity, or a .py file. "
         "Default: what the model's metadata or shapes make certain.",
+        file=READ,
         part=OUTCOME,
     )
     clean: bool = _switch("Run armbench's cleaned export of a model file, even on that file's own runtime.")
@@ -128,7 +131,9 @@ class PictureOptions(_Parsed):
     )
     scale: float | None = _option("X", values.number, "Multiplies pixels (0 to 255) first, such as 1/255.")
     mean: tuple[float, ...] | None = _option("M[,M,M]", several(values.number), "Subtracted next, in that order.")
-    mean_file: str | None = _option("FILE", text, "A mean picture in OpenCV's XML, subtracted likewise.", reads=True)
+    mean_file: str | None = _option(
+        "FILE", text, "A mean picture in OpenCV's XML, subtracted likewise.", file=READ, hashed=True
+    )
     std: tuple[float, ...] | None = _option("S[,S,S]", several(values.number), "Divides last.")
 
 
@@ -144,7 +149,7 @@ class TypeOptions(_Parsed):
         part=OUTCOME,
     )
     calibration: str | None = _option(
-        "PATH", text, "A dataset, pictures, or a .npz by input name, that set int8's ranges.", part=OUTCOME
+        "PATH", text, "A dataset, pictures, or a .npz by input name, that set int8's ranges.", file=READ, part=OUTCOME
     )
     keep_float: tuple[str, ...] | None = _option(
         "LAYERS",
@@ -152,7 +157,7 @@ class TypeOptions(_Parsed):
         "Layers that int8 leaves in floats, with * and ? as wildcards; 'auto' to search for them; or 'none'.",
     )
     min: Mapping[str, float] = _pairs(
-        "METRIC=VALUE", _least, "The least quality that will do, such as map=0.25 or agreement=95%.", part=NO_PART
+        "NAME=VALUE", amount, "The least that a figure may be, such as map=0.25 or agreement=95%.", part=NO_PART
     )
 
 
@@ -165,7 +170,7 @@ class MachineOptions(_Parsed):
         "DEST", values.destination, "Run on this board, through ssh. Default: here.", part=OUTCOME
     )
     python: str | None = _option(
-        "PATH", text, "The worker's interpreter. It needs only NumPy and a runtime.", part=OUTCOME
+        "PATH", text, "The worker's interpreter. It needs only NumPy and a runtime.", file=READ, part=OUTCOME
     )
     timeout: float | None = _option(
         "TIME", values.seconds, "How long one step may take. Default: 5min, and 30min to set up TensorRT.", part=NO_PART
@@ -196,7 +201,7 @@ class RuntimeOptions(_Parsed):
     strict: bool = _switch("A fallback is an error.", part=NO_PART)
     fast_math: bool = _switch("Let Arm NN, OpenVINO or MNN trade accuracy for speed.", part=OUTCOME)
     runtime_option: Mapping[str, str] = _pairs("KEY=VALUE", text, "A setting for the runtime, or for the delegate.")
-    delegate: str | None = _option("LIB", text, "An external TFLite delegate to load, with XNNPACK off.")
+    delegate: str | None = _option("LIB", text, "An external TFLite delegate to load, with XNNPACK off.", file=READ)
     convolution_method: str | None = _option(
         "NAME",
         choice("default", "direct", "gemm", "winograd"),
@@ -209,7 +214,9 @@ class RuntimeOptions(_Parsed):
     enable_tuner: bool = _switch(
         "Search for opencl's best kernel settings, for layers that are not yet tuned.", part=OUTCOME
     )
-    tuner_file: str | None = _option("FILE", text, "Where tuning is kept. Default: in the cache.", part=OUTCOME)
+    tuner_file: str | None = _option(
+        "FILE", text, "Where tuning is kept. Default: in the cache.", file=READ, part=OUTCOME
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,11 +225,13 @@ class InputOptions(_Parsed):
 
     part = "files"
     input: str | None = _option(
-        "FILE", text, "A .npy, or a .npz by name, in the model's layout. Default: generated.", reads=True
+        "FILE", text, "A .npy, or a .npz by name, in the model's layout. Default: generated.", file=READ, hashed=True
     )
-    image: str | None = _option("FILE", text, "A picture to classify, or to find objects in.", reads=True)
-    labels: str | None = _option("FILE", text, "The classes' names: one a line, or a .csv.", part=NO_PART)
-    save_output: str | None = _option("FILE", text, "Save the output as .npy, or all outputs as .npz.", part=NO_PART)
+    image: str | None = _option("FILE", text, "A picture to classify, or to find objects in.", file=READ, hashed=True)
+    labels: str | None = _option("FILE", text, "The classes' names: one a line, or a .csv.", file=READ, part=NO_PART)
+    save_output: str | None = _option(
+        "FILE", text, "Save the output as .npy, or all outputs as .npz.", file=WRITTEN, part=NO_PART
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -234,7 +243,8 @@ class CheckOptions(_Parsed):
         "FILE",
         text,
         "The right outputs for --input, as a .npy or a .npz by name. Nothing else is asked.",
-        reads=True,
+        file=READ,
+        hashed=True,
     )
     tolerance: float | None = _option(
         "X", values.tolerance, "The relative error to allow. Default: worked out from the model and its input."
@@ -270,6 +280,7 @@ class TimingOptions(_Parsed):
     cooldown: float | None = _option("CELSIUS", values.celsius, "First wait for the CPU to cool, at most --timeout.")
     sustain: float | None = _option("TIME", values.seconds, "Keep one process running, and show latency over time.")
     period: float | None = _option("TIME", values.latency, "Start one inference every period, as a camera would.")
+    workload: str | None = _option("NAME", values.name, "A way to run the model that another package adds.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -279,7 +290,10 @@ class StoreOptions(_Parsed):
     part = NO_PART
     results: str = _option("DIR", text, "The store.", DEFAULT_FOLDER)
     timer_file: str | None = _option(
-        "FILE", text, "xopenme's file, which run writes. Default: $XOPENME_TIME_FILE, else tmp-ck-timer.json."
+        "FILE",
+        text,
+        "xopenme's file, which run writes. Default: $XOPENME_TIME_FILE, else tmp-ck-timer.json.",
+        file=WRITTEN,
     )
 
 
@@ -298,13 +312,20 @@ class Options(
     def __post_init__(self) -> None:
         super().__post_init__()
         clashes = [("input", "image"), ("tolerance", "no_check"), ("sustain", "processes"), ("sustain", "runs")]
-        clashes += [("expect", "no_check")]
-        clashes += [("once", name) for name in ("processes", "warmup", "runs", "sustain", "period")]
+        clashes += [("expect", "no_check"), ("workload", "period")]
+        clashes += [("once", name) for name in ("processes", "warmup", "runs", "sustain", "period", "workload")]
         for pair in clashes:
             if all(getattr(self, name) for name in pair):
                 raise UsageError(f"{flag(pair[0])} and {flag(pair[1])} do not go together")
         if self.expect and not (self.input or self.image):
             raise UsageError("--expect holds the outputs for one input: give that with --input or --image")
+
+    def files(self, use: str) -> list[str]:
+        """Those that are READ, or those that are WRITTEN. The tuner's file is one or the other."""
+        uses = {option.name: option.metadata.get("file") for option in fields(self)}
+        if self.enable_tuner:
+            uses["tuner_file"] = WRITTEN
+        return [path for name, own in uses.items() if own == use and (path := getattr(self, name))]
 
     def untimed(self) -> Options:
         """Without the options that only say how to time."""

@@ -97,11 +97,18 @@ def number(value: Any) -> float:
     return parsed
 
 
+def items_of(value: Any) -> list[Any]:
+    """Of comma-separated text, or of a list of such texts and other values."""
+    if isinstance(value, list | tuple):
+        return [item for part in value for item in items_of(part)]
+    return [item.strip() for item in value.split(",")] if isinstance(value, str) else [value]
+
+
 def several(parse: Parser) -> Parser:
     """A comma-separated list."""
 
     def parse_all(value: Any) -> tuple[Any, ...]:
-        items = value if isinstance(value, list | tuple) else [item.strip() for item in str(value).split(",")]
+        items = value if isinstance(value, list | tuple) else items_of(value)  # a program's names may hold commas
         try:
             return tuple(map(parse, items))
         except ValueError as error:

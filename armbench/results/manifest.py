@@ -7,9 +7,11 @@ from typing import Annotated, Any
 import msgspec
 
 from armbench.results.record import Accuracy, Check, Config, Latency, Quantisation, Record, System, Timing
+from armbench.support.versioned import Versioned
 
 NAME, VERSION = "manifest.json", 1
 INPUT, EXPECTED, MEAN_IMAGE, SCRIPT = "input.npz", "expected.npz", "mean_image.npy", "infer.py"
+LOADER = "loader"
 
 
 class Steps(Record, kw_only=True):
@@ -70,6 +72,7 @@ class Manifest(Record, kw_only=True):
     task: str | None
     runtime: str
     runtime_version: str | None
+    adapter: str | None = None  # the module in loader/ that runs it
     file: str
     model: str
     tuner_file: str | None = None
@@ -83,3 +86,6 @@ class Manifest(Record, kw_only=True):
     config: Config
     system: System
     files: dict[str, str]
+
+
+FORMAT = Versioned("a bundle's manifest", Manifest, VERSION)

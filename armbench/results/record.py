@@ -5,19 +5,21 @@ Stored results must open in every later release: add fields with defaults, and r
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 
 from armbench.results.identity import Identity
+from armbench.results.meters import Meter
 from armbench.results.showing import HasOutputs, Shown
 
-SCHEMA = 1
+SCHEMA = 2
+UNFINISHED = "unfinished"  # the error_code of a result that is still being made
 
 Interval = tuple[float, float]
 Kind = Literal["run", "eval", "profile", "mlperf"]
 Status = Literal["ok", "wrong", "failed"]
-_Value = TypeVar("_Value")
+Better = Literal["lower", "higher"]
 
 
 class Record(Shown, msgspec.Struct):
@@ -90,7 +92,7 @@ class Cores(Record, kw_only=True):
     top_hz: int | None = None
 
 
-class Device(Record, kw_only=True):
+class ScaledDevice(Record, kw_only=True):
     """A GPU, NPU or memory controller whose clock the kernel scales."""
 
     name: str
@@ -116,11 +118,15 @@ class System(Record, kw_only=True):
     features: list[str] = []
     dot_product: bool | None = None
     fp16: bool | None = None
-    devices: list[Device] = []
+    devices: list[ScaledDevice] = []
     power_mode: str | None = None
     jetson_release: str | None = None
     cpu_limit: float | None = None
     memory_limit_bytes: int | None = None
+
+    @property
+    def meter(self) -> Meter:
+        return Meter.of(self.host, bool(self.emulated))
 
 
 class Timing(Record, kw_only=True):
@@ -140,10 +146,20 @@ class Latency(Timing, kw_only=True):
     cpu: float | None = None
 
 
+class Measurement(Record, kw_only=True):
+    """A named figure of a run. Most are the median of its processes' own, with that median's interval."""
+
+    value: float
+    ci95: Interval | None = None
+    unit: str
+    better: Better
+
+
 class Process(Record, kw_only=True):
     """One fresh worker. `samples_s` is in time order, and evenly thinned when there were many.
 
-    In a sweep, processes with the same `set` took turns, and their `levelled_s` can be compared free of drift.
+    Processes with the same `set` took turns, and their `levelled_s` can be compared free of drift. `figures` are its
+    other measurements, by name.
     """
 
     import_s: float | None = None
@@ -158,6 +174,12 @@ class Process(Record, kw_only=True):
     major_faults: int | None = None
     set: str | None = None
     levelled_s: float | None = None
+    figures: dict[str, float] = {}
+
+    def figure(self, name: str) -> float | None:
+        """What this process alone gave for a measurement."""
+        own = {"test_s": self.levelled_s or self.median_s, "setup_s": self.setup_s, "first_s": self.first_s}
+        return {**own, "peak_rss_bytes": self.peak_rss_bytes, **self.figures}.get(name)
 
 
 class Check(Record, kw_only=True):
@@ -241,16 +263,9 @@ class Loss(Record, kw_only=True):
 
 
 class Accuracy(Record, kw_only=True):
-    """A task's metrics over `count` samples. `top1` and `top5` repeat two of them, where the first release had them.
-
-    Fidelity was measured against `reference`, and `loss` against `baseline`.
-    """
+    """A task's metrics over `count` samples. Fidelity is against `reference`, and `loss` against `baseline`."""
 
     count: int
-    top1: float | None = None
-    top5: float | None = None
-    top1_ci95: Interval | None = None
-    top5_ci95: Interval | None = None
     dataset: str | None = None
     metrics: dict[str, float] = {}
     ci95: dict[str, Interval] = {}
@@ -259,16 +274,6 @@ class Accuracy(Record, kw_only=True):
     baseline: str | None = None
     loss: dict[str, Loss] = {}
     redrawn: Redrawn | None = None
-
-    def __post_init__(self) -> None:
-        self.metrics = _known(top1=self.top1, top5=self.top5) | self.metrics
-        self.ci95 = _known(top1=self.top1_ci95, top5=self.top5_ci95) | self.ci95
-        self.top1, self.top5 = self.metrics.get("top1"), self.metrics.get("top5")
-        self.top1_ci95, self.top5_ci95 = self.ci95.get("top1"), self.ci95.get("top5")
-
-
-def _known(**values: _Value | None) -> dict[str, _Value]:
-    return {name: value for name, value in values.items() if value is not None}
 
 
 class LayerCost(Record, kw_only=True):
@@ -396,6 +401,7 @@ class Result(Record, HasOutputs, kw_only=True, dict=True):
     first_s: Timing | None = None
     test_s: Latency | None = None
     peak_rss_bytes: int | None = None
+    measurements: dict[str, Measurement] = {}  # the workload's main one first
     check: Check | None = None
     predictions: list[Prediction] | None = None
     sensors: Sensors | None = None
@@ -411,3 +417,10 @@ class Result(Record, HasOutputs, kw_only=True, dict=True):
     identity: Identity | None = None
     stages: Stages | None = None
     gate: Literal["passed", "failed"] | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether its answers are the model's own: all in f32, and checked."""
+        is_checked, config = self.check and self.check.passed and not self.check.by_hand, self.config
+        is_plain = config.precision in (None, "f32") and not (config.fast_math or config.tf32)
+        return bool(is_checked and is_plain and self.model.type == "f32")

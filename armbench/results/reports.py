@@ -23,13 +23,14 @@ from armbench.results.record import (
     System,
 )
 
-Verdict = Literal["faster", "slower", "same", "inconclusive"]
+Verdict = Literal["faster", "slower", "better", "worse", "same", "inconclusive"]
 Gate = Literal["passed", "failed", "inconclusive"]
-Basis = Literal["time", "instructions"]
+Doubt = Literal["disturbed", "no-interval", "unlike"]  # why a ratio has no interval
+Out = Literal["impossible", "failed", "wrong", "unchecked", "limit", "out-of-time"]  # why a row cannot be chosen
 
 
 class Comparison(Record, kw_only=True):
-    """A later candidate's time or count over the first one's. There is no `verdict` where they cannot be compared.
+    """A later candidate's figure over the first one's. There is no `verdict` where they cannot be compared.
 
     Counts repeat, so their ratio has no interval. With --same-answers, `answers` says whether theirs are the same.
     """
@@ -38,15 +39,19 @@ class Comparison(Record, kw_only=True):
     ratio: float | None = None
     ci95: Interval | None = None
     verdict: Verdict | None = None
+    doubt: Doubt | None = None
     answers: Check | None = None
 
 
 class ComparisonReport(Record, kw_only=True):
-    """`sets` counts the sets of fresh processes, and is None where the candidates were not timed together."""
+    """`sets` counts the sets of fresh processes, and is None where the candidates were not timed together.
+
+    `values` has each result's figure with drift taken out, so that they agree with the ratios.
+    """
 
     status: Status
     error: str | None
-    by: Basis = "time"
+    by: str = "time"
     baseline: str
     margin: float
     sets: int | None
@@ -54,24 +59,30 @@ class ComparisonReport(Record, kw_only=True):
     gate: Gate | None
     warnings: list[Notice]
     results: list[Result]
+    values: list[float | None] = field(default_factory=list)
 
 
 class Entry(Record, kw_only=True):
-    """One combination. `result` is None if it is impossible; `reason` says why, or why it cannot be chosen.
+    """One combination. If it cannot be chosen, `out` is the kind of cause and `reason` says it in words.
 
-    `ratio` is its time for each sample over the best's, or over the fastest's where there is no best. One that is
-    `tied` cannot be told from the best, and no row is both faster and better than one on the `front`. `alone` is its
-    run by itself, which tested the limits, and `hot_s` its median at the end of --sustain. `scoring_warnings` are
-    those of the run that found its `accuracy`.
+    `value` is the figure that it raced on, with drift taken out, and `place` counts from the best. `ratio` is that
+    figure for each sample over the best's, or over the first's where there is no best. One that is `tied` cannot be
+    told from the best, and no row is both faster and better than one on the `front`. `alone` is its run by itself,
+    which tested the limits, and `hot_s` its median at the end of --sustain. `scoring_warnings` are those of the run
+    that found its `accuracy`.
     """
 
     command: str
     result: Result | None = None
     accuracy: Accuracy | None = None
+    out: Out | None = None
     reason: str | None = None
     resumed: bool = False
+    place: int | None = None
+    value: float | None = None
     ratio: float | None = None
     ci95: Interval | None = None
+    doubt: Doubt | None = None
     tied: bool = False
     front: bool = False
     alone: Result | None = None
@@ -82,13 +93,12 @@ class Entry(Record, kw_only=True):
 class Choice(Record, kw_only=True):
     """`artifact` is the very file that was timed. `loss` is the quality that it gives up against f32.
 
-    It is the baseline of `confirmation`, against the runner-up, and of `default`, against what `run` does by default.
-    `notes` say what a program must know of the file, such as an input that has become NHWC.
+    It is the baseline of `default`, against what `run` does by default. `notes` say what a program must know of the
+    file, such as an input that has become NHWC.
     """
 
     command: str
     artifact: str
-    confirmation: ComparisonReport | None
     default: ComparisonReport | None = None
     loss: dict[str, Loss] = field(default_factory=dict)
     bundle: str | None = None
@@ -96,8 +106,12 @@ class Choice(Record, kw_only=True):
 
 
 class SweepReport(Record, kw_only=True):
+    """Rows are ranked `by` one figure. Where processes cannot race on that, they race on another: `raced` names it."""
+
     status: Status
     error: str | None
+    by: str = "test_s"
+    raced: str = "test_s"
     entries: list[Entry]
     best: Choice | None
     warnings: list[Notice]
@@ -126,7 +140,7 @@ class TraceReport(Record, kw_only=True):
     quantisation: Quantisation | None
 
 
-class Finding(Record):
+class Diagnostic(Record):
     """`missing` is for what is simply not there, and `broken` for what is there and does not work."""
 
     name: str
@@ -145,5 +159,5 @@ class Diagnosis(Record, kw_only=True):
     packages: dict[str, str]
     sensors: Sensors
     opencl_devices: list[Mapping[str, Any]]
-    findings: list[Finding]
+    findings: list[Diagnostic]
     warnings: list[Notice]

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 MAX_ITEMS, MAX_NUMBERS, MAX_CHARACTERS = 3, 8, 1200
 
 
-class Table(Protocol):
+class Display(Protocol):
     def as_text(self) -> str: ...
 
     def as_html(self) -> str: ...
 
 
 @functools.singledispatch
-def table_of(record: object) -> Table | None:
+def display_of(record: object) -> Display | None:
     return None
 
 
@@ -29,8 +29,8 @@ class Shown:
     __slots__ = ()
 
     def __repr__(self) -> str:
-        if table := table_of(self):
-            return table.as_text()
+        if display := display_of(self):
+            return display.as_text()
         values = {name: getattr(self, name) for name in getattr(self, "__struct_fields__", ())}
         known = ", ".join(f"{name}={_brief(x)}" for name, x in values.items() if x not in (None, [], {}))
         if len(known) > MAX_CHARACTERS:
@@ -38,8 +38,8 @@ class Shown:
         return f"{type(self).__name__}({known})"
 
     def _repr_html_(self) -> str | None:
-        table = table_of(self)
-        return table.as_html() if table else None
+        display = display_of(self)
+        return display.as_html() if display else None
 
 
 class HasOutputs:
@@ -56,4 +56,4 @@ def _brief(value: object) -> str:
         limit = MAX_NUMBERS if all(isinstance(item, int) for item in value) else MAX_ITEMS  # a shape is shown whole
         more = [f"and {len(value) - limit} more"] if len(value) > limit else []
         return f"[{', '.join([*map(_brief, value[:limit]), *more])}]"
-    return f"{type(value).__name__}(...)" if table_of(value) else repr(value)
+    return f"{type(value).__name__}(...)" if display_of(value) else repr(value)

@@ -7,8 +7,7 @@ import os
 import re
 from pathlib import Path
 
-import msgspec
-
+from armbench.results.migration import decode_result
 from armbench.results.record import Result
 from armbench.support.errors import UsageError
 from armbench.support.files import NotWritten, PathLike, atomic_write
@@ -54,7 +53,7 @@ def results_of_sweep(folder: PathLike, sweep: str) -> list[Result]:
     """Oldest first. A damaged file counts as not measured; `report` names it."""
     found = []
     for path in sorted(Path(folder).glob("*.json")):
-        with contextlib.suppress(OSError, msgspec.DecodeError):
+        with contextlib.suppress(OSError, UsageError):
             if sweep.encode() in (text := path.read_bytes()):
-                found.append(msgspec.json.decode(text, type=Result))
+                found.append(decode_result(text, path))
     return found

@@ -13,6 +13,7 @@ from armbench.machines.cpus import choose_cpus, default_threads
 from armbench.machines.machine import Machine
 from armbench.options import MachineOptions, Options, flag
 from armbench.results.record import Notice
+from armbench.results.warnings import warning
 from armbench.runtimes import registry
 from armbench.runtimes.runtime import CPU_TARGETS, Backend, Device, Runtime
 from armbench.support import progress
@@ -71,12 +72,12 @@ class _Chooser:
         self._note_oddities(runtime, machine)
         if threads > len(cpus):
             message = f"{threads} threads share {len(cpus)} core(s)."
-            self.notices.append(Notice("too-many-threads", message, "Lower --threads, or widen --cpus."))
+            self.notices.append(warning("too-many-threads", message))
         if (quota := machine.system.cpu_limit) and min(threads, len(cpus)) > quota:
             message = (
                 f"{threads} thread(s) have a CPU quota of {quota:g} core(s), so the kernel pauses them now and then."
             )
-            self.notices.append(Notice("cpu-quota", message, "Lower --threads, or raise the container's CPU limit."))
+            self.notices.append(warning("cpu-quota", message))
         fast_math = "fast_math" in runtime.options and (options.fast_math or hints.fast_math)
         return Backend(machine, runtime, requested, target, threads, cpus, fast_math, device, self.notices)
 
@@ -91,7 +92,7 @@ class _Chooser:
         """Off Arm, ACL's two targets fall back to the CPU, so that a script written for a board runs anywhere."""
         is_arm = self.machine.is_arm
         if requested == "neon" and not is_arm:
-            return self._fall_back(requested, "this machine is not Arm", "Use an Arm board, here or with --host.")
+            return self._fall_back(requested, "this machine is not Arm")
         if requested != "cl" or self.options.delegate:
             return requested, self._find(requested)
         if found := self._find_opencl():
@@ -101,12 +102,12 @@ class _Chooser:
         hints = [runtime.install for runtime in registry.runtimes() if "cl" in runtime.targets_on(self.machine)]
         return self._fall_back(requested, "there is no OpenCL device that a runtime can use", f"{hints[0]}.")
 
-    def _fall_back(self, requested: str, cause: str, remedy: str) -> tuple[str, _Found]:
+    def _fall_back(self, requested: str, cause: str, remedy: str | None = None) -> tuple[str, _Found]:
         if self.options.strict:
             problem = f"--target {requested} would fall back to the CPU, since {cause}"
             raise UnsupportedError(f"{problem}, and --strict is set")
         message = f"Target {requested} was asked for, but {cause}: this ran on the {self.machine.system.arch} CPU."
-        self.notices.append(Notice("target-fallback", message, remedy))
+        self.notices.append(warning("target-fallback", message, remedy))
         return "cpu", self._find("cpu")
 
     def _find(self, target: str) -> _Found:
@@ -183,17 +184,17 @@ class _Chooser:
         hints, note = self.model.hints, self.notices.append
         if machine is not self.machine:
             message = f"{self.machine.python[0]} has no {runtime.name}, so {machine.python[0]} ran the model."
-            note(Notice("system-python", message, "Choose an interpreter with --python."))
-        if machine.system.emulated:
+            note(warning("system-python", message))
+        if not machine.meter.is_real:
             message = "This ran under emulation: the answer is real, and the times mean nothing."
-            note(Notice("emulated", message, "Time it on a real board."))
+            note(warning("emulated", message))
         method = self.options.convolution_method or hints.convolution_method
         if method not in (None, "default") and "convolution_method" not in runtime.options:
             message = f"The convolution method '{method}' has no effect on {runtime.name}, which picks its own."
-            note(Notice("hint-ignored", message, f"Use --runtime {_owner('convolution_method')} to choose the method."))
+            note(warning("hint-ignored", message, f"Use --runtime {_owner('convolution_method')} to choose it."))
         if hints.fast_math and "fast_math" not in runtime.options:
             message = f"The model's fast-math hint has no effect on {runtime.name}."
-            note(Notice("hint-ignored", message, f"Use --runtime {_owner('fast_math')}."))
+            note(warning("hint-ignored", message, f"Use --runtime {_owner('fast_math')}."))
 
 
 def _other_ways(model: Model) -> str:

@@ -12,7 +12,9 @@ from armbench.machines.worker import Phase, Worker
 from armbench.runtimes.runtime import Runtime
 from armbench.support import log, progress
 from armbench.worker import counters, inference
-from armbench.worker.messages import Block, Event, Facts, Imported, Memory, Settings
+from armbench.worker.messages import Block, Event, Facts, Imported, Loop, Memory, Settings, Turn
+
+_BACK_TO_BACK, _ALONE = Loop(), Turn()
 
 
 def import_runtime(worker: Worker, runtime: Runtime) -> Imported:
@@ -29,9 +31,7 @@ class Instance:
 
     def __init__(self, machine: Machine, runtime: Runtime, cpus: list[int]) -> None:
         self.worker = worker = machine.start_worker()
-        if not machine.is_virtual:  # its cores are not this machine's
-            worker.call("start", inference.pin, cpus)
-        self.numpy_version = worker.call("import numpy", inference.import_numpy)
+        self.numpy_version = machine.settle_in(worker, cpus)
         imported = import_runtime(worker, runtime)
         self.import_s, self.version = imported.seconds, imported.version
 
@@ -100,20 +100,11 @@ class Instance:
         return [self._artifact.to_declared_layout(outputs) for outputs in answers]
 
     def time(
-        self,
-        seconds: float,
-        at_least: int,
-        phase: str = "test",
-        *,
-        period: float | None = None,
-        lead_in: float = 0,
-        settle: bool = False,
-        core: int | None = None,
+        self, seconds: float, at_least: int, phase: str = "test", loop: Loop = _BACK_TO_BACK, turn: Turn = _ALONE
     ) -> Block:
-        expected_s = seconds + at_least * max(self.first_s, period or 0)
-        return self.worker.call(
-            Phase(phase, expected_s), inference.time_block, seconds, at_least, period, lead_in, settle, core
-        )
+        self.worker.send_module(loop.module)
+        expected_s = seconds + at_least * max(self.first_s, loop.rest_s)
+        return self.worker.call(Phase(phase, expected_s), inference.time_block, loop, seconds, at_least, turn)
 
     def outputs(self) -> Arrays:
         return self._artifact.to_declared_layout(self.worker.call("test", inference.outputs))

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,6 +10,7 @@ from armbench.formats.format import Format
 from armbench.options import Options, flag
 from armbench.runtimes.runtime import Runtime
 from armbench.support.errors import UsageError
+from armbench.support.plugins import added_by_packages
 
 BUILT_IN = (
     "litert",
@@ -29,7 +28,7 @@ ENTRY_POINTS = "armbench.runtimes"
 def runtimes() -> Iterator[Runtime]:
     """Looking through other packages is slow, and happens only if the caller reads on that far."""
     yield from built_in()
-    yield from _added()
+    yield from added_by_packages(ENTRY_POINTS, _is_another_runtime).values()
 
 
 def built_in() -> list[Runtime]:
@@ -66,18 +65,5 @@ def _not_one_of(option: str, choices: list[str], given: str) -> UsageError:
     return UsageError(f"{flag(option)} must be one of {', '.join(choices)}, not '{given}'")
 
 
-@functools.cache
-def _added() -> list[Runtime]:
-    """One that does not load is left out, so that it cannot stop the others."""
-    from importlib.metadata import entry_points
-
-    added = {}
-    for entry in entry_points(group=ENTRY_POINTS):
-        try:
-            runtime = entry.load()
-            if not isinstance(runtime, Runtime) or runtime.name in BUILT_IN:
-                raise TypeError("it must be an instance of Runtime, with a name of its own")
-            added[runtime.name] = runtime
-        except Exception as error:  # another package's code
-            print(f"armbench: the runtime at {entry.value} does not load: {error}", file=sys.stderr)
-    return [added[name] for name in sorted(added)]
+def _is_another_runtime(value: object) -> bool:
+    return isinstance(value, Runtime) and value.name not in BUILT_IN

@@ -56,8 +56,6 @@ class Runtime:
     install: str
     """How to get it, as a command."""
 
-    program: str | None = None
-    """A module whose `load(path, settings)` starts a bundle's infer.py. Without one, the adapter is bundled."""
     aliases: tuple[str, ...] = ()
     targets: tuple[str, ...] = CPU_TARGETS
     types: tuple[str, ...] = ("f32",)
@@ -150,9 +148,6 @@ class Runtime:
     def notices(self, result: Result) -> Iterable[Notice]:
         """What users should know of this runtime, given what really ran."""
         return ()
-
-    def program_for(self, target: str) -> str | None:
-        return self.program
 
     def tuner_file(self, options: Options) -> Path | None:
         """Where it keeps what its tuner has found."""

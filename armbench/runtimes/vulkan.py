@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from armbench.machines.failures import WorkerFailure
 from armbench.machines.machine import Machine
-from armbench.results.reports import Finding
+from armbench.results.reports import Diagnostic
 from armbench.runtimes.runtime import Device
-from armbench.worker import vulkan_driver
+from armbench.worker.system import vulkan_driver
 
 TARGET = "vulkan"
 BUILD_S = 300  # shaders are compiled as a model loads
@@ -25,20 +25,22 @@ def find_device(machine: Machine) -> Device | None:
     return Device(devices[0]["name"]) if devices else None
 
 
-def examine(machine: Machine) -> Finding:
+def examine(machine: Machine) -> Diagnostic:
     try:
         survey = _survey(machine)
     except WorkerFailure as error:
-        return Finding(_NAME, "broken", str(error), "Update its driver, or remove that from /usr/share/vulkan/icd.d")
+        return Diagnostic(_NAME, "broken", str(error), "Update its driver, or remove that from /usr/share/vulkan/icd.d")
     if survey["loader_error"]:
-        return Finding(_NAME, "missing", f"there is no {vulkan_driver.LOADER}", "sudo apt install libvulkan1")
+        return Diagnostic(_NAME, "missing", f"there is no {vulkan_driver.LOADER}", "sudo apt install libvulkan1")
     listing = "; ".join(map(_described, survey["devices"]))
     if all(device["type"] == "cpu" for device in survey["devices"]):
-        return Finding(_NAME, "missing", f"no GPU, only {listing}" if listing else "no driver gives a device", _DRIVER)
-    return Finding(_NAME, "ok", listing)
+        return Diagnostic(
+            _NAME, "missing", f"no GPU, only {listing}" if listing else "no driver gives a device", _DRIVER
+        )
+    return Diagnostic(_NAME, "ok", listing)
 
 
-def _described(device: vulkan_driver.Device) -> str:
+def _described(device: vulkan_driver.VulkanDevice) -> str:
     kind = "software, on the CPU" if device["type"] == "cpu" else device["type"]
     return f"{device['name']} ({kind}, Vulkan {device['version']})"
 

@@ -28,7 +28,7 @@ def entries() -> Path:
     return folder() / "entries"
 
 
-class Entry(dict[Path, str]):
+class CachedFiles(dict[Path, str]):
     """An entry's files, with their hashes. While this object lives, nothing prunes or clears them."""
 
     def __init__(self, folder: Path, hashes: Mapping[str, str], hold: Hold) -> None:
@@ -36,7 +36,7 @@ class Entry(dict[Path, str]):
         self._hold = hold
 
 
-def cached(key: str, make: Callable[[Path], list[Path]]) -> Entry:
+def cached(key: str, make: Callable[[Path], list[Path]]) -> CachedFiles:
     """The files that `make` writes into a folder. Keep the answer while they are in use. A damaged entry is made again.
 
     `key` is a hash of all that shapes them, the code included: see `Identity.key`.
@@ -59,7 +59,7 @@ def cached(key: str, make: Callable[[Path], list[Path]]) -> Entry:
         if files := _intact(entry):
             return files
         raise _failure(error) from None
-    return Entry(entry, hashes, hold)
+    return CachedFiles(entry, hashes, hold)
 
 
 def _failure(error: OSError | NotWritten) -> NotWritten:
@@ -89,10 +89,10 @@ def clear() -> int:
     return sum(not remove_unless_held(str(path)) for path in entries().glob("*"))
 
 
-def _intact(entry: Path) -> Entry | None:
+def _intact(entry: Path) -> CachedFiles | None:
     try:
         hold = Hold(str(entry))
-        files = Entry(entry, json.loads((entry / _INDEX).read_text()), hold)
+        files = CachedFiles(entry, json.loads((entry / _INDEX).read_text()), hold)
         os.utime(entry)
         return files if all(file_hash(path) == digest for path, digest in files.items()) else None
     except (OSError, ValueError, AttributeError):

@@ -2,32 +2,27 @@
 
 from __future__ import annotations
 
-import csv
 import re
 
+from armbench.support.delimited import Cells, delimiter_of, rows_of, unquoted
 from armbench.support.errors import UsageError
 
 SUFFIXES = (".csv", ".tsv")
 _HEADING = re.compile(r"(label|class|category|name)(e?s)?|\w+[ _-]?name", re.IGNORECASE)
 
-Row = list[str]
-
 
 def names_in_table(lines: list[str], path: object) -> list[str]:
     """Either one column, in which a name may hold commas, or rows with a class's number and its name."""
-    try:
-        for delimiter in "\t;,":
-            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-            rows = [[cell.strip() for cell in row] for row in reader if any(row)]
-            if rows and _is_numbered(rows[-1]):
-                return _by_number(rows, path)
-        names = [next(csv.reader([line]))[0] if line.startswith('"') else line for line in lines]
-    except csv.Error as error:
-        raise UsageError(f"cannot read {path} as a table: {error}") from None
+    last_line = [line for line in lines if line.strip("\t;, ")][-1:]
+    if delimiter := delimiter_of(last_line, _is_numbered):
+        rows = [cells for _, cells in rows_of(lines, delimiter, path)]
+        if _is_numbered(rows[-1]):  # or else the number was within a quoted name
+            return _by_number(rows, path)
+    names = [unquoted(line).replace('""', '"') if line.startswith('"') else line for line in lines]
     return names[1:] if names and _HEADING.fullmatch(names[0]) else names
 
 
-def _is_numbered(row: Row) -> bool:
+def _is_numbered(row: Cells) -> bool:
     return len(row) > 1 and any(map(_is_number, row))
 
 
@@ -35,7 +30,7 @@ def _is_number(cell: str) -> bool:
     return cell.isdecimal() and len(cell) < 10
 
 
-def _by_number(rows: list[Row], path: object) -> list[str]:
+def _by_number(rows: list[Cells], path: object) -> list[str]:
     start = next(place for place, row in enumerate(rows) if _is_numbered(row))  # below any title and header
     numbers, texts = _columns(rows[start - 1] if start else [], rows[start])
     names: dict[int, str] = {}
@@ -51,7 +46,7 @@ def _by_number(rows: list[Row], path: object) -> list[str]:
     return [names[number] for number in wanted]
 
 
-def _columns(header: Row, first: Row) -> tuple[int, int]:
+def _columns(header: Cells, first: Cells) -> tuple[int, int]:
     """Those of the numbers and of the names. Without a heading to go by, the names are the last column of text."""
     numbers = next(i for i, cell in enumerate(first) if _is_number(cell))
     others = [i for i in range(len(first)) if i != numbers]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -39,11 +39,16 @@ _inputs: ContextVar[_Inputs | None] = ContextVar("inputs", default=None)
 
 
 @contextmanager
-def sparing_inputs() -> Iterator[None]:
-    """While this lasts, a file that has been read cannot be replaced. It also serves as a decorator."""
-    token = _inputs.set(_Inputs())
+def sparing_inputs(writes: Sequence[PathLike | None] = ()) -> Iterator[None]:
+    """While this lasts, a file that has been read cannot be replaced. It also serves as a decorator.
+
+    At its end, each of `writes` is refused if it is such a file.
+    """
+    outer = _inputs.get()
+    token = _inputs.set(outer if outer and not outer.complete else _Inputs())
     try:
         yield
+        refuse_if_input(*writes)
     finally:
         _inputs.reset(token)
 

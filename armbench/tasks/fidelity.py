@@ -10,16 +10,18 @@ from types import MappingProxyType
 import numpy as np
 
 from armbench.graph.reference import Arrays
+from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy, Notice
+from armbench.results.warnings import warning
 from armbench.tasks.intervals import Draws, accuracy_of, wilson_interval
-from armbench.tasks.task import Metric, Ratio, Task
+from armbench.tasks.task import Ratio, Task
 
 MAX_SNR_DB = 150.0  # stands for no difference at all: it is beyond what f32 resolves
 METRICS = MappingProxyType(
     {
-        "agreement": Metric("agreement", "{:.2%}", (0, 1)),
-        "cosine": Metric("cosine", "{:.5f}", (-1, 1)),
-        "snr_db": Metric("SNR", "{:.1f} dB", (-MAX_SNR_DB, MAX_SNR_DB)),
+        "agreement": Quantity("agreement", "{:.2%}", (0, 1)),
+        "cosine": Quantity("cosine", "{:.5f}", (-1, 1)),
+        "snr_db": Quantity("SNR", "{:.1f} dB", (-MAX_SNR_DB, MAX_SNR_DB)),
     }
 )
 
@@ -81,7 +83,7 @@ class Fidelity:
     def notices(self) -> Iterator[Notice]:
         for name in sorted(self._unusable):
             message = f"On some samples '{name}' had NaNs, or another size than the reference's. It counted as zeros."
-            yield Notice("unusable-output", message, "Try another --type or --runtime.")
+            yield warning("unusable-output", message)
 
     def metrics(self) -> dict[str, float]:
         values = self._values(lambda column: column.sum(keepdims=True))

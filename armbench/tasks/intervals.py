@@ -12,8 +12,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy, Interval, Loss, Redrawn
-from armbench.tasks.task import Metric
 
 VERSION = 1  # of the draws: raise it with any change to them
 DRAWS, MAX_GROUPS = 400, 500
@@ -39,7 +39,7 @@ class Draws:
         return (self.weights * np.bincount(self.group_of, values)).sum(1)
 
 
-def accuracy_of(count: int, values: Values, metric_named: Callable[[str], Metric]) -> Accuracy:
+def accuracy_of(count: int, values: Values, metric_named: Callable[[str], Quantity]) -> Accuracy:
     """A metric that is NaN could not be measured, and is left out."""
     known = {name: row for name, row in values.items() if np.isfinite(row[0])}
     metrics, ci95, offsets = {}, {}, {}
@@ -67,7 +67,7 @@ def joined(parts: Sequence[Accuracy]) -> Accuracy:
     )
 
 
-def losses(baseline: Accuracy, other: Accuracy, metric_named: Callable[[str], Metric]) -> dict[str, Loss]:
+def losses(baseline: Accuracy, other: Accuracy, metric_named: Callable[[str], Quantity]) -> dict[str, Loss]:
     """How much of each metric `other` has lost. There are none unless both are known to be of the same samples."""
     first, second = baseline.redrawn, other.redrawn
     if not (first and second and first.samples and (first.version, first.samples) == (second.version, second.samples)):

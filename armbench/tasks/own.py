@@ -21,6 +21,7 @@ from armbench.datasets.dataset import Dataset
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.loading.user_code import running_user_code
+from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy, Notice
 from armbench.support import progress
 from armbench.support.errors import UsageError
@@ -29,7 +30,7 @@ from armbench.support.images import Preprocessing, Size
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks.fidelity import is_fidelity
 from armbench.tasks.intervals import Draws, Values, accuracy_of
-from armbench.tasks.task import Labelling, Metric, Ratio, Scorer
+from armbench.tasks.task import Labelling, Ratio, Scorer
 from armbench.tasks.unknown import Unknown
 
 if TYPE_CHECKING:
@@ -164,8 +165,8 @@ class _Scorer:
         drawn = draws.sums(np.ones(self._count))
         means = {name: draws.sums(np.array(scores)) / drawn for name, scores in self._scores.items()}
         if "summarise" in self._functions:
-            return accuracy_of(self._count, self._summarised(means), Metric)
-        return accuracy_of(self._count, means, lambda name: Metric(name, counts=set(self._scores[name]) <= {0, 1}))
+            return accuracy_of(self._count, self._summarised(means), Quantity)
+        return accuracy_of(self._count, means, lambda name: Quantity(name, counts=set(self._scores[name]) <= {0, 1}))
 
     def _summarised(self, means: Values) -> Values:
         each_draw = (dict(zip(means, row, strict=True)) for row in zip(*means.values(), strict=True))

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from armbench.results.quantities import Quantity
 from armbench.tasks import fidelity
 from armbench.tasks.classify import Classify
 from armbench.tasks.detect import Ssd, Yolo, YoloV5, YoloX
-from armbench.tasks.task import Metric, Task
+from armbench.tasks.task import Task
 from armbench.tasks.unknown import Unknown
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Classify, Yolo, YoloV5, YoloX, Ssd, Unknown)}
@@ -17,12 +18,12 @@ DETECTORS = ", ".join(name for name, task in TASKS.items() if task.finds_boxes)
 CHOICES = f"{', '.join(TASKS)}, or a .py file"
 
 
-def metric_named(name: str) -> Metric:
+def metric_named(name: str) -> Quantity:
     """A result may have a metric that no task here declares, or one for a single output."""
     kind, _, output = name.partition(":")
     if output and fidelity.is_fidelity(name):
         return replace(METRICS[kind], label=f"{METRICS[kind].label} of {output}")
-    return METRICS.get(name) or Metric(name)
+    return METRICS.get(name) or Quantity(name)
 
 
 def headline_metrics(scores: Iterable[Mapping[str, float]]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -13,27 +12,12 @@ import numpy as np
 from armbench.datasets.dataset import Dataset
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
-from armbench.results.record import Accuracy, Interval, Notice, Prediction
+from armbench.results.quantities import Quantity
+from armbench.results.record import Accuracy, Notice, Prediction
 from armbench.support.images import Preprocessing, Size
 from armbench.support.stopwatch import Stopwatch
 
 Ratio = tuple[float, float]  # a part and its whole, which are each summed over the samples
-
-
-@dataclass(frozen=True)
-class Metric:
-    """How a metric is shown, and the values that it can have. More is better.
-
-    One that `counts` is a share of the samples.
-    """
-
-    label: str
-    form: str = "{:.4g}"
-    bounds: Interval = (-math.inf, math.inf)
-    counts: bool = False
-
-    def shown(self, value: float) -> str:
-        return self.form.format(value)
 
 
 @dataclass(frozen=True)
@@ -57,7 +41,7 @@ class Task:
     """A task for one model. `name` is what --task takes."""
 
     name: str
-    metrics: Mapping[str, Metric] = MappingProxyType({})
+    metrics: Mapping[str, Quantity] = MappingProxyType({})
     """Those that it scores against labels, by name. The first is the one that a table shows."""
     preprocessing: Preprocessing | None = None
     """Its values are for a model that has none of its own. Its way to resize is for any."""

@@ -7,8 +7,8 @@ from string import Template
 
 import msgspec
 
+from armbench.reporting.summary import Summary
 from armbench.views.page_data import data_of
-from armbench.views.summary import Summary
 
 STYLES = ("theme", "page", "charts", "table")
 # They share one scope, and each may use those before it.

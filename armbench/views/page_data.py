@@ -8,16 +8,17 @@ from typing import Any
 
 import msgspec
 
+from armbench.reporting.contest_finding import MARGIN, Twin, finding_for
+from armbench.reporting.contests import Contest, contests_of, particulars
+from armbench.reporting.finding import Finding
+from armbench.reporting.rows import NOT_A_TIME
+from armbench.reporting.summary import Stored, Summary, moment
+from armbench.results.marks import in_order
 from armbench.results.record import Accuracy
+from armbench.results.warnings import FACT, GRAVE, mark_named
 from armbench.tasks.registry import metric_named
-from armbench.views.doubts import MEANINGS
-from armbench.views.findings import Finding, Twin, finding_of
-from armbench.views.ratios import Ratios
-from armbench.views.rows import MARKS, NO_DOUBT, NOT_A_TIME
-from armbench.views.summary import Entry, Summary, moment
-from armbench.views.workloads import Workload, evidence, workloads_of
 
-GRAVE = ("wrong", "failed", "invalid")
+LEVELS = {GRAVE: "grave", FACT: "fact"}
 # Most settings and warnings recur word for word, so rows point into one pool of them.
 POOLED = (
     *("kind", "status", "model", "machine", "type", "runtime", "runtime_version", "target", "cpus", "options"),
@@ -35,16 +36,15 @@ def data_of(summary: Summary) -> dict[str, Any]:
     numbers = {id(entry): number for number, entry in enumerate(summary.entries)}
     pool: dict[bytes, int] = {}
     rows: list[Any] = [None] * len(numbers)
-    workloads, fields, pooled, marks = [], {}, {}, set()
-    for place, workload in enumerate(workloads_of(summary.entries)):
-        ratios = Ratios(workload)
-        finding = finding_of(workload, ratios)
-        workloads.append({"model": workload.model, "place": workload.place, "finding": _finding(finding, numbers)})
-        relations = {id(entry): _relations(entry, workload, ratios, numbers) for entry in workload.ranked}
-        for entry in workload.entries:
-            pooled = _pooled(entry, workload)
+    contests, fields, pooled, marks = [], {}, {}, set()
+    for place, contest in enumerate(contests_of(summary.entries)):
+        finding = finding_for(contest)
+        contests.append({"model": contest.model, "place": contest.place, "finding": _finding(finding, numbers)})
+        relations = {id(entry): _relations(entry, contest, numbers) for entry in contest.ranked}
+        for entry in contest.entries:
+            pooled = _pooled(entry, contest)
             fields = {name: pool.setdefault(msgspec.json.encode(value), len(pool)) for name, value in pooled.items()}
-            fields |= _plain(entry) | {"workload": place} | relations.get(id(entry), UNRANKED)
+            fields |= _plain(entry) | {"contest": place} | relations.get(id(entry), UNRANKED)
             rows[numbers[id(entry)]] = list(fields.values())
             marks.update(pooled["marks"])
     return {
@@ -52,7 +52,7 @@ def data_of(summary: Summary) -> dict[str, Any]:
         "pooled": list(pooled),
         "pool": list(map(msgspec.Raw, pool)),
         "rows": rows,
-        "workloads": workloads,
+        "contests": contests,
         "marks": _marks(marks),
         "metrics": {name: _metric(name) for name in {name: None for row in summary.rows for name in row.metrics}},
         "not_a_time": NOT_A_TIME,
@@ -60,31 +60,33 @@ def data_of(summary: Summary) -> dict[str, Any]:
     }
 
 
-def _relations(entry: Entry, workload: Workload, ratios: Ratios, numbers: Numbers) -> dict[str, Any]:
+def _relations(entry: Stored, contest: Contest, numbers: Numbers) -> dict[str, Any]:
     """Of a configuration that is ranked, to its twin in f32 and to its like with the fewest threads."""
-    twin, speed_up = workload.f32_twin(entry), None
-    if base := workload.with_fewest_threads(entry):
-        ratio = ratios.of(base, entry)
+    twin, speed_up = contest.f32_twin(entry), None
+    base = contest.with_fewest_threads(entry)
+    if base and contest.ratio(entry, base).value:
+        ratio = contest.ratio(entry, base)
+        ratio = ratio.inverse() if ratio.better == "lower" else ratio
         speed_up = _rounded({"value": ratio.value, "interval": ratio.interval})
-        speed_up |= {"base": numbers[id(base)], "is_clear": ratio.verdict != "inconclusive"}
+        speed_up |= {"base": numbers[id(base)], "is_clear": ratio.verdict(MARGIN) != "inconclusive"}
     return {"ranked": 1, "twin": numbers[id(twin)] if twin else None, "speed_up": speed_up}
 
 
-def _pooled(entry: Entry, workload: Workload) -> dict[str, Any]:
+def _pooled(entry: Stored, contest: Contest) -> dict[str, Any]:
     row = entry.row
     fields = {name: getattr(row, name) for name in POOLED}
-    accuracy = workload.accuracy(entry)
-    lender = workload.scored_f32 if accuracy and not entry.accuracy else None
+    accuracy = contest.accuracy(entry)
+    lender = contest.scored_f32 if accuracy and not entry.accuracy else None
     is_doubt_lent = lender and "doubtful-quality" in lender.row.marks and "doubtful-quality" not in row.marks
     return fields | {
         "marks": [*row.marks, "doubtful-quality"] if is_doubt_lent else row.marks,
         "warnings": [f"{warning.message} {warning.remedy}" for warning in row.warnings],
-        "facts": evidence(entry).facts,
+        "facts": particulars(entry).facts,
         "score": _score(accuracy, lender) if accuracy and accuracy.metrics else None,
     }
 
 
-def _plain(entry: Entry) -> dict[str, Any]:
+def _plain(entry: Stored) -> dict[str, Any]:
     row, when = entry.row, moment(entry.row.date)
     return {
         **{name: getattr(row, name) for name in PLAIN},
@@ -106,7 +108,7 @@ def _rounded(value: Any) -> Any:
     return [_rounded(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _score(accuracy: Accuracy, lender: Entry | None) -> dict[str, Any]:
+def _score(accuracy: Accuracy, lender: Stored | None) -> dict[str, Any]:
     dataset = accuracy.dataset or "an unnamed dataset"
     return {
         "dataset": dataset,
@@ -119,7 +121,7 @@ def _score(accuracy: Accuracy, lender: Entry | None) -> dict[str, Any]:
 
 
 def _finding(finding: Finding | None, numbers: Numbers) -> dict[str, Any] | None:
-    def cited(part: str | Entry | Twin) -> object:
+    def cited(part: str | Stored | Twin) -> object:
         if isinstance(part, Twin):
             return {"twin": numbers[id(part.entry)]}
         return part if isinstance(part, str) else numbers[id(part)]
@@ -136,16 +138,11 @@ def _finding(finding: Finding | None, numbers: Numbers) -> dict[str, Any] | None
 
 
 def _marks(wanted: set[str]) -> list[dict[str, str]]:
-    """The gravest first. A plugin's warning, or a later release's, is a doubt too."""
-    names = [*MEANINGS, *sorted(wanted - {*MARKS}), *NO_DOUBT]
+    """The gravest first."""
+    found = {name: mark_named(name) for name in in_order(sorted(wanted))}
     return [
-        {
-            "name": name,
-            "meaning": MARKS.get(name, "a warning, which the result's details give in full"),
-            "level": "grave" if name in GRAVE else "fact" if name in NO_DOUBT else "doubt",
-        }
-        for name in names
-        if name in wanted
+        {"name": name, "meaning": mark.meaning, "level": LEVELS.get(mark.severity, "doubt")}
+        for name, mark in found.items()
     ]
 
 

@@ -9,10 +9,10 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from armbench.reporting.layer_costs import cost_of, is_counted, kind_of
+from armbench.results.marks import marks
 from armbench.results.record import LayerTime, Profile, Result
-from armbench.views.layer_costs import cost_of, is_counted, kind_of
-from armbench.views.profile_pair import SIDES, settings_of
-from armbench.views.rows import marks
+from armbench.views.terminal.profile_pair import SIDES, settings_of
 
 Event = dict[str, Any]
 

@@ -1,31 +1,29 @@
-"""A summary with one line for each result: as a wide table, Markdown, CSV or JSON."""
+"""A summary with one line for each result: as tables with every column, as CSV or as JSON."""
 
 from __future__ import annotations
 
 import csv
 import io
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
-from rich.cells import cell_len
 
+from armbench.reporting.figures import SPEED, by_kind, filled, metric_columns, own_columns
+from armbench.reporting.marking import legend
+from armbench.reporting.rows import NOT_A_TIME, FlatRow
+from armbench.reporting.summary import UNDATED, Summary, moment
+from armbench.reporting.table import Block, Note, Table, printable
 from armbench.support.units import UNKNOWN
-from armbench.views.figures import SPEED, Figures, by_kind, filled, metric_columns
-from armbench.views.layout import printable
-from armbench.views.marking import legend
-from armbench.views.rows import NOT_A_TIME, Row
-from armbench.views.summary import UNDATED, Summary, moment
 
 NOTED_WARNINGS = ("unverified", "timers-disagree")
 
 
-def _date(row: Row) -> str | None:
+def _date(row: FlatRow) -> str | None:
     when = moment(row.date)
     return None if when == UNDATED else when.isoformat(" ")[:16]
 
 
-SETTINGS: dict[str, Callable[[Row], object]] = {
+SETTINGS: dict[str, Callable[[FlatRow], object]] = {
     "date": _date,
     "model": lambda row: row.model,
     "kind": lambda row: row.kind,
@@ -39,47 +37,27 @@ SETTINGS: dict[str, Callable[[Row], object]] = {
     "cpus": lambda row: row.cpus,
     "options": lambda row: row.options,
 }
-LEFT_ALIGNED = {*SETTINGS, "marks", "dataset", "metric", "slowest"} - {"batch", "threads"}
+WORDS = {*SETTINGS, "marks", "dataset", "metric", "slowest"} - {"batch", "threads"}
 
 
-def wide(summary: Summary) -> str:
-    """Lines are never wrapped or cut, so that `grep` and `less -S` work."""
-    shared, tables = _tables(summary)
-    lines = (["  ".join(cells).rstrip() for cells in aligned(columns)] for columns in tables)
-    return _paragraphs([shared], *lines, notes_on(summary.rows))
-
-
-def markdown(summary: Summary) -> str:
-    shared, tables = _tables(summary)
-    notes = [f"- {markdown_text(note)}" for note in notes_on(summary.rows)]
-    return _paragraphs([markdown_text(shared)], *map(_markdown_table, tables), notes)
-
-
-def _markdown_table(columns: dict[str, list[str]]) -> list[str]:
-    table = aligned({name: [markdown_text(cell) for cell in cells] for name, cells in columns.items()})
-    titles = zip(columns, table[0], strict=True)
-    table.insert(1, ["-" * (len(title) - 1) + ("-" if name in LEFT_ALIGNED else ":") for name, title in titles])
-    return [f"| {' | '.join(cells)} |" for cells in table]
-
-
-def _tables(summary: Summary) -> tuple[str, list[dict[str, list[str]]]]:
-    """What all rows share, and the columns for each kind of figure."""
+def blocks(summary: Summary) -> Iterator[Block]:
+    """What all rows share, a table for each kind of figure, and the notes."""
     shared = _shared(summary.rows)
-
-    def columns(figures: Figures) -> dict[str, list[str]]:
+    yield from (_as_line(shared), "") if shared else ()
+    for figures in by_kind(summary.entries):
         rows = [entry.row for entry in figures.entries]
-        return _settings(rows, shared) | figures.columns | _marks(rows)
-
-    return _as_line(shared), [columns(figures) for figures in by_kind(summary.entries)]
+        yield from (Table.of_columns(_settings(rows, shared) | figures.columns | _marks(rows), WORDS), "")
+    yield from map(Note, notes_on(summary.rows))
 
 
 def as_csv(summary: Summary) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, Row.__struct_fields__)
+    writer = csv.DictWriter(text, FlatRow.__struct_fields__)
     writer.writeheader()
     for row in summary.rows:
         lists = {"marks": " ".join(row.marks), "warnings": " ".join(warning.code for warning in row.warnings)}
         lists["metrics"] = " ".join(f"{name}={value}" for name, value in row.metrics.items())
+        lists["measurements"] = " ".join(f"{name}={one.value}" for name, one in row.measurements.items())
         writer.writerow({name: _inert(value) for name, value in (msgspec.structs.asdict(row) | lists).items()})
     return text.getvalue()
 
@@ -89,13 +67,14 @@ def as_json(summary: Summary) -> str:
     return msgspec.json.format(document, indent=2).decode() + "\n"
 
 
-def columns_of(rows: Sequence[Row]) -> tuple[str, dict[str, list[str]]]:
+def table_of_rows(rows: Sequence[FlatRow], dated: bool = True) -> tuple[str, Table]:
     """The settings that all rows share, as a line, and the other columns that say anything."""
-    shared = _shared(rows)
-    return _as_line(shared), _settings(rows, shared) | filled(SPEED | metric_columns(rows), rows) | _marks(rows)
+    shared, figures = _shared(rows), filled(SPEED | own_columns(rows) | metric_columns(rows), rows)
+    settings = {name: cells for name, cells in _settings(rows, shared).items() if dated or name != "date"}
+    return _as_line(shared), Table.of_columns(settings | figures | _marks(rows), WORDS)
 
 
-def _shared(rows: Sequence[Row]) -> dict[str, str]:
+def _shared(rows: Sequence[FlatRow]) -> dict[str, str]:
     columns = _settings(rows, {}).items()
     return {name: cells[0] for name, cells in columns if len(set(cells)) == 1 and name not in ("date", "model")}
 
@@ -104,25 +83,16 @@ def _as_line(shared: dict[str, str]) -> str:
     return f"All: {', '.join(f'{name} {value}' for name, value in shared.items())}" if shared else ""
 
 
-def _settings(rows: Sequence[Row], shared: dict[str, str]) -> dict[str, list[str]]:
+def _settings(rows: Sequence[FlatRow], shared: dict[str, str]) -> dict[str, list[str]]:
     columns = filled(SETTINGS, rows).items()
     return {name: cells for name, cells in columns if name not in shared and (name, {*cells}) != ("kind", {"run"})}
 
 
-def _marks(rows: Sequence[Row]) -> dict[str, list[str]]:
+def _marks(rows: Sequence[FlatRow]) -> dict[str, list[str]]:
     return {"marks": [printable(", ".join(row.marks)) for row in rows]} if any(row.marks for row in rows) else {}
 
 
-def aligned(columns: dict[str, list[str]]) -> list[list[str]]:
-    padded = []
-    for name, cells in columns.items():
-        width = max(map(cell_len, (name, *cells)))
-        gaps = ((cell, " " * (width - cell_len(cell))) for cell in (name, *cells))
-        padded.append([cell + gap if name in LEFT_ALIGNED else gap + cell for cell, gap in gaps])
-    return [list(line) for line in zip(*padded, strict=True)]
-
-
-def notes_on(rows: Sequence[Row]) -> list[str]:
+def notes_on(rows: Sequence[FlatRow]) -> list[str]:
     notes = legend({mark for row in rows for mark in row.marks})
     if any(row.instructions for row in rows):
         notes.append(f"instructions: of one warm inference on one thread. {NOT_A_TIME}")
@@ -132,15 +102,6 @@ def notes_on(rows: Sequence[Row]) -> list[str]:
     if any(row.test_s for row in rows):
         notes.insert(0, f"Times are medians, and latency is the time of one inference. '{UNKNOWN}' is unknown.")
     return list(dict.fromkeys(notes))
-
-
-def _paragraphs(*paragraphs: list[str]) -> str:
-    return "\n".join("\n".join(lines) + "\n" for lines in paragraphs if any(lines))
-
-
-def markdown_text(text: str) -> str:
-    text = re.sub(r"[\\`*|\[\]~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
-    return text.replace("&", "&amp;").replace("<", "&lt;")
 
 
 def _inert(value: object) -> object:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import array
 import gc
 import importlib
-import math
 import os
 import resource
 import sys
@@ -15,13 +13,14 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from .adapter import Adapter
-from .messages import Block, Event, Facts, Imported, Inference, Memory, Settings
+from .loop import Tally
+from .loop import run as run_back_to_back
+from .messages import Block, Event, Facts, Imported, Inference, Loop, Memory, Settings, Turn
 from .store import cache_folder
 
 if TYPE_CHECKING:
     import numpy as np
 
-KEPT_SAMPLES = 5000  # of one block
 SETTLE_LIMIT_S = 1.0
 _STATE, _CORE = 0, 36  # fields of a thread's stat file, after its name
 
@@ -69,36 +68,23 @@ def run_each(batches: list[dict[str, np.ndarray]]) -> list[dict[str, np.ndarray]
     return [run_once(inputs).outputs for inputs in batches]
 
 
-def time_block(
-    seconds: float,
-    at_least: int,
-    period: float | None = None,
-    lead_in: float = 0,
-    settle: bool = False,
-    core: int | None = None,
-) -> Block:
-    """Time inferences one by one, until both `seconds` and `at_least` are reached.
-
-    `lead_in` seconds of untimed runs come first. With `settle`, the reply waits for the runtime's threads to sleep.
-    It begins on `core`, if it may use that one.
-    """
+def time_block(loop: Loop, seconds: float, at_least: int, turn: Turn) -> Block:
+    """Time inferences one by one, until both `seconds` and `at_least` are reached."""
     import numpy as np
 
-    _move_to(core)
+    run = importlib.import_module(loop.module).run
+    _move_to(turn.core)
     gc.disable()
-    _back_to_back(lead_in, 0, _Tally())
-    tally = _Tally()
+    run_back_to_back(model, turn.lead_in_s, 0, Tally())
+    tally = Tally()
     start, cpu_before = time.monotonic(), time.process_time()
-    if period:
-        _paced(seconds, at_least, period, tally)
-    else:
-        _back_to_back(seconds, at_least, tally)
+    figures = run(model, seconds, at_least, tally, **loop.settings)
     end, cpu_s = time.monotonic(), time.process_time() - cpu_before
     core = _current_core()
     gc.enable()
-    if settle:
+    if turn.settle:
         _settle()
-    return Block(start, end, tally.count, cpu_s, tally.missed, tally.fastest, np.array(tally.kept), core)
+    return Block(start, end, tally.count, cpu_s, tally.fastest, np.array(tally.kept), figures, core)
 
 
 def _move_to(core: int | None) -> None:
@@ -113,51 +99,6 @@ def _current_core() -> int | None:
         return int(_status_of(os.getpid())[_CORE])
     except OSError:
         return None
-
-
-class _Tally:
-    """Keeps timings evenly spread and few, since they would otherwise count in the model's peak memory."""
-
-    def __init__(self) -> None:
-        self.count = self.missed = 0
-        self.fastest = math.inf
-        self.kept = array.array("d")
-        self._stride = 1
-
-    def add(self, seconds: float) -> None:
-        if not self.count % self._stride:
-            self.kept.append(seconds)
-            if len(self.kept) > KEPT_SAMPLES:
-                self.kept, self._stride = self.kept[::2], 2 * self._stride
-        self.count += 1
-        if seconds < self.fastest:
-            self.fastest = seconds
-
-
-def _back_to_back(seconds: float, at_least: int, tally: _Tally) -> None:
-    infer, clock = model.infer, time.perf_counter
-    end = clock()
-    deadline = end + seconds
-    while end < deadline or tally.count < at_least:
-        start = clock()
-        infer()
-        end = clock()
-        tally.add(end - start)
-
-
-def _paced(seconds: float, at_least: int, period: float, tally: _Tally) -> None:
-    """As with a camera, a frame that comes while the last is still being worked on is dropped."""
-    infer, clock = model.infer, time.perf_counter
-    origin, frame = clock(), 0
-    while frame * period < seconds or tally.count < at_least:
-        start = clock()
-        infer()
-        end = clock()
-        tally.add(end - start)
-        following = int((end - origin) / period) + 1
-        tally.missed += following > frame + 1
-        frame = max(following, frame + 1)
-        time.sleep(max(origin + frame * period - clock(), 0))
 
 
 def _settle() -> None:

@@ -43,7 +43,8 @@ class Settings:
 
     `shapes` are those of the inputs, by name and in the file's layout. `options` are the pairs of --runtime-option.
     `key` changes with the artifact's content, and `cache` is a folder on the worker's machine. A model that is
-    `random` may give outputs of another size at every inference.
+    `random` may give outputs of another size at every inference. In a bundle, `built` is the folder that holds the
+    adapter's `built_files`.
     """
 
     target: str = "cpu"
@@ -60,6 +61,7 @@ class Settings:
     random: bool = False
     key: str = ""
     cache: str = ""
+    built: str = ""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,28 @@ class Inference:
 
 
 @dataclass(frozen=True)
+class Loop:
+    """The module whose `run` times a block, and its further keywords. An inference may wait for `rest_s`."""
+
+    module: str = "armbench.worker.loop"
+    settings: dict[str, Any] = field(default_factory=dict)
+    rest_s: float = 0
+
+
+@dataclass(frozen=True)
+class Turn:
+    """How a process takes over from another, and hands over again.
+
+    It begins on `core`, if it may use that one, with `lead_in_s` of untimed runs. With `settle`, the reply waits for
+    the runtime's threads to sleep.
+    """
+
+    core: int | None = None
+    lead_in_s: float = 0
+    settle: bool = False
+
+
+@dataclass(frozen=True)
 class Block:
     """Inferences timed in one request, on the machine's monotonic clock. `samples` is thinned when there are many."""
 
@@ -102,9 +126,9 @@ class Block:
     end: float
     count: int
     cpu_s: float
-    missed: int
     fastest: float
     samples: np.ndarray
+    figures: dict[str, float] = field(default_factory=dict)  # the loop's own
     core: int | None = None  # that it ended on
 
     @property

@@ -12,7 +12,7 @@ KNOWN_MISS = ("int8", "LeNet, trained", "dropped bias")
 @pytest.mark.long
 @pytest.mark.parametrize("type", TYPES)
 def test_on_a_trained_classifier(data, seven, type):
-    counts, missed = try_faults(data / "onnx" / "mnist.onnx", type, input=seven)
+    counts, missed = try_faults(data / "onnx/mnist.onnx", type, input=seven)
     assert counts["count"] >= 6
     assert (missed, counts["false alarms"]) == ([], 0)
 

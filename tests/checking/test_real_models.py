@@ -11,9 +11,9 @@ pytestmark = pytest.mark.slow
 
 def every_real_model(data):
     """Each with the options that it needs."""
-    files = [data / "onnx" / "mnist.onnx", *sorted((data / "tflite").iterdir()), *sorted((data / "modern").glob("*.*"))]
+    files = [data / name for name in ("onnx/mnist.onnx", *data.names("tflite"), *data.names("modern"))]
     yield from ((path, {}) for path in files if path.suffix in (".onnx", ".tflite") and path.stem != "person_detect")
-    yield data / "caffe" / "lenet.prototxt", {"data": data / "lenet" / "lenet_iter_9000.caffemodel"}
+    yield data / "caffe/lenet.prototxt", {"data": data / "lenet/lenet_iter_9000.caffemodel"}
     for name in real_models.MEDIAPIPE:
         if name != "face_landmark_with_attention":  # LiteRT lacks its custom operators
             yield real_models.mediapipe(name), {}

@@ -39,10 +39,11 @@ def unimportable(body="y = Atan(x)", **weights):
 
 def spoiled_verdict(model, spoil, **options):
     with recording_for(model, **options) as recording:
-        recording.prepare()
         instance = recording.start()
-        recording.describe(instance)
-        return recording.verdict_on([{name: spoil(y) for name, y in instance.first_outputs.items()}])
+        recording.witness(instance)
+        return recording.answers.verdict_on(
+            [{name: spoil(y) for name, y in instance.first_outputs.items()}], recording.draft.result
+        )
 
 
 def test_an_old_opset_does_not_mislead_onnxs_evaluator(faults):
@@ -51,7 +52,7 @@ def test_an_old_opset_does_not_mislead_onnxs_evaluator(faults):
     assert result.check.passed
     np.testing.assert_allclose(np.load("y.npy").ravel()[:3], [1.04127, 0.52095, 0.59114], atol=1e-5)
     with recording_for(path) as recording:
-        (evaluated,) = Onnx().evaluate(path, recording.subject.inputs).values()
+        (evaluated,) = Onnx().evaluate(path, recording.job.subject.inputs).values()
     np.testing.assert_allclose(evaluated.ravel()[:3], [1.04127, 0.52095, 0.59114], atol=1e-5)
 
 
@@ -83,7 +84,7 @@ def test_a_faulty_import_does_not_pass_by_agreeing_with_itself(data, monkeypatch
         return replace(model, graph=spoiled(model.graph, layers[:1], 1, np.negative))
 
     monkeypatch.setattr(Onnx, "open", faulty)
-    converted, original = (armbench.run(data / "onnx" / "mnist.onnx", runtime=name, once=True) for name in RUNTIMES)
+    converted, original = (armbench.run(data / "onnx/mnist.onnx", runtime=name, once=True) for name in RUNTIMES)
     assert (converted.check.passed, converted.check.reference) == (False, "onnx-reference")
     assert (original.check.passed, original.check.reference) == (True, "onnx-reference")
 

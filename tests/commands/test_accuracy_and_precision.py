@@ -29,13 +29,13 @@ def test_lenet_gets_its_known_score_and_lower_precision_costs_little(runtime, da
         return result
 
     exact = scored(batch=64).accuracy
-    assert (exact.count, exact.top1, exact.top5) == (10_000, 0.9916, 1.0)
+    assert (exact.count, exact.metrics["top1"], exact.metrics["top5"]) == (10_000, 0.9916, 1.0)
     half, uncalibrated, calibrated = (
         scored(type="f16"),
         scored(type="int8"),
         scored(type="QASYMM8", calibration=data / "mnist"),
     )
-    assert min(result.accuracy.top1 for result in (half, uncalibrated, calibrated)) >= 0.9916 - 0.003
+    assert min(result.accuracy.metrics["top1"] for result in (half, uncalibrated, calibrated)) >= 0.9916 - 0.003
     assert uncalibrated.config.precision == "int8"
     assert ("uncalibrated" in codes(uncalibrated), "uncalibrated" in codes(calibrated)) == (True, False)
     assert ("other-precision" in codes(half)) == (half.config.precision != "f16")
@@ -45,9 +45,9 @@ def test_lenet_gets_its_known_score_and_lower_precision_costs_little(runtime, da
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_an_onnx_file_scores_alike_untouched_and_imported(runtime, data):
     result = cli_json(
-        "eval", data / "onnx" / "mnist.onnx", "--dataset", data / "mnist", "--runtime", runtime, "--threads", 1
+        "eval", data / "onnx/mnist.onnx", "--dataset", data / "mnist", "--runtime", runtime, "--threads", 1
     )
-    assert (result["accuracy"]["count"], result["accuracy"]["top1"]) == (10_000, 0.989)
+    assert (result["accuracy"]["count"], result["accuracy"]["metrics"]["top1"]) == (10_000, 0.989)
 
 
 def test_preprocessing_flags_override_the_models_own(data, lenet_data):
@@ -62,11 +62,11 @@ def test_preprocessing_flags_override_the_models_own(data, lenet_data):
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_real_resnets_know_the_photographs(name, repository, runtime, data):
     try:
-        result = armbench.evaluate(name, data / "photos" / "map.txt", data=f"hf:timm/{repository}", runtime=runtime)
+        result = armbench.evaluate(name, data / "photos/map.txt", data=f"hf:timm/{repository}", runtime=runtime)
     except armbench.UsageError as error:
         missing(f"timm's weights ({error})")
-    assert result.accuracy.top1 >= 11 / 12
-    assert result.accuracy.top5 == 1
+    assert result.accuracy.metrics["top1"] >= 11 / 12
+    assert result.accuracy.metrics["top5"] == 1
 
 
 def test_ten_times_the_samples_need_no_more_memory(data, lenet_data):
@@ -104,7 +104,7 @@ def test_keep_float_takes_wildcards_and_shows_in_the_precision(runtime):
 
 
 def test_users_float_files_are_quantised_too(data):
-    for path in (data / "onnx" / "mnist.onnx", data / "tflite" / "arm_simple_mnist.tflite"):
+    for path in (data / "onnx/mnist.onnx", data / "tflite/arm_simple_mnist.tflite"):
         result = armbench.run(path, type="int8", calibration=data / "mnist", once=True)
         assert result.check.passed, result.check
         assert "int8" in result.config.precision

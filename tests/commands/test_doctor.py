@@ -15,7 +15,7 @@ from armbench.formats.converter import Converter
 from armbench.options import MachineOptions
 from armbench.results.record import System
 from armbench.runtimes import registry
-from armbench.worker.sensors import Sensors
+from armbench.worker.system.sensors import Sensors
 
 
 def findings(diagnosis):
@@ -51,11 +51,11 @@ def test_a_virtual_board_gets_no_remedy_that_would_go_to_the_host():
 def test_each_fault_gets_its_own_remedy(tmp_path, monkeypatch, no_opencl, opencl_loader):
     """The two packages stand in for a build for a newer CPU, and for one for NumPy 1."""
     (no_opencl / "mali.icd").write_text("libmali-that-is-not-there.so\n")
-    Path("onnxruntime.py").write_text("import os, signal; os.kill(os.getpid(), signal.SIGILL)")
-    Path("ai_edge_litert").mkdir()
-    Path("ai_edge_litert/__init__.py").write_text("raise AttributeError('_ARRAY_API not found')")
+    Path("stand_ins/ai_edge_litert").mkdir(parents=True)
+    Path("stand_ins/onnxruntime.py").write_text("import os, signal; os.kill(os.getpid(), signal.SIGILL)")
+    Path("stand_ins/ai_edge_litert/__init__.py").write_text("raise AttributeError('_ARRAY_API not found')")
     python = tmp_path / "python"
-    python.write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path} exec {sys.executable} "$@"\n')
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path}/stand_ins exec {sys.executable} "$@"\n')
     python.chmod(0o755)
     found = findings(cli_json("doctor", "--python", python, status=1))
     assert "illegal instruction" in found["onnxruntime on cpu"]["detail"]

@@ -15,11 +15,39 @@ SCRIPTED = ["logreg", "--runtime", "scripted", "--runtime-option", "ms=2", "--pr
 
 @pytest.mark.parametrize(
     ("limit", "gate"),
-    [("--max-latency=p99:3ms", "passed"), ("--max-latency=1ms", "failed"), ("--max-memory=1MB", "failed")],
+    [
+        ("--max-latency=p99:3ms", "passed"),
+        ("--max-latency=1ms", "failed"),
+        ("--max-memory=1MB", "failed"),
+        ("--max=latency=3ms", "passed"),
+        ("--max=test_s=0.001", "failed"),
+        ("--max=memory=1GB", "passed"),
+        ("--min=p90_s=1s", "failed"),
+    ],
 )
 def test_a_run_that_misses_a_limit_exits_with_1_and_is_still_stored_as_sound(plugins, limit, gate):
     result = cli_json("run", *SCRIPTED, limit, status=int(gate == "failed"))
     assert (result["status"], result["gate"]) == ("ok", gate)
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [
+        ("--max=latency=33", "--max must be a time with its unit"),
+        ("--max=speed=3", "'speed' is none of this run's measurements: test_s, p90_s"),
+        ("--max=missed=1%", "'missed' is none of this run's measurements"),
+        ("--max=33ms", "--max must be NAME=VALUE"),
+    ],
+)
+def test_a_limit_that_is_unclear_is_refused(limit, message):
+    assert message in cli("run", "logreg", limit, status=2).stderr
+
+
+def test_a_limit_on_missed_deadlines_and_on_the_hot_latency(plugins):
+    paced = armbench.run("logreg", period="1us", processes=1, runs=5, max="missed=1%")
+    assert (paced.measurements["missed"].value, paced.gate) == (1, "failed")
+    hot = armbench.run("logreg", runtime="scripted", runtime_option="ms=2", sustain=0.05, max={"hot_s": "3ms"})
+    assert (hot.measurements["hot_s"].value, hot.gate) == (pytest.approx(0.002), "passed")
 
 
 def dense(name, sign):

@@ -37,7 +37,7 @@ def path_and_options(name, data):
             return real_models.minilm(), {"dim": "sequence_length=16"}
         case ["whisper"]:
             return real_models.whisper_encoder(), {}
-    return data / "modern" / f"{SHARED[name]}.onnx", {}
+    return data / f"modern/{SHARED[name]}.onnx", {}
 
 
 def passing_runs(name, data, **more):

@@ -52,7 +52,7 @@ def error(got, wanted):
 
 
 def test_the_faults_that_were_found(data):
-    tokens, arrays = data / "faults" / "two_inputs.onnx", data / "faults" / "two_inputs.npz"
+    tokens, arrays = data / "faults/two_inputs.onnx", data / "faults/two_inputs.npz"
     for options in ({"input": arrays}, {"type": "int8", "calibration": arrays}):
         result = armbench.run(tokens, once=True, **options)
         assert (result.status, result.model.inputs) == ("ok", {"ids": [1, 6], "mask": [1, 6]})

@@ -138,7 +138,10 @@ def test_a_model_with_boxes_and_scores_in_one_tensor_keeps_its_scores(runtime):
     ("options", "message"),
     [
         ({"type": "f32", "calibration": None}, "are for turning a float model into --type int8"),
-        ({"type": "int8-dynamic", "calibration": None}, "are for --type int8, not int8-dynamic"),
+        (
+            {"type": "int8-dynamic", "calibration": None},
+            "int8-dynamic finds its ranges as it runs, so it takes no --keep-float auto",
+        ),
         ({"keep_float": "auto,nothing"}, "chain has no layer 'nothing'"),
         ({"keep_float": "*"}, "--keep-float leaves no convolution or matrix product"),
         ({"min": "map=0.2"}, "the search sees no labels"),

@@ -24,8 +24,8 @@ MIXED = {"type": "int8", "keep_float": "auto", "threads": 1}
 @pytest.fixture(scope="module")
 def halves(data, tmp_path_factory):
     """A COCO file for the even picture ids, and one for the odd."""
-    folder, whole = tmp_path_factory.mktemp("halves"), json.loads((data / "coco50" / "instances.json").read_text())
-    (folder / "images").symlink_to(data / "coco50" / "images")
+    folder, whole = tmp_path_factory.mktemp("halves"), json.loads((data / "coco50/instances.json").read_text())
+    (folder / "images").symlink_to(data / "coco50/images")
     for parity, name in enumerate(("even", "odd")):
         images = [image for image in whole["images"] if image["id"] % 2 == parity]
         annotations = [box for box in whole["annotations"] if box["image_id"] % 2 == parity]
@@ -35,14 +35,14 @@ def halves(data, tmp_path_factory):
 
 @pytest.fixture
 def yolox(data):
-    return data / "modern" / "yolox_nano.onnx"
+    return data / "modern/yolox_nano.onnx"
 
 
 @pytest.mark.parametrize("runtime", ["onnxruntime", "litert", "openvino"])
 def test_yolox_keeps_its_map_with_most_of_its_work_in_int8(runtime, yolox, halves, data):
     if runtime == "openvino" and not importlib.util.find_spec(runtime):
         missing("the openvino extra")
-    coco = data / "coco50" / "instances.json"
+    coco = data / "coco50/instances.json"
     dataset, ids = open_dataset(coco, None), np.array([image["id"] for image in json.loads(coco.read_text())["images"]])
     outputs = {}
     for calibrated, scored in FOLDS:
@@ -77,7 +77,7 @@ def test_the_check_prefers_the_mixed_yolox_and_names_the_option(yolox, halves):
 
 @pytest.mark.parametrize("runtime", ["onnxruntime", "litert"])
 def test_ultraface_keeps_its_faces(runtime, halves, data):
-    model = data / "modern" / "ultraface_rfb_320.onnx"
+    model = data / "modern/ultraface_rfb_320.onnx"
     for calibrated, scored in FOLDS:
         options = {"runtime": runtime, "calibration": halves[calibrated], "mean": 127, "std": 128, **MIXED}
         result = armbench.evaluate(model, halves[scored], task="fidelity", **options)

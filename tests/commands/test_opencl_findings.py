@@ -9,7 +9,7 @@ from support import ROOT, missing
 from armbench.commands.opencl_findings import examine_opencl
 from armbench.machines.machine import Machine
 from armbench.options import MachineOptions
-from armbench.worker.opencl_driver import rusticl_name
+from armbench.worker.system.opencl_driver import rusticl_name
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def test_real_files_run_untouched_and_are_checked(data, name):
 
 def test_the_sine_model_gives_its_known_value(data):
     np.save("x.npy", [[1.5708]])
-    armbench.run(data / "tflite" / "hello_world_float.tflite", input="x.npy", save_output="y.npy", once=True)
+    armbench.run(data / "tflite/hello_world_float.tflite", input="x.npy", save_output="y.npy", once=True)
     assert np.load("y.npy").item() == pytest.approx(0.995672, abs=1e-5)
 
 
@@ -55,14 +55,14 @@ def test_a_uint8_input_is_quantised_and_the_output_comes_back_real():
 
 
 def test_a_file_that_the_runtime_rejects_gets_a_clean_error(data):
-    result = cli_json("run", data / "tflite" / "person_detect.tflite", status=1)
+    result = cli_json("run", data / "tflite/person_detect.tflite", status=1)
     assert (result["status"], result["failed_phase"]) == ("failed", "setup")
     assert "quantized_dimension" in result["error"]
 
 
 def test_the_same_kernels_are_no_check(data):
     flags = ["--runtime-option", "kernels=reference", "--once"]
-    assert "not checked" in cli("run", data / "faults" / "stream_state.tflite", *flags).stdout
+    assert "not checked" in cli("run", data / "faults/stream_state.tflite", *flags).stdout
 
 
 def test_an_operator_that_only_onnxruntime_knows_runs_unchecked():
@@ -107,7 +107,7 @@ def test_external_data_travels_with_its_model():
 
 
 def test_caffe_runs_and_exports_acls_tree(data):
-    model, weights = data / "caffe" / "lenet.prototxt", data / "lenet" / "lenet_iter_9000.caffemodel"
+    model, weights = data / "caffe/lenet.prototxt", data / "lenet/lenet_iter_9000.caffemodel"
     assert armbench.run(model, data=weights, once=True).check.passed
     cli("export", model, "--data", weights, "-o", "tree")
     expected = sorted((data / "lenet").rglob("*.npy"))

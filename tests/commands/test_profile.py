@@ -68,8 +68,8 @@ def test_convolutions_are_told_apart():
 
 @pytest.mark.long
 def test_a_convolution_that_runs_under_its_activations_name_keeps_its_row(data):
-    result = armbench.profile(data / "modern" / "yolox_nano.onnx", runtime="onnxruntime", runs=3)
-    convolutions = {n.name for n in onnx.load(data / "modern" / "yolox_nano.onnx").graph.node if n.op_type == "Conv"}
+    result = armbench.profile(data / "modern/yolox_nano.onnx", runtime="onnxruntime", runs=3)
+    convolutions = {n.name for n in onnx.load(data / "modern/yolox_nano.onnx").graph.node if n.op_type == "Conv"}
     assert {layer.name for layer in result.profile.layers if layer.macs} == convolutions
     assert sum(layer.macs or 0 for layer in result.profile.layers) == result.model.macs
 

@@ -62,7 +62,7 @@ def test_a_dataset_and_a_calibration_may_be_arrays():
     samples = np.random.default_rng(1).standard_normal((40, 4), np.float32)
     labels = (samples @ W).argmax(1)
     labels[:10] = (labels[:10] + 1) % 3
-    assert armbench.evaluate(proto(), (samples, labels)).accuracy.top1 == 0.75
+    assert armbench.evaluate(proto(), (samples, labels)).accuracy.metrics["top1"] == 0.75
     feeds = [{"x": sample[None]} for sample in samples]
     result = armbench.run(proto(), type="int8", calibration=feeds, input=samples[:1], runtime="onnxruntime", once=True)
     assert result.check.passed and "uncalibrated" not in codes(result)
@@ -104,7 +104,8 @@ def test_a_proto_without_its_weights_and_what_is_no_model_are_refused():
 
 def test_a_sweep_and_a_comparison_fit_on_a_screen_and_draw_as_tables():
     sweep = armbench.sweep(proto(), input=X, runtime=["litert", "onnxruntime"], processes=2, runs=3, warmup=0)
-    comparison, result = sweep.best.confirmation, sweep.entries[0].result
+    result = sweep.entries[0].result
+    comparison = armbench.compare(result, sweep.entries[1].result)
     for record in (sweep, comparison, result, sweep.best, sweep.entries[0], result.processes[0], result.system):
         assert len(repr(record)) < 2500 and repr(record).count("\n") < 24
     for record, rows, word in ((sweep, 2, "best"), (comparison, 2, "baseline"), (result, 1, "tiny")):

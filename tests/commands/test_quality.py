@@ -13,7 +13,7 @@ from tflite_files import Net
 
 import armbench
 from armbench.support.errors import UsageError
-from armbench.views import screen
+from armbench.views.terminal import result as screen
 
 DETECT = {"task": "detect:yolo", "threads": 1}
 BEE = (5, 20, 10, 40, 20)  # in a picture of 80x40
@@ -39,7 +39,7 @@ def test_a_limit_decides_the_exit_status_and_the_result_is_kept(bee_finder, bees
     done = cli("eval", bee_finder, "--task", "detect:yolo", "--dataset", bees, "--min", "map=70%", status=1)
     (result,) = stored()
     assert result["accuracy"]["metrics"] == pytest.approx({"map": 67 / 101, "map50": 67 / 101})
-    assert (result["status"], result["gate"], result["accuracy"]["top1"]) == ("ok", "failed", None)
+    assert (result["status"], result["gate"]) == ("ok", "failed")
     assert result["command"].endswith("--dataset instances.json --min map=0.7")
     assert "mAP is below 0.7000" in done.stdout and "all on this machine" in done.stdout and not done.stderr
 

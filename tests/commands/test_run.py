@@ -44,7 +44,7 @@ def test_the_main_job_prints_a_checked_result_and_writes_both_files(lenet_data):
     screen = cli("run", "lenet", "--target", "NEON", "--data", lenet_data).stdout
     assert re.search(r"check +passed", screen)
     (result,) = stored()
-    assert (result["schema"], result["status"], result["procedure"]) == (1, "ok", "warm")
+    assert (result["schema"], result["status"], result["procedure"]) == (2, "ok", "warm")
     model = {"name": "lenet", "type": "f32", "batch": 1, "weights": "file", "parameters": 431080, "macs": 2293000}
     assert model.items() <= result["model"].items()
     assert len(result["processes"]) >= 5
@@ -201,7 +201,7 @@ def test_cooldown_waits_and_throttling_marks_the_result(monkeypatch):
         return [{**real(machine)[-1], "celsius": celsius, "throttle_bits": 4 * (celsius > 80)}]
 
     monkeypatch.setattr(Machine, "readings", readings)
-    monkeypatch.setattr("armbench.measure.series.COOLDOWN_POLL_S", 0)
+    monkeypatch.setattr("armbench.measure.timing.watch.COOLDOWN_POLL_S", 0)
     result = armbench.run("logreg", cooldown=50, processes=1)
     assert (result.sensors.start_celsius, result.sensors.max_celsius) == (49, 83)
     assert "throttled" in codes(result)

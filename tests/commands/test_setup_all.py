@@ -40,7 +40,7 @@ def test_one_setup_gives_yolo_a_checked_row_on_every_runtime(data, own_cache, mo
     fetched = distributions("env", own_cache)
     assert "pnnx" in fetched and not fetched & {"torch", "openvino_telemetry", "executorch"}
 
-    line = ("sweep", data / "modern" / "yolo11n_random.onnx", "--runtime", "all", "--processes", 1, "--runs", 3)
+    line = ("sweep", data / "modern/yolo11n_random.onnx", "--runtime", "all", "--processes", 1, "--runs", 3)
     report = json.loads(call("env/bin/armbench", *line, "--json"))
     rows = [entry["result"] for entry in report["entries"] if entry["result"]]
     passed = {

@@ -7,8 +7,8 @@ from support import missing
 
 from armbench.commands.stored import json_schema, read_result
 from armbench.results import timer_file
+from armbench.results.marks import marks
 from armbench.support.errors import UsageError
-from armbench.views.rows import marks
 
 SUMMARY = "mlperf/v0.5-rpi4-armnn-v19.08-neon-resnet.mlperf_log_summary.txt"
 
@@ -30,7 +30,7 @@ def test_a_result_survives_windows_and_a_later_release():
     [
         ("", "it is empty"),
         ('{"schema": 1, "sta', "truncated"),
-        ('{"schema": 2, "status": []}', "schema 2.*upgrade armbench"),
+        ('{"schema": 3, "status": []}', "version 3, from a newer armbench"),
         ('{"schema": 1, "status": "fine"}', "status"),
         ("[]", "Expected `object`"),
         ('{"a": 1}', "neither a result"),

@@ -43,7 +43,7 @@ def test_mnist_onnx_gets_its_known_score(data):
     scorer = Scorer()
     for values, labels in open_dataset(data / "mnist").batches(DIGIT):
         scorer.add_scores(session.run(None, {"Input3": values})[0], labels)
-    assert scorer.accuracy().top1 == 0.9890
+    assert scorer.accuracy().metrics["top1"] == 0.9890
 
 
 @pytest.mark.parametrize("shape", [(1, 784), (1, 28, 28), (1, 1, 28, 28)])

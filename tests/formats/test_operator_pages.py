@@ -4,8 +4,8 @@ import re
 
 from support import ROOT
 
-from armbench.formats.onnx.folding import FOLDED
-from armbench.formats.onnx.importer import IMPORTED
+from armbench.formats.onnx.importing.folding import FOLDED
+from armbench.formats.onnx.importing.importer import IMPORTED
 from armbench.formats.tflite.importing.importer import COMPOSITE, CONVERTERS
 
 

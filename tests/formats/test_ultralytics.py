@@ -49,6 +49,6 @@ def test_another_authors_metadata_means_nothing():
 
 
 def test_ultralytics_own_export(data):
-    model = load_model(data / "modern" / "yolo11n_random.onnx", Options())
+    model = load_model(data / "modern/yolo11n_random.onnx", Options())
     assert (len(model.hints.classes), model.hints.labels, model.hints.task) == (80, None, "detect:yolo")
     assert model.first_input[1].preprocessing.scale == 1 / 255

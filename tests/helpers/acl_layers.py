@@ -1,4 +1,4 @@
-"""Streams for the layers and arguments that ../shared/data/acl-cases does not sample. Each is run in both layouts.
+"""Streams for the layers and arguments that tests/data/acl-cases does not sample. Each is run in both layouts.
 
 acl_layers.npz holds what the real Arm Compute Library 23.08 (Debian's arm64 build, on NEON under qemu) gave for
 them, as "NAME NCHW" and "NAME NHWC". Each stream below was turned into C++ by changing its punctuation, and was built

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from armbench.results.migration import with_measurements
 from armbench.results.record import *
 
 
@@ -35,12 +36,13 @@ def result(name="lenet", median=0.002, minute=0, samples=20, **changes):
     ).to_dict()
     for part, change in changes.items():
         whole[part] = (whole[part] or {}) | change if isinstance(change, dict) else change
-    return msgspec.convert(whole, Result)
+    return with_measurements(msgspec.convert(whole, Result))
 
 
 def evaluation(name="lenet", top1=0.99, count=1000, minute=0, **changes):
     interval = (top1 - 0.005, top1 + 0.005)
-    accuracy = Accuracy(count=count, top1=top1, top5=1, top1_ci95=interval, top5_ci95=(0.99, 1), dataset="digits")
+    metrics, ci95 = {"top1": top1, "top5": 1}, {"top1": interval, "top5": (0.99, 1)}
+    accuracy = Accuracy(count=count, metrics=metrics, ci95=ci95, dataset="digits")
     return result(name, minute=minute, kind="eval", test_s=None, accuracy=accuracy.to_dict(), **changes)
 
 

@@ -81,15 +81,16 @@ def try_faults(model, type, each=1, seed=0, **options):
     chance, counts, missed = random.Random(seed), Counter(), []
     for runtime in RUNTIMES:
         with recording_for(model, runtime=runtime, type=type, **options) as recording:
-            job = recording.prepare()
-            instance = recording.start()
+            job = instance = recording.start()
+            recording.witness(instance)
             stale = instance.run(default_inputs(job.subject.model.inputs, seed=1))
-            recording.describe(instance)
             counts["clean"] += 1
-            counts["false alarms"] += recording.verdict_on([instance.first_outputs]).passed is False
+            counts["false alarms"] += (
+                recording.answers.verdict_on([instance.first_outputs], recording.draft.result).passed is False
+            )
             for kind, outputs in _faulty_answers(job, instance.first_outputs, stale, each, chance):
                 counts["count"] += 1
-                if recording.verdict_on([outputs]).passed is False:
+                if recording.answers.verdict_on([outputs], recording.draft.result).passed is False:
                     counts["caught"] += 1
                 else:
                     missed.append(f"{kind} on {runtime}")
@@ -115,16 +116,16 @@ def _faulty_answers(job, clean, stale, each, chance):
 
 def models_of_every_kind(data):
     """Each with its options. For int8 they are calibrated on a few real pictures."""
-    pictures = {"image": data / "photos" / "chelsea.png", "calibration": data / "photos"}
+    pictures = {"image": data / "photos/chelsea.png", "calibration": data / "photos"}
     digits = {"calibration": data / "mnist"}
     return {
         "LeNet, trained": ("lenet", {"data": str(data / "lenet"), **digits}),
         "Logistic regression": ("logreg", {}),
-        "mnist.onnx, which gives logits": (data / "onnx" / "mnist.onnx", {"scale": "1/255", **digits}),
+        "mnist.onnx, which gives logits": (data / "onnx/mnist.onnx", {"scale": "1/255", **digits}),
         "SqueezeNet": ("squeezenet_v1_1", pictures),
         "MobileNetV2": ("mobilenet_v2", pictures),
-        "UltraFace": (data / "modern" / "ultraface_rfb_320.onnx", {"mean": 127, "std": 128, **pictures}),
-        "MobileViT": (data / "modern" / "mobilevit_xxs_random.onnx", {"scale": "1/255", **pictures}),
+        "UltraFace": (data / "modern/ultraface_rfb_320.onnx", {"mean": 127, "std": 128, **pictures}),
+        "MobileViT": (data / "modern/mobilevit_xxs_random.onnx", {"scale": "1/255", **pictures}),
     }
 
 

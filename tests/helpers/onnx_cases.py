@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case import node as standard
 
-from armbench.formats.onnx.importer import IMPORTED
+from armbench.formats.onnx.importing.importer import IMPORTED
 
 
 def standard_cases():

@@ -11,7 +11,7 @@ from fuzzing import FLOATS, INTEGERS, fuzz, with_bits_flipped
 from onnx import numpy_helper
 from own_models import node, save, transformer
 
-from armbench.formats.onnx.importer import IMPORTED
+from armbench.formats.onnx.importing.importer import IMPORTED
 from armbench.formats.onnx.opening import open_onnx
 
 OPERATORS = sorted(IMPORTED)

@@ -19,7 +19,7 @@ from armbench.graph.building import Builder
 from armbench.graph.graph import Graph, Node, constant, in_order
 from armbench.graph.reference import evaluate
 from armbench.runtimes.opencl import plan
-from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.device import DeviceTraits
 from armbench.runtimes.opencl.planner import write_plan
 from armbench.runtimes.opencl.tuner import Tuning
 from armbench.worker.messages import Settings
@@ -62,7 +62,7 @@ def device(**changes):
 
 
 def target(facts=MALI, type="f32"):
-    return Device.from_facts(facts, type)
+    return DeviceTraits.from_facts(facts, type)
 
 
 def planned(graph, method=None, precision="f32", **changes):

@@ -1,6 +1,5 @@
 """Real models for the slow tests. Each function returns a path, and fetches or makes the file the first time."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -8,9 +7,7 @@ import zipfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from support import missing
-
-MODELS = Path(os.environ.get("ARMBENCH_TEST_MODELS") or Path.home() / ".cache" / "armbench-test-models")
+from support import CACHED_DATA, missing
 
 MEDIAPIPE = (
     "face_detection_full_range_sparse",
@@ -74,10 +71,10 @@ def whisper_encoder():
 
 def _made_once(name, make):
     """The folder that `make` fills. It appears whole or not at all, since tests run side by side."""
-    folder = MODELS / name
+    folder = CACHED_DATA / name
     if not folder.exists():
-        MODELS.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=MODELS) as scratch:
+        CACHED_DATA.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHED_DATA) as scratch:
             draft = Path(scratch, name)
             draft.mkdir()
             make(draft)

@@ -8,33 +8,32 @@ from pathlib import Path
 
 import numpy as np
 import real_models
+from data_files import DATA
 from PIL import Image
-from support import ROOT, missing
-
-SHARED = ROOT.parent / "shared"
+from support import ROOT
 
 # These are copied, since an example may write over its file. The digit classifier is the quickest real model there is.
 COPIES = {
-    "model.onnx": "data/onnx/mnist.onnx",
-    "net.onnx": "data/onnx/mnist.onnx",
-    "before.onnx": "data/onnx/mnist.onnx",
-    "after.onnx": "data/onnx/mnist.onnx",
-    "model.tflite": "data/tflite/pretrainedResnet.tflite",
-    "net.tflite": "data/tflite/pretrainedResnet.tflite",
-    "ssd_int8.tflite": "data/faults/ssd_int8.tflite",
-    "deploy.prototxt": "data/caffe/lenet.prototxt",
-    "net.caffemodel": "data/caffe/lenet_iter_10000.caffemodel",
-    "lenet-weights": "data/lenet",
-    "mnist": "data/mnist",
-    "photos": "data/photos",
-    "yolox_nano.onnx": "data/modern/yolox_nano.onnx",
-    "ultraface_rfb_320.onnx": "data/modern/ultraface_rfb_320.onnx",
-    "mobilenet_v1_0.25_128_quant.tflite": "data/modern/mobilenet_v1_0.25_128_quant.tflite",
-    "coco50": "data/coco50",
-    "street.jpg": "data/coco50/images/000000184613.jpg",
+    "model.onnx": "onnx/mnist.onnx",
+    "net.onnx": "onnx/mnist.onnx",
+    "before.onnx": "onnx/mnist.onnx",
+    "after.onnx": "onnx/mnist.onnx",
+    "model.tflite": "tflite/pretrainedResnet.tflite",
+    "net.tflite": "tflite/pretrainedResnet.tflite",
+    "ssd_int8.tflite": "faults/ssd_int8.tflite",
+    "deploy.prototxt": "caffe/lenet.prototxt",
+    "net.caffemodel": "caffe/lenet_iter_10000.caffemodel",
+    "lenet-weights": "lenet",
+    "mnist": "mnist",
+    "photos": "photos",
+    "yolox_nano.onnx": "modern/yolox_nano.onnx",
+    "ultraface_rfb_320.onnx": "modern/ultraface_rfb_320.onnx",
+    "mobilenet_v1_0.25_128_quant.tflite": "modern/mobilenet_v1_0.25_128_quant.tflite",
+    "coco50": "coco50",
+    "street.jpg": "coco50/images/000000184613.jpg",
     "LogisticRegression.cntk": "seeds/LogisticRegression.cntk",
-    "Train_cntk_text.txt": "data/cntk/logreg/Train_cntk_text.txt",
-    "Test_cntk_text.txt": "data/cntk/logreg/Test_cntk_text.txt",
+    "Train_cntk_text.txt": "cntk/logreg/Train_cntk_text.txt",
+    "Test_cntk_text.txt": "cntk/logreg/Test_cntk_text.txt",
 }
 # What a file refers to, which no command line names.
 COMPANIONS = {"LogisticRegression.cntk": ("Train_cntk_text.txt", "Test_cntk_text.txt")}
@@ -52,15 +51,9 @@ def provide(name):
     if name in MAKERS:
         MAKERS[name](Path(name))
     else:
-        _copy(shared(COPIES[name]), Path(name))
+        _copy(DATA / COPIES[name], Path(name))
     for companion in COMPANIONS.get(name, ()):
         provide(companion)
-
-
-def shared(path):
-    if not (SHARED / path).exists():
-        missing(f"../shared/{path}")
-    return SHARED / path
 
 
 def _copy(source, target):
@@ -74,9 +67,9 @@ def _copy(source, target):
 
 
 def _digits(count):
-    with gzip.open(shared("data/mnist/t10k-images-idx3-ubyte.gz")) as file:
+    with gzip.open(DATA / "mnist/t10k-images-idx3-ubyte.gz") as file:
         pixels = np.frombuffer(file.read(16 + 784 * count)[16:], np.uint8).reshape(count, 28, 28)
-    with gzip.open(shared("data/mnist/t10k-labels-idx1-ubyte.gz")) as file:
+    with gzip.open(DATA / "mnist/t10k-labels-idx1-ubyte.gz") as file:
         return zip(pixels, file.read(8 + count)[8:], strict=True)
 
 

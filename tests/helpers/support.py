@@ -13,12 +13,14 @@ import pytest
 
 from armbench.machines.virtual import boards
 from armbench.measure.job import open_job
-from armbench.measure.recording import Recording
+from armbench.measure.recording import open_recording
+from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import load_subject
 from armbench.options import Options
 
 ROOT = Path(__file__).resolve().parents[2]
 ARMBENCH = [sys.executable, "-m", "armbench"]
+CACHED_DATA = Path.home() / ".cache" / "armbench-test-data"
 PYTHONS = Path(os.environ.get("ARMBENCH_TEST_PYTHONS") or Path.home() / ".cache" / "armbench-test-pythons")
 
 
@@ -115,4 +117,5 @@ def job_for(model, **options):
 
 
 def recording_for(model, **options):
-    return Recording(load_subject(model, Options(**options)))
+    """A context manager that gives a recording, which is ready to start workers."""
+    return open_recording(Draft(load_subject(model, Options(**options))))

@@ -6,7 +6,7 @@ from armbench.machines.conditions import Span, notices, state_at, summarise
 from armbench.machines.cpus import choose_cpus
 from armbench.results.record import Sensors, System
 from armbench.support.errors import UnsupportedError, UsageError
-from armbench.worker import board, sensors
+from armbench.worker.system import board, sensors
 
 SPANS = [Span(10, 11, 100, 1), Span(12, 13, 300, 1)]
 

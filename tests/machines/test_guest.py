@@ -1,12 +1,12 @@
 """A whole emulated Arm system behind SSH. With qemu's -icount, its kernel has counters as a real board's does."""
 
 import os
-import shutil
 import subprocess
 
 import known_loop
 import pytest
-from support import PYTHONS, ROOT, cli, cli_json, missing, virtual
+from guest import running
+from support import cli, cli_json, virtual
 
 import armbench
 from armbench.machines.machine import Machine
@@ -15,29 +15,15 @@ from armbench.worker import counters
 
 pytestmark = pytest.mark.slow
 
-TOOL, GUEST, HOST = ROOT.parent / "shared" / "tools" / "arm-guest", PYTHONS / "guest", "pi@board"
-# The disk is left as it was built, so each start is of a bare system.
-SETTINGS = {"PORT": "22871", "SMP": "1", "CPU": "cortex-a72", "QEMU_ARGS": "-icount shift=0 -snapshot"}
+HOST = "pi@board"
 
 
 @pytest.fixture
-def guest(monkeypatch):
-    def tool(action):
-        subprocess.run([TOOL, action, GUEST], env=os.environ | SETTINGS, check=True)
-
-    if not TOOL.exists() or not shutil.which("qemu-system-aarch64"):
-        missing("../shared/tools/arm-guest, and Debian's qemu-system-arm, e2fsprogs, cpio and kmod")
-    if not (GUEST / "bin" / "ssh").exists():
-        if os.geteuid():
-            missing("root, to build the guest once")
-        shutil.rmtree(GUEST, ignore_errors=True)
-        tool("build")
-    monkeypatch.setenv("PATH", f"{GUEST / 'bin'}:{os.environ['PATH']}")
-    try:
-        tool("start")
+def guest(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("guest")
+    with running(folder):
+        monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
         yield
-    finally:
-        tool("stop")
 
 
 def test_from_a_bare_system_to_a_checked_result_whose_count_is_the_emulators(guest):

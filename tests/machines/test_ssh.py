@@ -38,7 +38,7 @@ def test_lenet_runs_on_an_emulated_board_and_is_sent_once(sshd, board, arm_pytho
 
 
 def test_many_workers_share_one_login_and_the_user_is_not_recorded(sshd, board, data):
-    model = shutil.copy(data / "onnx" / "mnist.onnx", 'it\'s a "model" $(x).onnx')
+    model = shutil.copy(data / "onnx/mnist.onnx", 'it\'s a "model" $(x).onnx')
     before, user = sshd.logins(), getpass.getuser()
     result = cli_json("run", model, "--host", f"{user}@{board}", "--processes=3", "--runs=3")
     assert (result["status"], len(result["processes"]), sshd.logins() - before) == ("ok", 3, 1)

@@ -2,6 +2,7 @@ import errno
 import hashlib
 import json
 import os
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -19,7 +20,7 @@ from support import ROOT, cli, cli_json, missing, prepared_python, recording_for
 
 import armbench
 from armbench.measure.bundle.writing import write_bundle
-from armbench.measure.sampling import sample
+from armbench.measure.timing.alone import measure_alone
 from armbench.results.reports import Entry
 
 pytest_plugins = ["nvidia_fixtures"]
@@ -83,11 +84,6 @@ def needs_pocl():
         missing("PoCL")
 
 
-@pytest.fixture(autouse=True)
-def no_default_row(monkeypatch):
-    monkeypatch.setattr("armbench.measure.sweep.deciding.Sweep._default_for", lambda sweep, leader: None)
-
-
 def flip_signs():
     """Of the floats in the middle of the model's largest file, where its weights are."""
     path = max(Path("ship").glob("model.*"), key=lambda path: path.stat().st_size)
@@ -107,7 +103,7 @@ def dense_model():
 def negate_a_row():
     """Of the dense model, whose files are too small for `flip_signs`."""
     row = np.arange(-30, -18, dtype=np.float32) / 32
-    (path,) = (path for path in Path("ship").iterdir() if row.tobytes() in path.read_bytes())
+    (path,) = (path for path in Path("ship").glob("*.*") if row.tobytes() in path.read_bytes())
     path.write_bytes(path.read_bytes().replace(row.tobytes(), (-row).tobytes()))
     return path
 
@@ -168,9 +164,9 @@ def test_so_does_one_for_arm_nn(board):
     """A sweep chooses no emulated row, so this bundles a run."""
     python = virtual_python(board)
     with recording_for(dense_model(), runtime="armnn", target="neon", python=python, threads=1, once=True) as recording:
-        recording.prepare()
-        sample(recording)
-    write_bundle(Path("ship"), recording.job, Entry(command="", result=recording.result))
+        measure_alone(recording)
+        result = recording.judged().finished()
+    write_bundle(Path("ship"), recording.job, Entry(command="", result=result))
     assert (manifest()["runtime"], manifest()["config"]["backends"]) == ("armnn", ["CpuAcc"])
     assert_runs_until_damaged(negate_a_row, python)
 
@@ -230,8 +226,8 @@ def test_a_program_of_ones_own_reads_a_digit_and_may_keep_its_cores(lenet_data, 
 
 @pytest.mark.long
 def test_an_answer_of_half_the_size_fails_however_much_the_check_allowed(data):
-    pictures = {"image": data / "coco50" / "images" / "000000184613.jpg", "calibration": data / "photos"}
-    bundle(data / "modern" / "ultraface_rfb_320.onnx", runtime="litert", type="int8", mean=127, std=128, **pictures)
+    pictures = {"image": data / "coco50/images/000000184613.jpg", "calibration": data / "photos"}
+    bundle(data / "modern/ultraface_rfb_320.onnx", runtime="litert", type="int8", mean=127, std=128, **pictures)
     assert manifest()["figures"]["check"]["tolerance"] > 0.5
     assert_passes()
     np.savez("ship/expected.npz", **{name: 2 * values for name, values in np.load("ship/expected.npz").items()})
@@ -241,7 +237,7 @@ def test_an_answer_of_half_the_size_fails_however_much_the_check_allowed(data):
 
 @pytest.mark.long
 def test_a_file_that_takes_integers_is_said_to(data):
-    report = bundle(data / "tflite" / "kws_ref_model.tflite")
+    report = bundle(data / "tflite/kws_ref_model.tflite")
     (tensor,) = manifest()["inputs"].values()
     assert tensor["quantised"] == {"dtype": "int8", "scale": pytest.approx(0.584703), "zero_point": 83}
     assert "as int8: round(value / 0.5847" in report.best.notes[0]
@@ -267,7 +263,7 @@ def test_an_unusual_answer_passes(graph):
 def test_a_picture_gets_the_size_that_was_bundled(data):
     model = save_onnx("(float[1, 3, H, W] x) => (float[1, 3, H, W] y) { y = Relu(x) }")
     bundle(model, shape="x=1,3,6,8")
-    result = armbench.run("ship", image=data / "photos" / "coffee.png", once=True)
+    result = armbench.run("ship", image=data / "photos/coffee.png", once=True)
     assert result.model.inputs == {"x": [1, 3, 6, 8]}
 
 
@@ -315,7 +311,8 @@ def test_int8_that_was_made_for_x86_is_said_to_be_and_a_bundle_replaces_an_earli
     assert any("made for x86" in note for note in manifest()["notes"]) == (
         report.entries[0].result.system.arch == "x86_64"
     )
-    assert {path.name for path in Path("ship").iterdir()} == {*manifest()["files"], "manifest.json", "mine.txt"}
+    assert set(contents()) == {f"ship/{name}" for name in (*manifest()["files"], "manifest.json", "mine.txt")}
+    assert not Path("ship/loader/armbench/runtimes/litert").exists()
 
 
 def test_a_bundle_is_not_written_over_other_files_or_its_own_model():
@@ -363,6 +360,27 @@ def test_a_bundle_made_over_ssh_runs_on_that_host(board):
     assert subprocess.check_output(["ssh", board, command]).endswith(b"passed\n")
 
 
+def test_the_bundled_loader_is_the_workers_own_and_leaves_other_imports_alone():
+    bundle("logreg", runtime="litert")
+    Path("ship").rename("first")
+    bundle("logreg", runtime="onnxruntime")
+    for path in Path("ship/loader").rglob("*.py"):
+        assert path.read_text() in ("", (ROOT / path.relative_to("ship/loader")).read_text())
+    assert Path("ship/loader/armbench/runtimes/onnxruntime/adapter/__init__.py").stat().st_size
+
+    installed = sys.modules["armbench.worker.adapter"]
+    starts = [runpy.run_path(f"{folder}/infer.py")["start"](pin=False) for folder in ("first", "ship")]
+    answers = [start(dict(np.load("ship/input.npz")))["output"] for start in starts]
+    np.testing.assert_allclose(*answers, rtol=1e-5)
+    assert sys.modules["armbench.worker.adapter"] is installed and not list(Path().rglob("__pycache__"))
+
+
+def test_a_bundle_of_a_runtime_from_another_package_runs(plugins, monkeypatch):
+    bundle("logreg", runtime="toy")
+    monkeypatch.delenv("PYTHONPATH")
+    assert_passes()
+
+
 def test_the_first_version_of_the_manifest_opens():
     result = armbench.run(FIRST_VERSION, once=True)
     assert (result.config.runtime, result.check.passed) == ("onnxruntime", True)
@@ -381,8 +399,8 @@ def test_a_manifest_whose_keys_were_sorted_keeps_its_preprocessing():
     [
         ({"version": 99}, "newer armbench"),
         ({"model": "../x.onnx"}, "not in its bundle"),
-        ({"files": 3}, "not a bundle's"),
-        ({"inputs": {}}, "not a bundle's"),
+        ({"files": 3}, "is not a bundle's"),
+        ({"inputs": {}}, "is not a bundle's"),
         ({"files": {"tiny.onnx": "", "": ""}}, "not in its bundle: ''"),
         ({"files": {"tiny.onnx": "", "a\0": ""}}, "not in its bundle"),
         ({"settings": manifest(FIRST_VERSION)["settings"] | {"threads": 0}}, r"manifest\.json has a bad setting"),

@@ -12,8 +12,9 @@ import pytest
 from support import cli, codes, stored, virtual, write_model
 
 import armbench
-from armbench.measure.counting import count_after_timing
-from armbench.measure.limits import Limits
+from armbench.measure.timing.counting import count_after_timing
+from armbench.ranking.limits import first_miss, parse_limits
+from armbench.results.meters import Meter
 from armbench.results.record import Cores, System
 
 LENET_MACS = 2_293_000
@@ -111,9 +112,9 @@ def test_what_needs_a_clock_is_refused(command, options, message):
 
 @pytest.mark.parametrize("limits", [("1000s", None), (None, "100GB")])
 def test_emulation_never_passes_a_limit(limits):
-    miss = Limits.parse(*limits, {}).timing_miss
-    assert miss(made_up.result()) is None
-    assert "emulation" in miss(made_up.result(system={"emulated": True}))
+    parsed = parse_limits({}, None, None, *limits)
+    assert first_miss(parsed, made_up.result()) is None
+    assert "emulation" in first_miss(parsed, made_up.result(system={"emulated": True}))
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,7 @@ class BigLittle:
     """Stands for an instance on a board with two kinds of core, whose counts tell which core was asked."""
 
     system = System(cores=[Cores(name="Cortex-A76", cpus=[4, 5]), Cores(name="Cortex-A55", cpus=[0, 1, 2, 3])])
-    is_virtual, allowed_cpus, setup_s, threads = False, range(6), 0.01, 4
+    meter, allowed_cpus, setup_s, threads = Meter.CLOCK, range(6), 0.01, 4
     worker = SimpleNamespace(call=lambda *arguments: None)
 
     def reload_on_one_thread(self):

@@ -1,26 +1,20 @@
-import pytest
 from support import recording_for
 
+from armbench.measure.recording import record, run_once
+from armbench.measure.recording.draft import Draft
+from armbench.measure.subject import load_subject
+from armbench.options import Options
 
-def test_a_result_is_not_ok_until_its_answer_has_been_judged_and_its_work_has_ended():
+
+def test_a_draft_is_never_ok_itself_and_can_be_finished_more_than_once():
     with recording_for("logreg") as recording:
-        recording.prepare()
-        instance = recording.start()
-        recording.judge([instance.first_outputs])
-        assert (recording.result.check.passed, recording.result.status) == (True, "failed")
-    assert (recording.result.status, recording.result.error_code) == ("ok", None)
+        run_once(recording)
+        first, second = recording.judged().finished(), recording.judged().finished()
+    assert (first.status, first.error_code, first.check.passed) == ("ok", None, True)
+    assert first == second
+    assert (recording.draft.result.status, recording.draft.result.check) == ("failed", None)
 
 
-def test_one_that_skipped_the_check_never_becomes_ok():
-    with recording_for("logreg") as recording:
-        recording.prepare()
-        recording.start()
-    assert (recording.result.status, recording.result.error_code) == ("failed", "unfinished")
-
-
-def test_nor_does_one_that_was_interrupted():
-    with pytest.raises(KeyboardInterrupt), recording_for("logreg") as recording:
-        recording.prepare()
-        recording.judge([recording.start().first_outputs])
-        raise KeyboardInterrupt
-    assert recording.result.status == "failed"
+def test_a_result_whose_answer_nobody_saw_never_becomes_ok():
+    result = record(Draft(load_subject("logreg", Options())), lambda recording: recording.start())
+    assert (result.status, result.error_code) == ("failed", "unfinished")

@@ -7,7 +7,7 @@ import pytest
 from support import job_for
 
 import armbench
-from armbench.measure import statistics
+from armbench.ranking import statistics
 from armbench.runtimes.instance import Instance
 
 
@@ -32,7 +32,7 @@ def test_two_processes_that_disagree_give_no_absurd_interval():
 )
 def test_the_remedy_for_a_wide_interval_asks_for_more_than_was_given(monkeypatch, options, flag, given):
     monkeypatch.setattr(statistics, "half_width", lambda values: 0.5)
-    monkeypatch.setattr("armbench.measure.sampling.MAX_PROCESSES", 5)
+    monkeypatch.setattr("armbench.ranking.stopping.MAX_SETS", 5)
     (remedy,) = (w.remedy for w in armbench.run("logreg", runs=3, **options).warnings if w.code == "wide-interval")
     assert int(re.search(rf"{flag} (\d+)", remedy)[1]) > given
 

@@ -4,8 +4,9 @@ import pytest
 from support import job_for, recording_for
 
 from armbench.machines.worker import Worker
-from armbench.measure.series import Series
-from armbench.measure.turns import Turns
+from armbench.measure.timing.series import Series
+from armbench.measure.timing.turns import Turns
+from armbench.worker.messages import Turn
 
 CORES = sorted(os.sched_getaffinity(0))[:2]
 two_cores = pytest.mark.skipif(len(CORES) < 2, reason="there is only one core")
@@ -16,7 +17,7 @@ def test_a_block_begins_on_the_core_that_it_is_given_and_is_not_kept_there():
     with job_for("logreg", threads=1) as job, job.start() as instance:
         allowed = os.sched_getaffinity(instance.worker._process.pid)
         wanted = CORES * 20
-        ended_on = [instance.time(0, 1, core=core).core for core in wanted]
+        ended_on = [instance.time(0, 1, turn=Turn(core)).core for core in wanted]
         assert os.sched_getaffinity(instance.worker._process.pid) == allowed
     assert sum(a == b for a, b in zip(wanted, ended_on, strict=True)) > 30  # the kernel may move it on
 
@@ -24,17 +25,15 @@ def test_a_block_begins_on_the_core_that_it_is_given_and_is_not_kept_there():
 @two_cores
 def test_a_block_never_leaves_its_own_cpus():
     with job_for("logreg", cpus=str(CORES[0])) as job, job.start() as instance:
-        assert instance.time(0, 1, core=CORES[1]).core == CORES[0]
+        assert instance.time(0, 1, turn=Turn(CORES[1])).core == CORES[0]
 
 
 def test_a_set_starts_one_fresh_worker_for_each_series(monkeypatch):
     started, start = [], Worker.__init__
     with recording_for("logreg") as first, recording_for("lenet") as second:
-        first.prepare()
-        second.prepare()
         everyone = [Series(first), Series(second)]
         monkeypatch.setattr(Worker, "__init__", lambda worker, *how: started.append(start(worker, *how)))
         for _ in range(2):
-            Turns(0).side_by_side(everyone)
+            Turns(everyone, 0).side_by_side()
     assert len(started) == 4
-    assert [len(recording.result.processes) for recording in (first, second)] == [2, 2]
+    assert [len({process.set for process in series.processes}) for series in everyone] == [2, 2]

@@ -89,7 +89,9 @@ def test_multiply_adds_are_per_sample(name, macs):
 @pytest.mark.parametrize("engine", ["onnxruntime", "litert"])
 def test_exported_lenet_reads_the_test_digits(data, engine):
     pixels, labels = (
-        np.frombuffer(gzip.decompress(next(data.glob(f"mnist/t10k-{kind}*.gz")).read_bytes()), np.uint8, offset=header)
+        np.frombuffer(
+            gzip.decompress(next((data / "mnist").glob(f"t10k-{kind}*.gz")).read_bytes()), np.uint8, offset=header
+        )
         for kind, header in (("images", 16), ("labels", 8))
     )
     graph, batches = (

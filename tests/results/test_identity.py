@@ -79,6 +79,7 @@ CHANGES = {
     "cooldown": ("logreg", {}, 50),
     "sustain": ("logreg", {}, 1),
     "period": ("logreg", {}, "10ms"),
+    "workload": ("logreg", {}, "rate"),
 }
 
 
@@ -117,6 +118,8 @@ def test_an_option_changes_the_identity(name, request, monkeypatch):
     write_files()
     if name == "host":
         request.getfixturevalue("board")
+    if name == "workload":
+        request.getfixturevalue("plugins")
     if needs.get("runtime") == "armnn" and subprocess.run(["/usr/bin/python3", "-c", "import pyarmnn"]).returncode:
         missing("python3-pyarmnn")
     if needs.get("runtime") == "opencl" and not Path("/etc/OpenCL/vendors/pocl.icd").exists():

@@ -1,6 +1,7 @@
 """Files that a release wrote open whole in every later one. Trained models are in formats/trained."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,10 +28,30 @@ def assert_holds(now, then):
         assert now == then
 
 
+def with_its_metrics_by_name(stored):
+    """Schema 1 had fields of their own for top-1 and top-5."""
+    accuracy = stored["accuracy"] or {}
+    for name in ("top1", "top5") if accuracy else ():
+        if (value := accuracy.pop(name)) is not None:
+            accuracy.setdefault("metrics", {})[name] = value
+            accuracy.setdefault("ci95", {})[name] = accuracy[f"{name}_ci95"]
+        del accuracy[f"{name}_ci95"]
+    return stored
+
+
+def test_the_first_results_top1_becomes_a_metric_and_its_timings_measurements():
+    stored = json.loads(RESULTS[0].read_text())
+    stored["accuracy"] = {"count": 100, "top1": 0.75, "top5": 1, "top1_ci95": [0.7, 0.8], "top5_ci95": [0.9, 1]}
+    Path("old.json").write_text(json.dumps(stored))
+    result = read_result("old.json")
+    assert (result.accuracy.metrics, result.accuracy.ci95["top1"]) == ({"top1": 0.75, "top5": 1}, (0.7, 0.8))
+    assert result.measurements["test_s"].value == stored["test_s"]["median"]
+
+
 @pytest.mark.parametrize("path", RESULTS, ids=lambda path: path.stem)
 def test_a_result(path):
     stored = json.loads(path.read_text())
-    assert_holds(read_result(path).to_dict(), stored)
+    assert_holds(read_result(path).to_dict(), with_its_metrics_by_name(stored))
     assert [row["model"] for row in armbench.report(path, output="report.html").rows] == [stored["model"]["name"]]
 
 

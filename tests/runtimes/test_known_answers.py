@@ -30,7 +30,7 @@ def test_int8_costs_lenet_at_most_three_tenths_of_a_point(runtime, data, lenet_d
     def top1(type, **options):
         result = armbench.evaluate("lenet", data / "mnist", runtime=runtime, data=lenet_data, type=type, **options)
         assert (result.check.passed, result.config.precision) == (True, type)
-        return result.accuracy.top1
+        return result.accuracy.metrics["top1"]
 
     assert top1("f32", threads=1) == 0.9916
     assert top1("int8", threads=1, calibration=data / "mnist") >= 0.9916 - 0.003

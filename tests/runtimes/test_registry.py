@@ -32,5 +32,5 @@ def test_one_that_does_not_load_stops_no_other(tmp_path):
     Path("bad-1.dist-info/METADATA").write_text("Name: bad\nVersion: 1\n")
     Path("bad-1.dist-info/entry_points.txt").write_text("[armbench.runtimes]\nbad = no_such_module:RUNTIME\n")
     done = cli("run", "logreg", "--runtime", "bad", status=2, env={"PYTHONPATH": str(tmp_path)})
-    assert "the runtime at no_such_module:RUNTIME does not load" in done.stderr
+    assert "no_such_module:RUNTIME, in armbench.runtimes, does not load" in done.stderr
     assert not cli("run", "logreg", "--once", env={"PYTHONPATH": str(tmp_path)}).stderr

@@ -66,7 +66,7 @@ def test_without_a_driver_nothing_runs_on_the_cpu_instead(runtime, monkeypatch):
 @pytest.mark.slow
 def test_litert_refuses_an_operator_that_its_gpu_lacks(monkeypatch, data):
     use_lavapipe(monkeypatch)
-    case = data / "acl-cases" / "lrn_cross_map"
+    case = data / "acl-cases/lrn_cross_map"
     with pytest.raises(UnsupportedError, match="through Vulkan: LOCAL_RESPONSE_NORMALIZATION"):
         armbench.run(case / "model.py", data=case, runtime="litert", target="vulkan", once=True)
 
@@ -75,7 +75,7 @@ def test_litert_refuses_an_operator_that_its_gpu_lacks(monkeypatch, data):
 def test_litert_names_each_kind_of_operator_that_it_refuses_once(monkeypatch, data):
     use_lavapipe(monkeypatch)
     with pytest.raises(UnsupportedError, match=r"RESHAPE: .* \(and \d+ more\); SLICE: .*; TRANSPOSE: ") as refusal:
-        armbench.run(data / "modern" / "mobilevit_xxs_random.onnx", runtime="litert", target="vulkan", once=True)
+        armbench.run(data / "modern/mobilevit_xxs_random.onnx", runtime="litert", target="vulkan", once=True)
     assert str(refusal.value).count("RESHAPE") == 1
 
 

@@ -21,7 +21,7 @@ def test_it_shows_the_steps_and_the_runtimes_own_log_on_standard_error(own_cache
 
 
 def test_it_shows_the_traceback_of_a_worker_on_a_board(board, data):
-    done = verbosely("run", str(data / "tflite" / "person_detect.tflite"), "--host", board)
+    done = verbosely("run", str(data / "tflite/person_detect.tflite"), "--host", board)
     assert json.loads(done.stdout)["error_code"] == "raised"
     assert "Traceback (most recent call last)" in done.stderr
     assert "interpreter = _api.Interpreter(" in done.stderr

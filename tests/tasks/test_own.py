@@ -26,7 +26,7 @@ def test_the_example_scores_a_segmenter_and_knows_its_masks():
         Image.fromarray(np.array([rows] * 4, np.uint8)).save(f"set/masks/{name}.png")
     options = {"task": ROOT / "examples" / "segmentation_task.py", "min": {"miou": 0.7, "agreement": 1}, "threads": 1}
     result = armbench.evaluate("colours.onnx", "set/images", **options)
-    assert (result.status, result.gate, result.accuracy.top1) == ("ok", "passed", None)
+    assert (result.status, result.gate, "top1" in result.accuracy.metrics) == ("ok", "passed", False)
     metrics = {"miou": (12 / 16 + 16 / 20) / 2, "pixel_accuracy": 28 / 32, "agreement": 1, "cosine": 1, "snr_db": 150}
     assert result.accuracy.metrics == pytest.approx(metrics)
     assert result.accuracy.ci95.keys() == metrics.keys()
@@ -51,7 +51,7 @@ def test_scores_are_averaged_and_what_they_print_stays_out_of_json(capsys):
 
 
 def test_with_only_preprocessing_a_classifier_is_scored_as_one():
-    assert scored("def preprocess(picture, width, height): ...").top1 == 0.5
+    assert scored("def preprocess(picture, width, height): ...").metrics["top1"] == 0.5
 
 
 @pytest.mark.parametrize(

@@ -27,9 +27,9 @@ def train(capsys):
 
 @pytest.fixture
 def logistic(data):
-    shutil.copytree(data / "cntk" / "logreg", ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    shutil.copytree(data / "cntk/logreg", ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
     Path().chmod(0o755)
-    return data.parent / "seeds" / "LogisticRegression.cntk"
+    return data / "seeds/LogisticRegression.cntk"
 
 
 def test_the_logistic_seed_runs_unchanged_and_other_commands_take_its_model(logistic):
@@ -68,7 +68,7 @@ def test_the_weights_in_cntks_tutorial_give_its_error(logistic, train):
 @pytest.mark.long
 def test_a_narrow_vgg_seed(data, train):
     """The seed's three commands, on its real description with a sixteenth of the channels and pictures of 32 x 32."""
-    folder, sixteenth = data / "cntk" / "vgg", lambda match: f"{match[1]}{int(match[2]) // 16}"
+    folder, sixteenth = data / "cntk/vgg", lambda match: f"{match[1]}{int(match[2]) // 16}"
     description = re.sub(
         r"(cMap\d+ = |hiddenDim = |cMap\d+, (?!27))(\d+)", sixteenth, (folder / "VGG_E_BN.ndl").read_text()
     )
@@ -80,12 +80,12 @@ def test_a_narrow_vgg_seed(data, train):
         "<opencv_storage><Channel>3</Channel><Row>32</Row><Col>32</Col>"
         f"<MeanImg><data>{' '.join(map(str, mean.flat))}</data></MeanImg></opencv_storage>"
     )
-    photos = [f"{data}/photos/{line}\n" for line in (data / "photos" / "map.txt").read_text().splitlines()]
+    photos = [f"{data / 'photos'}/{line}\n" for line in (data / "photos/map.txt").read_text().splitlines()]
     for name in ("train_map.txt", "val_map.txt"):
         Path(name).write_text("".join(photos[-6:]))
     small = "reader=[features=[width=32;height=32]]"
     sgd = "SGD=[maxEpochs=6;minibatchSize=6;epochSize=12]"
-    output = train(data.parent / "seeds" / "VGG_E_BN.cntk", f"Train=[{sgd};{small}]", f"Test=[{small}]")
+    output = train(data / "seeds/VGG_E_BN.cntk", f"Train=[{sgd};{small}]", f"Test=[{small}]")
     losses = [epoch["CE"] for epoch in figures(output, "Finished")]
     assert losses[0] == pytest.approx(np.log(1000), abs=0.4)
     assert losses[-1] < losses[0] - 1

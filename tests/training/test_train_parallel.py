@@ -73,8 +73,8 @@ def test_a_run_killed_and_resumed_equals_one_that_was_not(capsys):
 @pytest.mark.long
 def test_lenet_at_one_bit_ends_within_a_point_of_32_bits(data, capsys):
     """These throwaway networks learn from one part of the digits, and are judged on another."""
-    x = np.frombuffer(gzip.decompress((data / "mnist" / "t10k-images-idx3-ubyte.gz").read_bytes()), np.uint8, offset=16)
-    y = np.frombuffer(gzip.decompress((data / "mnist" / "t10k-labels-idx1-ubyte.gz").read_bytes()), np.uint8, offset=8)
+    x = np.frombuffer(gzip.decompress((data / "mnist/t10k-images-idx3-ubyte.gz").read_bytes()), np.uint8, offset=16)
+    y = np.frombuffer(gzip.decompress((data / "mnist/t10k-labels-idx1-ubyte.gz").read_bytes()), np.uint8, offset=8)
     np.savez("train.npz", x=x.reshape(-1, 28, 28)[:8000], y=y[:8000])
     np.savez("test.npz", x=x.reshape(-1, 28, 28)[8000:], y=y[8000:])
     Path("lenet.cntk").write_text(

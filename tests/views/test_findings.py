@@ -7,20 +7,19 @@ import pytest
 from made_up_results import evaluation, result, store
 
 from armbench.commands.report import summarise_files
+from armbench.reporting.contest_finding import Twin, finding_for
+from armbench.reporting.contests import contests_of
+from armbench.reporting.losses import what_was_lost
 from armbench.results.record import Accuracy
+from armbench.results.warnings import DISTURBED, MARKS, WARNINGS
 from armbench.tasks.intervals import Draws, accuracy_of
 from armbench.tasks.registry import metric_named
-from armbench.views.findings import Twin, finding_of
-from armbench.views.losses import what_was_lost
-from armbench.views.ratios import DISTURBANCES, Ratios
-from armbench.views.rows import MARKS
-from armbench.views.workloads import workloads_of
 
 INT8 = {"type": "int8"}
 
 
-def workloads(*results):
-    return workloads_of(summarise_files([store(results)], details=True).entries)
+def contests(*results):
+    return contests_of(summarise_files([store(results)], details=True).entries)
 
 
 def word(part):
@@ -30,9 +29,9 @@ def word(part):
 
 
 def said(*results):
-    """The finding of the one workload, as text."""
-    (workload,) = workloads(*results)
-    finding = finding_of(workload, Ratios(workload))
+    """The finding of the one contest, as text."""
+    (contest,) = contests(*results)
+    finding = finding_for(contest)
     sentences = ["".join(map(word, parts)) for parts in (*finding.speed, *finding.trades, *finding.notes)]
     return " ".join([f"{finding.standing}: {finding.figure} {word(finding.leader or '')}.", *sentences])
 
@@ -57,7 +56,7 @@ def test_the_fastest_is_named_with_its_lead():
     # The made-up intervals run from 0.97 to 1.04 of the median: 2 * 0.97 / 1.04 is 1.87.
     text = said(on(1, 4), on(2, 2), on(4, 1))
     assert text.startswith("Fastest: 1.00 ms [litert f32 4]. The runner-up, [litert f32 2], takes 2.00 times (1.87 to")
-    assert "The slowest of the 3, [litert f32 1], takes 4.00 times (3.73 to 4.29) as long." in text
+    assert "The last of the 3, [litert f32 1], takes 4.00 times (3.73 to 4.29) as long." in text
     assert "do not cover drift" in text
 
 
@@ -67,16 +66,16 @@ def test_no_ratio_is_claimed_within_the_noise():
     assert "times" not in text
 
 
-@pytest.mark.parametrize("mark", DISTURBANCES)
-def test_no_ratio_is_claimed_of_a_disturbed_run_that_was_timed_apart(mark):
-    text = said(on(1, 5, warnings=warned(mark)), on(2, 1))
-    assert mark in MARKS and "No ratio is given against [litert f32 1]" in text
+@pytest.mark.parametrize("code", [code for code, (mark, _) in WARNINGS.items() if mark and MARKS[mark][0] is DISTURBED])
+def test_no_ratio_is_claimed_of_a_disturbed_run_that_was_timed_apart(code):
+    text = said(on(1, 5, warnings=warned(code)), on(2, 1))
+    assert "too disturbed to compare it with [litert f32 1]" in text
     assert "times" not in text and not text.startswith("Fastest")
 
 
 def test_no_ratio_is_claimed_without_an_interval():
     text = said(on(1, 5, test_s={"ci95": None}), on(2, 1))
-    assert "too few processes" in text and "times" not in text
+    assert "Too few processes" in text and "times" not in text
 
 
 def test_taking_turns_supports_a_ratio_that_the_two_intervals_would_not():
@@ -153,9 +152,9 @@ def test_counts_are_ranked_as_counts():
 
 def test_other_machines_batches_and_weights_are_never_compared():
     changes = [{}, {"system": {"host": "board-b"}}, {"model": {"batch": 8}}, {"model": {"weights_sha256": "other"}}]
-    found = workloads(*(result(minute=minute, **change) for minute, change in enumerate(changes)))
-    assert len({workload.place for workload in found}) == 4
-    assert {"on board-b", "on board-a, batch 8"} < {workload.place for workload in found}
+    found = contests(*(result(minute=minute, **change) for minute, change in enumerate(changes)))
+    assert len({contest.place for contest in found}) == 4
+    assert {"on board-b", "on board-a, batch 8"} < {contest.place for contest in found}
 
 
 def test_a_run_that_failed_early_stays_with_its_model():

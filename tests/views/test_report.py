@@ -98,7 +98,7 @@ def test_accuracy_joins_only_the_same_network_in_the_same_place():
     ]
     store(result(minute=i, **change) for i, change in enumerate(joined + apart))
     store([evaluation(), evaluation(top1=0.5, count=10, minute=1), evaluation(top1=0.98, minute=2, model=int8)])
-    assert [row["top1"] for row in rows("--kind", "run")] == [0.99, 0.99, 0.98] + [None] * len(apart)
+    assert [row["quality"] for row in rows("--kind", "run")] == [0.99, 0.99, 0.98] + [None] * len(apart)
 
 
 def test_damaged_files_are_named_and_copies_count_once():

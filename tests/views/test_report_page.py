@@ -11,10 +11,12 @@ from made_up_results import evaluation, many, profile, result, store
 from support import ROOT
 
 from armbench.commands.report import summarise_files
+from armbench.results.marks import is_fact
+from armbench.results.warnings import MARKS
 from armbench.views import page as html_page
-from armbench.views.doubts import MEANINGS
 
 CHARTS = ["quality", "latency", "counts", "phases", "spread", "threads", "memory", "history", "timeline", "layers"]
+DOUBTS = [name for name in MARKS if not is_fact(name)]
 HOSTILE = "</script><img/src=x/onerror=alert(1)><b>$data"
 INT8 = {"type": "int8"}
 
@@ -114,10 +116,10 @@ def test_a_doubt_is_marked_in_every_view(show, code):
 @pytest.mark.long
 def test_every_doubt_can_be_filtered(show):
     doubted = [
-        result(minute=i, warnings=[{"code": code, "message": "", "remedy": ""}]) for i, code in enumerate(MEANINGS)
+        result(minute=i, warnings=[{"code": code, "message": "", "remedy": ""}]) for i, code in enumerate(DOUBTS)
     ]
     page = show([*doubted, result(minute=99)])
-    assert words(page, "[name=mark] option") == ["No filter", "doubtful", *MEANINGS]
+    assert words(page, "[name=mark] option") == ["No filter", "doubtful", *DOUBTS]
     page.select_option("[name=mark]", "drift")
     assert words(page, ".result .mark") == ["drift"]
     page.select_option("[name=mark]", "")

@@ -19,7 +19,7 @@ def folder(tmp_path_factory, data):
     pi = board_tree("pi4", folder)
     write(pi, {"vcgencmd/get_throttled": "throttled=0x60006"})
     hot = {"PATH": f"{pi / 'usr/bin'}{os.pathsep}{os.environ['PATH']}"}
-    with gzip.open(data / "mnist" / "t10k-images-idx3-ubyte.gz") as file:
+    with gzip.open(data / "mnist/t10k-images-idx3-ubyte.gz") as file:
         np.save(folder / "seven.npy", np.frombuffer(file.read(800)[16:], np.uint8).reshape(1, 1, 28, 28) / 256)
     np.save(folder / "ones.npy", np.ones((1, 10), np.float32))
 
@@ -47,7 +47,7 @@ def folder(tmp_path_factory, data):
     cli("run", *lenet, "--runtime", "litert", "--threads", 1, "--processes", 2, "--runs", 40, env=hot)
     cli("run", *brief, "--period", "5ms")
     cli("run", *brief, "--input", folder / "seven.npy", "--expect", folder / "ones.npy", status=1)
-    cli("run", data / "tflite" / "person_detect.tflite", *store, status=1)
+    cli("run", data / "tflite/person_detect.tflite", *store, status=1)
     cli("report", *store, "-o", folder / "report.html")
     return folder
 

@@ -9,13 +9,15 @@ from rich.cells import cell_len
 
 from armbench.cli import commands
 from armbench.cli.report import report
+from armbench.reporting import comparison as of_comparison
+from armbench.reporting import sweep as of_sweep
+from armbench.reporting.run_lines import labelled
+from armbench.reporting.table import Table
 from armbench.results.record import Loss, Notice
 from armbench.results.reports import Choice, Comparison, ComparisonReport, Entry, SweepReport
-from armbench.views import markdown, screen
-from armbench.views.layout import Table, plain, shortened
-from armbench.views.run_lines import labelled
-from armbench.views.screens import show_comparison
-from armbench.views.sweep import show_sweep
+from armbench.views.markdown import as_markdown
+from armbench.views.terminal import result as screen
+from armbench.views.terminal.layout import plain, put, shortened
 
 BUSY = {"code": "other-load", "message": "Other programs ran.", "remedy": "Stop them."}
 LINE = "armbench run models/detector.onnx --host pi@board.local"
@@ -58,12 +60,12 @@ def a_sweep():
         entry(f"--runtime armnn {INT8} --threads 1", 9.5, 950, {"sensors": {"throttled": True}}),
         Entry(command=f"{LINE} --runtime armnn --type f32 --threads 4", reason="Arm NN cannot use 4 threads"),
     ]
-    best = Choice(command=entries[0].command, artifact="model.onnx", confirmation=None)
+    best = Choice(command=entries[0].command, artifact="model.onnx")
     return SweepReport(status="ok", error=None, entries=entries, best=best, warnings=[])
 
 
 def test_a_sweep_fits_and_each_row_has_its_marks(width, capsys):
-    show_sweep(a_sweep())
+    put(*of_sweep.blocks(a_sweep()))
     lines = fitting(capsys.readouterr().out, width)
     assert row_of(lines, "onnxruntime int8").endswith("10.0 ms 1.00 58.0 MB 99.00% best, front, doubtful-quality")
     assert row_of(lines, "onnxruntime f32").endswith("20.0 ms 2.00 1.80 to 2.20 68.0 MB 99.00% front, busy")
@@ -85,12 +87,14 @@ def test_a_sweep_fits_and_each_row_has_its_marks(width, capsys):
 def test_a_sweep_claims_only_the_loss_that_its_samples_show(loss, words, capsys):
     sweep = a_sweep()
     sweep.best.loss = {"top1": loss}
-    show_sweep(sweep)
+    put(*of_sweep.blocks(sweep))
     assert f"Against f32's top-1, the best has {words}." in capsys.readouterr().out
 
 
 def test_a_sweep_in_markdown_has_the_same_marks():
-    rows = [line for line in markdown.of_sweep(a_sweep()).splitlines() if re.search(r"\| [\d.]+ m?s \|", line)]
+    rows = [
+        line for line in as_markdown(of_sweep.blocks(a_sweep())).splitlines() if re.search(r"\| [\d.]+ m?s \|", line)
+    ]
     remarks = [row.split("|")[-2].strip() for row in rows]
     assert remarks == ["best, front, doubtful-quality", "front, busy", "wrong, its answer is wrong", "throttled"]
 
@@ -99,14 +103,15 @@ def test_a_comparison_fits_and_explains_each_mark_once(width, capsys):
     results = [result(warnings=[BUSY]), result(median=0.004, sensors={"throttled": True})]
     slower = Comparison(candidate=f"{LINE} --runtime onnxruntime {INT8}", ratio=2, ci95=(1.9, 2.1), verdict="slower")
     known = {"status": "ok", "error": None, "margin": 0.02, "sets": 5, "gate": None, "warnings": []}
+    known["values"] = [0.002, 0.004]
     comparison = ComparisonReport(baseline=f"{LINE} --runtime litert", comparisons=[slower], results=results, **known)
-    show_comparison(comparison)
+    put(*of_comparison.blocks(comparison))
     lines = fitting(capsys.readouterr().out, width)
     assert row_of(lines, "litert") == "litert 2.00 ms baseline busy"
     assert row_of(lines, "onnxruntime") == "onnxruntime int8 4.00 ms 2.000 1.900 to 2.100 slower throttled"
     explained = [line.split(":")[0] for line in lines if line.startswith(("busy:", "throttled:"))]
     assert explained == ["throttled"] and "warning  [busy] Other programs ran. Stop them." in lines
-    assert "| busy |" in markdown.of_comparison(comparison)
+    assert "| busy |" in as_markdown(of_comparison.blocks(comparison))
 
 
 def test_a_run_fits_and_calls_its_figure_latency(width, capsys):
@@ -191,7 +196,7 @@ def test_the_list_of_commands_cuts_no_sentence():
 def test_a_sweep_in_markdown_names_its_bundle():
     sweep = a_sweep()
     sweep.best.bundle = "best"
-    assert "Bundle: best" in markdown.of_sweep(sweep)
+    assert "Bundle: best" in as_markdown(of_sweep.blocks(sweep))
 
 
 def test_a_commands_options_do_not_list_its_arguments():

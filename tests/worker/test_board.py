@@ -9,8 +9,8 @@ import psutil
 import pytest
 from boards import BOARDS, CPU, MODEL, SERIAL, V8, board_tree, cpuinfo, policy, write
 
-from armbench.results.record import Cores, Device, System
-from armbench.worker.board import facts
+from armbench.results.record import Cores, ScaledDevice, System
+from armbench.worker.system.board import facts
 
 MHZ = 10**6
 X86_CPUINFO = "processor\t: 0\nvendor_id\t: AuthenticAMD\nmodel\t\t: 1\nmodel name\t: AMD EPYC\nflags\t\t: fpu avx2 fma"
@@ -68,7 +68,7 @@ def test_clocks_and_governors(tmp_path):
         ("ondemand", 408 * MHZ, 1200 * MHZ, 1800 * MHZ),
     ]
     assert [device.name for device in system.devices] == ["dmc", "fb000000.gpu", "fdab0000.npu"]
-    assert system.devices[0] == Device(name="dmc", governor="dmc_ondemand", hz=528 * MHZ, max_hz=2112 * MHZ)
+    assert system.devices[0] == ScaledDevice(name="dmc", governor="dmc_ondemand", hz=528 * MHZ, max_hz=2112 * MHZ)
 
 
 def test_a_big_core_capped_below_a_little_one_is_still_first(tmp_path):

@@ -8,7 +8,7 @@ from support import codes
 import armbench
 from armbench.machines.machine import Machine
 from armbench.results.record import System
-from armbench.worker import board, monitor
+from armbench.worker.system import board, monitor
 
 MB = 10**6
 UNLIMITED = 9223372036854771712

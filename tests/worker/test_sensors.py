@@ -9,8 +9,8 @@ import psutil
 import pytest
 from boards import BOARDS, CPU, NANO_POWER, OVER_CURRENT, PI_THROTTLED, THERMAL, board_tree, coolers, write, zones
 
-from armbench.worker import sensors
-from armbench.worker.sensors import Sampler, Sensors
+from armbench.worker.system import sensors
+from armbench.worker.system.sensors import Sampler, Sensors
 
 CPU_TEMP = f"{THERMAL}/thermal_zone0/temp"
 

@@ -13,8 +13,8 @@ import armbench
 from armbench.machines import conditions
 from armbench.machines.machine import Machine
 from armbench.options import MachineOptions
-from armbench.worker import timings
-from armbench.worker.folder import Folder
+from armbench.worker.system import timings
+from armbench.worker.system.folder import Folder
 
 
 def runs_of(pid, runs=None):

@@ -19,10 +19,13 @@ from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, stored_values
 from armbench.graph.portable import EIGHT_BITS, spell_out_rounding, widen_narrow_types
 from armbench.graph.rewrite import optimise, rewrite
+from armbench.graph.trace_log import TraceSettings
 from armbench.support.files import atomic_write
+from armbench.support.versioned import Versioned
 
 OPSET, IR_VERSION = 17, 8  # old enough for JetPack 5's onnxruntime
 TRACE_PREFIX = "armbench.trace:"  # starts the doc string of an Identity node that stands for a Trace
+TRACE_FORMAT = Versioned("a trace's settings", TraceSettings, newest=1)
 INLINE_LIMIT = 32 << 20  # larger weights go to a second file, which is written as they load and maps quickly
 PAGE = 1 << 16  # onnxruntime maps external data only from aligned offsets
 
@@ -211,7 +214,8 @@ class _Writer:
             case ops.Resize() as resize:
                 return self.resize(resize, shape, x)
             case ops.Trace(settings):
-                return add("Identity", x, doc_string=TRACE_PREFIX + json.dumps({"version": 1, **settings}, default=int))
+                note = json.dumps({"version": TRACE_FORMAT.newest, **settings}, default=int)
+                return add("Identity", x, doc_string=TRACE_PREFIX + note)
         raise NotImplementedError(node.op)
 
     def pool(self, op: ops.Pool, shape: ops.Shape, x: str) -> str:

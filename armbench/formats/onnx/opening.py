@@ -10,7 +10,7 @@ from pathlib import Path
 
 from armbench.formats.batching import with_any_batch
 from armbench.formats.onnx.file import OnnxFile
-from armbench.formats.onnx.importer import Importer
+from armbench.formats.onnx.importing.importer import Importer
 from armbench.formats.onnx.ort import OrtFile
 from armbench.formats.sizes import Sizes
 from armbench.formats.ultralytics import with_ultralytics_metadata

@@ -31,7 +31,7 @@ _EXAMPLES = "examples.npz"
 class _Answer:
     program: Callable[[], Program]
     input_names: tuple[str, ...]
-    files: cache.Entry  # the model's, which stay in the cache for as long as the model holds this
+    files: cache.CachedFiles  # the model's, which stay in the cache for as long as the model holds this
 
     def __call__(self, inputs: Arrays) -> Arrays:
         return self.program().answer({name: inputs[name] for name in self.input_names})

@@ -16,6 +16,7 @@ import numpy as np
 
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write, reading
+from armbench.support.versioned import Versioned
 
 VERSION = 1
 _FIRST_NAME_AT = 30  # the length of a zip member's fixed header
@@ -50,10 +51,9 @@ class Archive:
 
     def header(self) -> dict[str, Any]:
         with self.understanding(), zipfile.ZipFile(self.path) as archive:
-            header = json.loads(archive.read(self._header_name))
-            if header["version"] <= VERSION:
-                return header
-        raise UsageError(f"{self.path} is a version {header['version']} {self.kind}: upgrade armbench to open it")
+            header = json.loads(archive.read(self._header_name))  # it may hold Infinity, which strict JSON lacks
+            Versioned(f"a saved {self.kind}", dict, VERSION).refuse_if_newer(header["version"], self.path)
+            return header
 
     def array(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
         with self.understanding(), zipfile.ZipFile(self.path) as archive, archive.open(f"{name}.npy") as member:

@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 
 from armbench.integrations.imported import count_in, imported_from, model_name, seconds_in
-from armbench.results.record import SCHEMA, Config, Latency, ModelInfo, Notice, Result, System, Timing
+from armbench.results.record import SCHEMA, Config, Latency, ModelInfo, Result, System, Timing
+from armbench.results.warnings import warning
 
 SETUP_KEYS = ("setup", "time_setup", "setup_time_s")
 TEST_KEYS = ("test", "time_test", "prediction_time_avg_s")
@@ -31,7 +32,7 @@ def from_ck_timer(text: str, path: Path) -> Result:
     if "time_test" in values and test and timer and test > 1.01 * timer:
         # ck-nntest's TensorFlow programs put the framework's own figure there, which cannot be in seconds.
         message = f"Its time_test, {test:g}, exceeds the timer around the test, so the timer is shown."
-        warnings.append(Notice("timers-disagree", message, "Check the unit of time_test in the program."))
+        warnings.append(warning("timers-disagree", message))
         test = timer
     if not values.keys() & {*SETUP_KEYS, *TEST_KEYS}:
         if "execution_time_kernel_1" not in values:

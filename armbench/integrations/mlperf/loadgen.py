@@ -134,5 +134,5 @@ def _blocks(marks: list[tuple[float, float, int]]) -> list[Block]:
     for (start, cpu_before, before), (end, cpu_after, after) in itertools.pairwise(marks):
         if count := after - before:
             mean = (end - start) / count
-            blocks.append(Block(start, end, count, cpu_after - cpu_before, 0, mean, np.array([mean])))
+            blocks.append(Block(start, end, count, cpu_after - cpu_before, mean, np.array([mean])))
     return blocks

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 import time
 from collections.abc import Mapping
@@ -17,12 +18,15 @@ from armbench.integrations.mlperf.settings import Settings
 from armbench.integrations.mlperf.submission import ROUND
 from armbench.integrations.mlperf.tree import NOT_VERIFIED, Tree, slug
 from armbench.measure.recording import Recording
-from armbench.measure.series import Series, Trial
+from armbench.measure.subject import Subject
+from armbench.measure.timing.series import LiveProcess, Series
 from armbench.results.identity import Part
-from armbench.results.record import Accuracy, Latency, Mlperf, Notice
+from armbench.results.record import Accuracy, Latency, Mlperf, Notice, Result
+from armbench.results.warnings import warning
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError
 from armbench.support.files import file_hash
+from armbench.support.privacy import anonymous
 from armbench.support.units import duration, size
 from armbench.tasks.classify.scoring import wilson_interval
 
@@ -30,8 +34,10 @@ _CONF_NAMES = {"resnet50_v1_5": "resnet50"}
 
 
 class Scenario:
-    def __init__(self, recording: Recording, plan: MlperfOptions) -> None:
-        self.recording, self.model = recording, recording.subject.model
+    """Making one reads its files. `run` is the work for a recording, and `write_tree` takes the result of that."""
+
+    def __init__(self, subject: Subject, plan: MlperfOptions, folder: Path) -> None:
+        self.model, self._folder, self._notices = subject.model, folder, list[Notice]()
         self.plan, self.accuracy = plan, plan.mode == "accuracy"
         self.scenario = rules.SCENARIOS[str(plan.scenario)]
         self.name = _CONF_NAMES.get(self.model.name) or slug(self.model.name)
@@ -42,54 +48,52 @@ class Scenario:
             next(self.dataset.batches(spec))  # names a missing or misfit sample now
         else:
             message = "Every query was the same input, which stays in the CPU's caches."
-            recording.warn(Notice("no-dataset", message, "MLPerf's rules ask for real samples: give --dataset."))
+            self._notices.append(warning("no-dataset", message))
 
-    def run(self, folder: Path) -> None:
-        recording, result = self.recording, self.recording.result
-        job = recording.prepare(self._identity())
-        machine = job.backend.machine
-        if machine.is_virtual:
+    def run(self, recording: Recording) -> None:
+        job, machine, self._draft = recording.job, recording.job.backend.machine, recording.draft
+        result = self._draft.result
+        self._draft.warn(*self._notices)
+        if machine.meter.counts:
             problem = f"{machine.host} is emulated, and LoadGen's seconds there would be no board's"
             raise UnsupportedError(problem, "`armbench eval` gives its accuracy")
         if not machine.has(LOADGEN_MODULE):
             where = shlex.join(machine.python) + (f" on {machine.host}" if machine.host else "")
             raise UnsupportedError(f"mlperf needs LoadGen in {where}. Install it there with: {LOADGEN_INSTALL}")
-        self._tree = Tree(folder, self.plan.submitter, self.plan.system, self.name, self.scenario, result)
+        self._tree = Tree(self._folder, self.plan.submitter, self.plan.system, self.name, self.scenario, result)
         series = Series(recording)
-        trial = series.start()
-        if recording.verdict_on([trial.instance.first_outputs]).passed is False:
-            recording.describe(trial.instance)  # the tolerance depends on what really ran
-            recording.judge([trial.instance.first_outputs])
-            if recording.is_wrong:
+        live = series.start()
+        if recording.answers.verdict_on([live.instance.first_outputs], result).passed is False:
+            recording.witness(live.instance)  # the tolerance depends on what really ran
+            if recording.answers.verdict(result).passed is False:
                 return
-        loadgen = LoadGen(job, trial.instance, self.dataset, self.plan.label_offset)
+        loadgen = LoadGen(job, live.instance, self.dataset, self.plan.label_offset)
         self._classifies = loadgen.classifies
         built_in = loadgen.built_in(self.name, self.scenario)
         official = rules.official(self.scenario, built_in, loadgen.total)
-        settings = self._settings(official, loadgen, trial)
+        settings = self._settings(official, loadgen, live, machine.available_bytes() or math.inf)
         self._confs = texts = {
             "user.conf": rules.as_conf(settings, self.name, self.scenario),
             "mlperf.conf": rules.as_conf(built_in, self.name, self.scenario),
         }
         loadgen.configure(texts["user.conf"], self.name, self.scenario, self.accuracy)
         self._logs = logs = self._watch(loadgen, settings)
-        trial.blocks = logs.blocks
-        trial.instance.run(job.subject.inputs)  # the last answer to be checked
-        series.finish(trial)
-        series.conclude()
+        live.blocks = logs.blocks
+        live.instance.run(job.subject.inputs)  # the last answer to be checked
+        series.finish(live)
+        series.enter_in(self._draft)
         is_official = rules.is_official(settings, official, self.accuracy) and self.plan.duration is None
-        self._record(logs, loadgen, settings, is_official)
+        self._record(logs, loadgen, settings, is_official, recording.answers.verdict(result).passed is False)
 
-    def write_tree(self) -> None:
-        record = self.recording.result.mlperf
-        if record and not self.recording.is_wrong:
-            place, record.fields_to_fill = self._tree.write(self._logs.files, self._confs, self._classifies)
+    def write_tree(self, result: Result) -> None:
+        if (record := result.mlperf) and result.status != "wrong":
+            place, record.fields_to_fill = self._tree.write(result, self._logs.files, self._confs, self._classifies)
             record.logs = place.as_posix()
             if objections := self._tree.objections():
                 message = f"MLCommons' {ROUND} checker would refuse this folder: {'; '.join(objections)}."
-                self.recording.warn(Notice("not-submittable", message, "That matters only if you mean to submit it."))
+                result.warnings.append(warning("not-submittable", message))
 
-    def _identity(self) -> Part:
+    def identity(self) -> Part:
         plan = self.plan
         return {
             "sha256": self.dataset.hash() if self.dataset else None,
@@ -106,12 +110,11 @@ class Scenario:
             problem = (
                 f"{', '.join(ignored)} had no effect" if ignored else f"no line is for {self.name}.{self.scenario}"
             )
-            self.recording.warn(Notice("user-conf", f"In {path}, {problem}.", "docs/ck-mlperf.md lists the keys."))
+            self._notices.append(warning("user-conf", f"In {path}, {problem}."))
         return settings
 
-    def _settings(self, official: Settings, loadgen: LoadGen, trial: Trial) -> Settings:
+    def _settings(self, official: Settings, loadgen: LoadGen, live: LiveProcess, free: float) -> Settings:
         loaded = "performance_sample_count_override"
-        free = self.recording.job.backend.machine.available_bytes() or float("inf")
         settings = official | {loaded: int(max(min(official[loaded], free / 2 / loadgen.sample_bytes), 1))}
         if self.plan.duration is not None and self.scenario == "Offline":
             settings["min_query_count"] = 1
@@ -120,7 +123,7 @@ class Scenario:
         if self.plan.duration is not None:
             settings["min_duration"] = round(1000 * self.plan.duration)
         warm_up_s = 0 if self.accuracy else min(max(settings["min_duration"] / 10_000, 0.2), 5)
-        fastest = trial.instance.time(warm_up_s, 3, "warm-up").fastest
+        fastest = live.instance.time(warm_up_s, 3, "warm-up").fastest
         settings = rules.expectation(self.scenario, settings, fastest, self.model.batch) | settings
         queries = 0 if self.accuracy else rules.query_bytes(self.scenario, settings)
         if (needed := queries + settings[loaded] * loadgen.sample_bytes) > free:
@@ -145,8 +148,8 @@ class Scenario:
                 lambda count: update(min(count / inferences, (time.monotonic() - start) / seconds if seconds else 1))
             )
 
-    def _record(self, logs: Logs, loadgen: LoadGen, settings: Settings, official: bool) -> None:
-        recording, result, facts = self.recording, self.recording.result, logs.facts
+    def _record(self, logs: Logs, loadgen: LoadGen, settings: Settings, official: bool, is_wrong: bool) -> None:
+        draft, result, facts = self._draft, self._draft.result, logs.facts
         result.mlperf = record = Mlperf(
             scenario=self.scenario,
             mode="accuracy" if self.accuracy else "performance",
@@ -161,36 +164,34 @@ class Scenario:
         (process,) = result.processes  # LoadGen keeps single latencies to itself
         process.samples_s, process.median_s = [], result.test_s.median if result.test_s else None
         message = f"{self.scenario}, {record.metric} (unverified). {NOT_VERIFIED}"
-        recording.warn(Notice("unverified", message, "Say so wherever you quote it."))
+        draft.warn(warning("unverified", message))
         if not official:
             cause = "--duration or user.conf changed the settings, or too few samples fit in memory"
-            recording.warn(
-                Notice("not-official", f"This is not an official test: {cause}.", "See user.conf in the tree.")
-            )
-        if record.valid is False and not recording.is_wrong:
+            draft.warn(warning("not-official", f"This is not an official test: {cause}."))
+        if record.valid is False and not is_wrong:
             reasons = [facts.get("result_invalid_reason", ""), facts.get("error_runtime", "")]
             reasons += [] if facts["early_stopping_met"] else [facts["early_stopping_result"]]
-            recording.warn(Notice("invalid", "LoadGen did not call this test valid.", "Its summary has advice."))
+            draft.warn(warning("invalid", "LoadGen did not call this test valid."))
             reason = " ".join(" ".join(reasons).replace("*", "").split())
-            recording.fail("test", "invalid", f"LoadGen calls this test INVALID: {reason}")
+            draft.fail("test", "invalid", f"LoadGen calls this test INVALID: {reason}")
 
     def _record_accuracy(self, record: Mlperf, logs: Logs, loadgen: LoadGen) -> None:
         """Top-1 is from LoadGen's log. That holds only the best class, so top-5 is from the scores themselves."""
         assert loadgen.scorer and self.dataset and self.dataset.labels is not None
-        result, classes = self.recording.result, logs.classes()
+        result, classes = self._draft.result, logs.classes()
         good = int((self.dataset.labels[list(classes)] == list(classes.values())).sum())
         result.test_s, result.timeline = None, []
         scored, top1 = loadgen.scorer.accuracy(), good / len(classes)
         result.accuracy = Accuracy(
             count=scored.count,
-            dataset=self.recording.anonymous(str(self.plan.dataset)),
+            dataset=anonymous(str(self.plan.dataset), self._draft.subject.options.host),
             metrics=scored.metrics | {"top1": top1},
             ci95=scored.ci95 | {"top1": wilson_interval(good, len(classes))},
         )
         record.score, record.metric = top1, f"top-1 {top1:.3%}"
 
     def _record_performance(self, record: Mlperf, facts: Mapping[str, Any], settings: Settings) -> None:
-        result, batch = self.recording.result, self.model.batch
+        result, batch = self._draft.result, self.model.batch
         assert result.test_s
         record.valid = facts["result_validity"] == "VALID"
         result.test_s = test = Latency(median=0, count=result.test_s.count, cpu=result.test_s.cpu)

@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 
 from armbench.integrations.imported import count_in, imported_from, model_name, seconds_in
-from armbench.results.record import SCHEMA, Config, Latency, ModelInfo, Notice, Result, System
+from armbench.results.record import SCHEMA, Config, Latency, ModelInfo, Result, System
+from armbench.results.warnings import warning
 from armbench.support.units import duration
 
 
@@ -35,10 +36,10 @@ def from_loadgen_summary(text: str, path: Path) -> Result:
     message = f"{scenario}: {score} (unverified). Result not verified by MLCommons Association."
     warnings = [
         imported_from("a LoadGen summary"),
-        Notice("unverified", message, "See mlcommons.org for verified ones."),
+        warning("unverified", message),
     ]
     if facts.get("result is", "").upper() != "VALID":
-        warnings.append(Notice("invalid", "LoadGen did not call this run valid.", "See the summary's advice."))
+        warnings.append(warning("invalid", "LoadGen did not call this run valid."))
     system, model = _place_in_submission(path) or (None, model_name(path, "mlperf_log_summary"))
     return Result(
         schema=SCHEMA,

@@ -81,10 +81,10 @@ class Tree:
         self._write_once(self._top / "documentation" / "calibration.md", f"{calibration}\n")
 
     def write(
-        self, logs: Mapping[str, bytes], confs: Mapping[str, str], classifies: bool
+        self, result: Result, logs: Mapping[str, bytes], confs: Mapping[str, str], classifies: bool
     ) -> tuple[Path, dict[str, list[str]]]:
         """The logs' folder and each file's required fields that are still empty, by paths from the root."""
-        result, accuracy = self._result, self._result.accuracy
+        accuracy = result.accuracy
         place = self._scenario / (submission.ACCURACY if accuracy else submission.PERFORMANCE)
         self._move_aside(place)
         for name, content in logs.items():

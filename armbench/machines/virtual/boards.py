@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from armbench.results.meters import VIRTUAL_PREFIX
 from armbench.support import cache
 from armbench.support.errors import UsageError
 
-PREFIX = "virtual:"
 RELEASES = ("bookworm", "trixie")  # of Debian; the first is the default
 _FOLDER = "virtual-boards-1"  # a new layout, or a new way of talking to the plugin, takes a new number
 
@@ -77,12 +77,12 @@ def home() -> Path:
 
 
 def is_virtual(host: str | None) -> bool:
-    return bool(host and host.startswith(PREFIX))
+    return bool(host and host.startswith(VIRTUAL_PREFIX))
 
 
 def board_named(host: str) -> Board:
-    name, dash, release = host.removeprefix(PREFIX).partition("-")
+    name, dash, release = host.removeprefix(VIRTUAL_PREFIX).partition("-")
     if name not in CORES or (dash and release not in RELEASES):
-        known = ", ".join(PREFIX + name for name in CORES)
+        known = ", ".join(VIRTUAL_PREFIX + name for name in CORES)
         raise UsageError(f"there is no virtual board {host}", f"There are {known}; add -{RELEASES[1]} for Debian 13")
     return Board(host, CORES[name], release or RELEASES[0])

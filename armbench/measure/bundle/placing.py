@@ -51,8 +51,9 @@ def _move(draft: Path, folder: Path) -> None:
             raise UsageError(f"{folder / name} is in the way, and is not an earlier bundle's", "Move it")
     for name in (manifest.NAME, *earlier):
         (folder / name).unlink(missing_ok=True)
-        with suppress(OSError):  # a folder such as engine/ goes with its last file
-            (folder / name).parent.rmdir()
+        for parent in Path(name).parents[:-1]:
+            with suppress(OSError):  # a folder such as engine/ goes with its last file
+                (folder / parent).rmdir()
     for name in (*new, manifest.NAME):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).rename(folder / name)

@@ -51,7 +51,10 @@ def _write(folder: Path, job: Job, entry: Entry) -> Manifest:
     files = [_copied(path, folder / os.path.relpath(path, artifact.path.parent)) for path in artifact.files]
     source = _source(job, folder)
     tuning = [_copied(tuner_file, folder / "tuning.json")] if tuner_file and tuner_file.exists() else []
-    others = [_written(folder / name, content) for name, content in (built | script_files(job)).items()]
+    others = [
+        _written(folder / name, content)
+        for name, content in (built | script_files(job.backend.runtime.adapter)).items()
+    ]
     others += _arrays(job, inputs, outputs, folder)
     about = Manifest(
         version=manifest.VERSION,
@@ -62,6 +65,7 @@ def _write(folder: Path, job: Job, entry: Entry) -> Manifest:
         task=job.subject.task.name if job.subject.task.name in TASKS else None,
         runtime=job.backend.runtime.name,
         runtime_version=result.config.runtime_version,
+        adapter=job.backend.runtime.adapter,
         file=files[0].name,
         model=(source or files)[0].name,
         tuner_file=tuning[0].name if tuning else None,

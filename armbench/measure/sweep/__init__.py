@@ -1,1 +1,1 @@
-"""A sweep: its rows, the race between them, their quality, and the choice."""
+"""A sweep: a pure policy chooses each step from the rows, and an executor does it. docs/architecture.md has more."""

@@ -2,51 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from armbench.measure import statistics
 from armbench.measure.bundle.writing import notes
-from armbench.measure.sweep.deciding import OUT_OF_TIME, Sweep
-from armbench.measure.sweep.field import Field
-from armbench.measure.sweep.quality import is_exact
-from armbench.measure.sweep.row import Row
+from armbench.measure.job import Job
+from armbench.measure.sweep.position import Position
+from armbench.measure.sweep.row import Reason, Row
+from armbench.ranking.comparing import Question
+from armbench.ranking.limits import first_miss
+from armbench.results.quantities import HOT
 from armbench.results.record import Loss, Notice, Status
-from armbench.results.reports import Choice, Comparison, ComparisonReport, Entry, SweepReport
+from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
+from armbench.results.warnings import warning
 from armbench.tasks.intervals import losses
 from armbench.tasks.registry import metric_named
 
 
-def report_of(sweep: Sweep, troubles: Sequence[str]) -> SweepReport:
-    field, winner = Field(sweep.rows), sweep.winner
-    timed = [row for row in field.timed if row.listed and not row.result.system.emulated]
-    for row in timed:
-        row.entry.ratio, interval = field.ratio(row, winner or timed[0])
-        row.entry.ci95 = None if row is (winner or timed[0]) else interval
-        row.entry.tied = bool(winner and row is not winner and _is_tied(row, winner, field, sweep.terms.margin))
-    _mark_front(timed)
-    entries = [row.entry for row in sweep.rows if row.listed]
-    status, error = _outcome(entries, troubles)
-    best = _choice(sweep, winner, field) if winner else None
-    return SweepReport(status=status, error=error, entries=entries, best=best, warnings=_notices(sweep))
+def report_of(position: Position, job: Job | None, troubles: Sequence[str]) -> SweepReport:
+    """`job` is the winner's."""
+    terms, winner = position.terms, position.winner
+    entries = {row: _entry(row, position) for row in position.rows if row.listed}
+    ranked = [row for row in position.timed if row.listed and row.result and row.result.system.meter.is_real]
+    _mark_front([entries[row] for row in position.ranking.in_order if row in ranked])
+    ranked.sort(key=lambda row: (position.first_cost(row), position.hot_cost(row)))
+    for place, row in enumerate(ranked, 1):
+        entries[row].place = place
+        _enter_ratio(entries[row], row, winner or ranked[0], position)
+    status, error = _outcome(list(entries.values()), troubles)
+    return SweepReport(
+        status=status,
+        error=error,
+        by=terms.first[0] if terms.first else terms.raced,
+        raced=terms.raced,
+        entries=list(entries.values()),
+        best=_choice(position, winner, job) if winner and job else None,
+        warnings=list(_notices(position, list(entries.values()), job)),
+    )
 
 
-def _is_tied(row: Row, winner: Row, field: Field, margin: float) -> bool:
-    """One hot run gives no interval, so there the margin has to serve."""
-    if not row.can_win:
-        return False
-    if winner.entry.hot_s and row.entry.hot_s:
-        return row.entry.hot_s / row.batch <= (1 + margin) * winner.entry.hot_s / winner.batch
-    return row in field.close
+def _entry(row: Row, position: Position) -> Entry:
+    out, reason = position.reasons.get(row) or _last_reason(row, position) or (None, None)
+    hot = row.alone and row.alone.measurements.get(HOT)
+    return Entry(
+        command=row.combination.command,
+        result=row.result,
+        accuracy=row.scored.accuracy if row.scored else None,
+        out=out,
+        reason=reason,
+        resumed=row.resumed,
+        alone=row.alone,
+        hot_s=hot.value if hot else None,
+        scoring_warnings=row.scored.warnings if row.scored else [],
+    )
 
 
-def _mark_front(fastest_first: Sequence[Row]) -> None:
+def _last_reason(row: Row, position: Position) -> Reason | None:
+    """A row that never had to run alone is held to the limits by its turns in the race."""
+    if not row.result:
+        return Reason("out-of-time", "--total-budget ran out before it was timed")
+    tested = [limit for limit in position.terms.timing_limits if limit.name != HOT]
+    miss = None if row.alone else first_miss(tested, row.result)
+    return Reason("limit", miss) if miss else None
+
+
+def _enter_ratio(entry: Entry, row: Row, best: Row, position: Position) -> None:
+    assert row.result
+    ranking, terms = position.ranking, position.terms
+    entry.value = ranking.values[row] * ((row.result.model.batch or 1) if terms.quantity.per_batch else 1)
+    if not position.is_decidable:
+        return
+    if row is best:
+        entry.ratio = 1
+        return
+    ratio = ranking.ratio(row, best)
+    entry.ratio, entry.ci95, entry.doubt = ratio.value, ratio.interval, ratio.doubt
+    if entry.out or not position.winner or position.first_cost(row) != position.first_cost(best):
+        return
+    if entry.hot_s and best.alone:  # one hot run gives no interval, so there the margin has to serve
+        entry.tied = position.hot_cost(row) - position.hot_cost(best) <= terms.margin * abs(position.hot_cost(best))
+    else:
+        entry.tied = ratio.standing(terms.margin) == "tied"
+
+
+def _mark_front(fastest_first: Sequence[Entry]) -> None:
     """By each row's first metric."""
     best_so_far: dict[str, float] = {}
-    for row in fastest_first:
-        if row.entry.accuracy and row.entry.accuracy.metrics:
-            name, value = next(iter(row.entry.accuracy.metrics.items()))
+    for entry in fastest_first:
+        if entry.accuracy and entry.accuracy.metrics:
+            name, value = next(iter(entry.accuracy.metrics.items()))
             if name not in best_so_far or value > best_so_far[name]:
-                row.entry.front, best_so_far[name] = True, value
+                entry.front, best_so_far[name] = True, value
 
 
 def _outcome(entries: Sequence[Entry], troubles: Sequence[str]) -> tuple[Status, str | None]:
@@ -54,72 +99,57 @@ def _outcome(entries: Sequence[Entry], troubles: Sequence[str]) -> tuple[Status,
     bad = [result for result in latest if result.status != "ok"]
     problems = [f"{len(bad)} of {len(latest)} runs failed or were wrong"] if bad else []
     problems += troubles
-    if not problems and all(entry.reason for entry in entries):
+    if not problems and all(entry.out for entry in entries):
         problems.append("nothing meets the limits")
     if not problems:
         return "ok", None
     return bad[0].status if bad else "failed", "; ".join(problems)
 
 
-def _choice(sweep: Sweep, winner: Row, field: Field) -> Choice:
-    assert winner.recording
-    runner_up = min((row for row in field.contenders if row is not winner), key=Row.hot_for_each_sample, default=None)
-    default = sweep.default if sweep.default in field.timed and sweep.default is not winner else None
-
-    def against(other: Row | None) -> ComparisonReport | None:
-        return _comparison(winner, other, field, sweep.terms.margin) if other else None
-
+def _choice(position: Position, winner: Row, job: Job) -> Choice:
+    assert winner.result
     return Choice(
-        command=winner.entry.command,
-        artifact=str(winner.recording.job.artifact.path),
-        confirmation=against(runner_up),
-        default=against(default),
-        loss=_loss(winner, field),
-        bundle=str(sweep.terms.output) if sweep.bundled else None,
-        notes=sweep.bundled.notes if sweep.bundled else list(notes(winner.recording.job, winner.result)),
+        command=winner.combination.command,
+        artifact=str(job.artifact.path),
+        default=_against_default(position, winner),
+        loss=_loss(position, winner),
+        notes=list(notes(job, winner.result)),
     )
 
 
-def _comparison(winner: Row, other: Row, field: Field, margin: float) -> ComparisonReport:
-    """As `compare` gives it: for one inference, whatever the batch."""
-    ratio, (low, high) = field.ratio(other, winner)
-    batches = other.batch / winner.batch
-    interval = low * batches, high * batches
-    verdict = statistics.verdict(interval, margin)
-    return ComparisonReport(
-        status="ok",
-        error=None,
-        baseline=winner.entry.command,
-        margin=margin,
-        sets=len(winner.times.keys() & other.times.keys()) or None,
-        comparisons=[Comparison(candidate=other.entry.command, ratio=ratio * batches, ci95=interval, verdict=verdict)],
-        gate=None,
-        warnings=[],
-        results=[winner.result, other.result],
-    )
+def _against_default(position: Position, winner: Row) -> ComparisonReport | None:
+    default, terms = position.default_for(winner), position.terms
+    if not (default and default.result and winner.result) or default is winner or default not in position.timed:
+        return None
+    question, names = Question(terms.raced, terms.quantity, terms.margin), (winner.combination, default.combination)
+    comparison = question.comparison(names[1].command, position.ranking.ratio(default, winner))
+    return question.report([one.command for one in names], [winner.result, default.result], [comparison])
 
 
-def _loss(winner: Row, field: Field) -> dict[str, Loss]:
-    exact = (row for row in field.timed if row.model == winner.model and is_exact(row))
-    baseline = next((row.entry.accuracy for row in exact if row.entry.accuracy), None)
-    if is_exact(winner) or not (baseline and winner.entry.accuracy):
+def _loss(position: Position, winner: Row) -> dict[str, Loss]:
+    exact = (row for row in position.timed if row.combination.model == winner.combination.model and row.is_exact)
+    baseline = next((row.scored.accuracy for row in exact if row.scored), None)
+    if winner.is_exact or not (baseline and winner.scored and winner.scored.accuracy):
         return {}
-    return losses(baseline, winner.entry.accuracy, metric_named)
+    return losses(baseline, winner.scored.accuracy, metric_named)
 
 
-def _notices(sweep: Sweep) -> list[Notice]:
-    notices, winner = [], sweep.winner
-    if untimed := sum(row.entry.reason == OUT_OF_TIME for row in sweep.rows if row.listed):
+def _notices(position: Position, entries: Sequence[Entry], job: Job | None) -> Iterator[Notice]:
+    if untimed := sum(entry.out == "out-of-time" for entry in entries):
         message = f"--total-budget ran out before {untimed} row(s) were timed, and one of them may be faster."
-        notices.append(Notice("out-of-time", message, "The same command resumes."))
-    if not winner:
-        return notices
-    assert winner.recording
+        yield warning("out-of-time", message)
+    if not position.is_decidable:
+        yield warning("one-process", "One process of each row gives no interval, so none is named the best.")
+    if disturbed := sum(entry.doubt == "disturbed" and not entry.out for entry in entries):
+        yield warning("too-disturbed", f"{disturbed} row(s) were too disturbed to compare, and one may be better.")
+    winner = position.winner
+    if not (winner and winner.result and job):
+        return
     if not winner.is_checked:
-        message = "No row's answer could be checked, so neither was the best's."
-        notices.append(Notice("unchecked-best", message, "Give the right outputs with --input and --expect."))
-    if winner.recording.job.artifact.hash != winner.result.model.artifact_sha256:
-        message = "The artifact has been made again since it was timed, and is not the same."
-        notices.append(Notice("unconfirmed", message, "Sweep again with --fresh."))
-    latest = winner.entry.alone or winner.result
-    return notices + sweep.terms.limits.doubts(latest, winner.entry.accuracy) + latest.warnings
+        yield warning("unchecked-best", "No row's answer could be checked, so neither was the best's.")
+    if job.artifact.hash != winner.result.model.artifact_sha256:
+        yield warning("unconfirmed", "The artifact has been made again since it was timed, and is not the same.")
+    latest = winner.alone or winner.result
+    for limit in position.terms.limits:
+        yield from limit.doubts(winner.scored if limit.is_metric and winner.scored else latest)
+    yield from latest.warnings

@@ -6,10 +6,13 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from armbench.options import Options
+from armbench.measure.subject import idle_options
+from armbench.options import Options, RuntimeOptions, TypeOptions
+from armbench.options.values import items_of
 from armbench.runtimes import registry
 from armbench.runtimes.choosing import ALL
 from armbench.support.errors import UsageError
@@ -18,17 +21,45 @@ LISTED = ("host", "python", "runtime", "target", "type", "batch", "threads", "co
 MAX_COMBINATIONS = 10_000
 
 
-def combinations(models: Sequence[str], options: Mapping[str, Any]) -> list[tuple[str, Options]]:
-    axes: dict[Any, list[Any]] = {name: _listed(options[name]) for name in LISTED if options.get(name) is not None}
+@dataclass(frozen=True)
+class Combination:
+    """One way to run one model, which is named as it was given."""
+
+    model: str
+    options: Options
+
+    def __hash__(self) -> int:
+        return hash((self.model, self.options.runtime, self.options.type, self.options.threads))
+
+    def changed(self, **options: Any) -> Combination:
+        return Combination(self.model, replace(self.options, **options))
+
+    @cached_property
+    def command(self) -> str:
+        return self.options.command("run", self.model)
+
+    @cached_property
+    def plain_default(self) -> Combination:
+        """What `run` does with this model on this machine, when it is not told how."""
+        return self.changed(**vars(RuntimeOptions()), **vars(TypeOptions()), clean=False)
+
+    @cached_property
+    def for_scoring(self) -> Combination:
+        """The same for all that give the same answers."""
+        return Combination(self.model, replace(self.options.untimed(), threads=None, cpus=None))
+
+
+def combinations(models: Sequence[str], options: Mapping[str, Any]) -> list[Combination]:
+    axes: dict[Any, list[Any]] = {name: items_of(options[name]) for name in LISTED if options.get(name) is not None}
     if cpus := options.get("cpus"):  # a list of cores holds commas itself; a list of kinds cannot be one
         choices = [cpus] if isinstance(cpus, str) else cpus
-        axes["cpus"] = [x for item in choices for x in (_listed(item) if _is_words(item) else [item])]
+        axes["cpus"] = [x for item in choices for x in (items_of(item) if _is_words(item) else [item])]
     for name in ("shape", "dim"):
         for key, choices in _by_name(options.get(name) or ()).items():
-            axes[name, key] = choices if name == "shape" else [size for item in choices for size in _listed(item)]
+            axes[name, key] = choices if name == "shape" else [size for item in choices for size in items_of(item)]
     if (count := len(models) * math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
         raise UsageError(f"this sweep has {count:,} combinations, and the limit is {MAX_COMBINATIONS:,}")
-    found = {}
+    found = []
     for model, *choice in itertools.product(models, *axes.values()):
         chosen = {**options, "shape": {}, "dim": {}}
         for axis, value in zip(axes, choice, strict=True):
@@ -36,11 +67,16 @@ def combinations(models: Sequence[str], options: Mapping[str, Any]) -> list[tupl
                 chosen[axis[0]][axis[1]] = value
             else:
                 chosen[axis] = value
-        settings = _checked(Options(**chosen))
-        if len(axes.get("type", ())) > 1 and settings.type != "int8":
-            settings = replace(settings, calibration=None, keep_float=None, min={})
-        found[settings.command("run", model)] = model, settings
-    return list(found.values())
+        found.append(Combination(model, _checked(Options(**chosen))))
+    return list(dict.fromkeys(_without_idle_options(found)))
+
+
+def _without_idle_options(found: list[Combination]) -> list[Combination]:
+    """--calibration and --keep-float go to the types that use them. If none does, they stay, to be refused."""
+    idle = [set(idle_options(one.options.type, one.options)) for one in found]
+    unused = set.intersection(*idle)
+    dropped = [{*names, "min"} if "keep_float" in names else names for names in (each - unused for each in idle)]
+    return [one.changed(**dict.fromkeys(names)) for one, names in zip(found, dropped, strict=True)]
 
 
 def _checked(options: Options) -> Options:
@@ -48,12 +84,6 @@ def _checked(options: Options) -> Options:
     if options.runtime == ALL:
         return replace(registry.checked(replace(options, runtime=None)), runtime=ALL)
     return registry.checked(options)
-
-
-def _listed(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
-        return [x for item in value for x in _listed(item)]
-    return [item.strip() for item in value.split(",")] if isinstance(value, str) else [value]
 
 
 def _is_words(value: Any) -> bool:

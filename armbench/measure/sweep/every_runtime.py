@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import replace
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from armbench.graph.model import Model
-from armbench.loading.models import load_model
-from armbench.machines.link import Link
 from armbench.machines.machine import Machine
-from armbench.measure.trial import try_out
+from armbench.measure.sweep.combinations import Combination
+from armbench.measure.sweep.shared import Shared
+from armbench.measure.tryout import try_out
 from armbench.options import Options
 from armbench.results.record import Notice
+from armbench.results.warnings import warning
 from armbench.runtimes import registry
 from armbench.runtimes.choosing import ALL, NoDevice, is_built_for, machine_with, setup_command
 from armbench.runtimes.runtime import CPU_TARGETS, Runtime
 from armbench.support import log
 from armbench.support.errors import ArmbenchError, UsageError
 from armbench.support.privacy import anonymous
-
-Run = tuple[str, Options]
 
 
 class Offer(NamedTuple):
@@ -31,61 +28,48 @@ class Offer(NamedTuple):
     target: str | None = None
     uses_threads: bool = True
 
-    def applied_to(self, options: Options) -> Options:
-        threads = options.threads if self.uses_threads else None
-        return replace(options, runtime=self.runtime.name, target=self.target or options.target, threads=threads)
+    def applied_to(self, given: Combination) -> Combination:
+        threads = given.options.threads if self.uses_threads else None
+        return given.changed(runtime=self.runtime.name, target=self.target or given.options.target, threads=threads)
 
 
 class EveryRuntime:
     """`notices` say what was left out, and why."""
 
-    def __init__(self) -> None:
-        self.notices: list[Notice] = []
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
         self._offers: dict[tuple[str | None, ...], list[Offer]] = {}
-        self._links: list[Link] = []  # held, so that each board is logged in to once
-        self._models: dict[str, Model | None] = {}
+        self.notices: list[Notice] = []
 
-    def spelled_out(self, runs: list[Run]) -> list[Run]:
-        """The same runs, with a run for each runtime and target in place of one for `all`."""
-        each = [(model, one) for model, options in runs for one in self._in_place_of(model, options)]
-        return list({options.command("run", model): (model, options) for model, options in each}.values())
+    def spelled_out(self, combinations: list[Combination]) -> list[Combination]:
+        """The same, with one for each runtime and target in place of one for `all`."""
+        return list(dict.fromkeys(one for given in combinations for one in self._in_place_of(given)))
 
-    def _in_place_of(self, source: str, options: Options) -> list[Options]:
-        if options.runtime != ALL:
-            return [options]
-        model, offers = self._model(source, options), self._offers_on(options)
-        found = [offer.applied_to(options) for offer in offers if model and offer.runtime.takes(model)]
-        return found or [replace(options, runtime=None)]  # its row will say what is wrong
-
-    def _model(self, source: str, options: Options) -> Model | None:
-        if not self._models.get(source):
-            try:
-                self._models[source] = load_model(source, options, registry.own_formats())
-            except UsageError:
-                self._models[source] = None
-        return self._models[source]
+    def _in_place_of(self, given: Combination) -> list[Combination]:
+        if given.options.runtime != ALL:
+            return [given]
+        unnamed, found = given.changed(runtime=None), []
+        with suppress(UsageError):  # its row will say what is wrong
+            model = self._shared.model(unnamed)
+            found = [offer.applied_to(given) for offer in self._offers_on(given.options) if offer.runtime.takes(model)]
+        return found or [unnamed]
 
     def _offers_on(self, options: Options) -> list[Offer]:
         place = options.host, options.python, options.target
         if place not in self._offers:
-            try:
-                self._offers[place] = list(self._survey(options))
-            except UsageError:
-                self._offers[place] = []
+            self._offers[place] = list(self._survey(self._shared.machine(options), options))
         return self._offers[place]
 
-    def _survey(self, options: Options) -> Iterator[Offer]:
-        with Machine(options) as machine:
-            self._links.append(machine.link)
-            for runtime in self._installed(machine, options):
-                if options.target:
-                    yield from [Offer(runtime)] if options.target in runtime.targets else []
-                    continue
-                for target in runtime.targets_on(machine):
-                    if target in CPU_TARGETS:
-                        yield Offer(runtime)
-                    elif not machine.is_virtual and (offer := self._accelerator(runtime, target, options)):
-                        yield offer
+    def _survey(self, machine: Machine, options: Options) -> Iterator[Offer]:
+        for runtime in self._installed(machine, options):
+            if options.target:
+                yield from [Offer(runtime)] if options.target in runtime.targets else []
+                continue
+            for target in runtime.targets_on(machine):
+                if target in CPU_TARGETS:
+                    yield Offer(runtime)
+                elif not machine.meter.counts and (offer := self._accelerator(runtime, target, options)):
+                    yield offer
 
     def _installed(self, machine: Machine, options: Options) -> list[Runtime]:
         def is_there(runtime: Runtime) -> bool:
@@ -105,7 +89,7 @@ class EveryRuntime:
         """None if the target does not work, or is software on the CPU: that is never shipped, and is slow to time."""
         name, by_name = f"{runtime.name} on {target}", f"--runtime {runtime.name} --target {target}"
         try:
-            config = try_out(runtime, target, options).result.config
+            config = try_out(runtime, target, options).draft.result.config
         except NoDevice as error:
             log.note(f"{name}: {error.cause}")
             return None
@@ -121,7 +105,7 @@ class EveryRuntime:
     def _left_out(self, what: str, options: Options, why: str, remedy: str) -> None:
         where = f" ({options.host})" if options.host else ""
         message = f"--runtime all left out {what}{where}: {why}."
-        notice = Notice("left-out", anonymous(message, options.host), anonymous(f"{remedy}.", options.host))
+        notice = warning("left-out", anonymous(message, options.host), anonymous(f"{remedy}.", options.host))
         self.notices += [] if notice in self.notices else [notice]
 
 

@@ -14,7 +14,6 @@ from armbench.runtimes.runtime import CPU_TARGETS, Device, Runtime
 class LiteRt(Runtime):
     name = "litert"
     adapter = "armbench.runtimes.litert.adapter"
-    program = "armbench.runtimes.litert.program"
     format = TFLITE
     modules = ("ai_edge_litert", "tflite_runtime")
     install = "pip install ai-edge-litert (on a 32-bit OS: pip install tflite-runtime 'numpy<2')"
@@ -44,9 +43,6 @@ class LiteRt(Runtime):
 
     def build_seconds(self, target: str) -> float:
         return vulkan.BUILD_S if target == vulkan.TARGET else 0
-
-    def program_for(self, target: str) -> str | None:
-        return None if target == vulkan.TARGET else self.program
 
     def reported_target(self, target: str, options: Options) -> str:
         """Nothing says which hardware an external delegate uses."""

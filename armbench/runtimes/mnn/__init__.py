@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from armbench.formats.format import Precision
 from armbench.results.record import Notice, Result
+from armbench.results.warnings import warning
 from armbench.runtimes.mnn.format import CONVERTER, MNN
 from armbench.runtimes.runtime import Runtime
 
@@ -14,7 +15,6 @@ from armbench.runtimes.runtime import Runtime
 class Mnn(Runtime):
     name = "mnn"
     adapter = "armbench.runtimes.mnn.adapter"
-    program = "armbench.runtimes.mnn.program"
     format = own_format = MNN
     modules = ("MNN",)
     install = "pip install MNN (it needs a 64-bit OS)"
@@ -33,7 +33,7 @@ class Mnn(Runtime):
     def notices(self, result: Result) -> Iterator[Notice]:
         if (result.model.artifact, result.model.type, result.system.arch) == ("original", "int8", "x86_64"):
             message = "If this file has a max pool, its answers are wrong here: MNN's int8 one is faulty on x86."
-            yield Notice("runtime-fault", message, "Judge its answers on Arm, where it is right.")
+            yield warning("runtime-fault", message)
 
 
 RUNTIME = Mnn()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from armbench.machines.machine import Machine
 from armbench.options import Options
 from armbench.results.record import Notice, Result
+from armbench.results.warnings import warning
 from armbench.runtimes import vulkan
 from armbench.runtimes.ncnn.format import PARAM, PNNX
 from armbench.runtimes.runtime import CPU_TARGETS, Device, Runtime
@@ -15,7 +16,6 @@ from armbench.runtimes.runtime import CPU_TARGETS, Device, Runtime
 class Ncnn(Runtime):
     name = "ncnn"
     adapter = "armbench.runtimes.ncnn.adapter"
-    program = "armbench.runtimes.ncnn.program"
     format = own_format = PARAM
     modules = ("ncnn",)
     install = "armbench setup --runtime ncnn"
@@ -41,7 +41,7 @@ class Ncnn(Runtime):
         if has_half and result.config.precision == result.model.type == "f32":
             message = "This ran in f32. Left to itself, ncnn computes in f16 where it can, which is faster."
             remedy = "Turn off its three use_fp16 options in your program to get these answers, or try --type f16."
-            yield Notice("default-precision", message, remedy)
+            yield warning("default-precision", message, remedy)
 
 
 RUNTIME = Ncnn()

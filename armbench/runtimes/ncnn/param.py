@@ -9,10 +9,12 @@ from typing import Any
 
 from armbench.support.errors import UsageError
 from armbench.support.files import reading
+from armbench.support.versioned import Versioned
 
 MAGIC = "7767517"
 NOTE = "# armbench "  # starts a line after the layers, where ncnn has stopped reading
 NOTE_VERSION = 1
+_NOTE_FORMAT = Versioned("an exported .param", dict, NOTE_VERSION)
 LONGEST_NAME = 255  # in bytes
 
 
@@ -56,13 +58,10 @@ def read_network(path: Path) -> Network:
     try:
         count = int(lines[0].split()[0])
         layers = [_layer(*lines[1 + number].split()) for number in range(count)]
-        note = json.loads(lines[-1].removeprefix(NOTE)) if lines[-1].startswith(NOTE) else None
-        is_newer = note is not None and note["version"] > NOTE_VERSION
     except (ValueError, TypeError, LookupError):
         raise UsageError(f"{path} is damaged or cut short") from None
-    if is_newer:
-        raise UsageError(f"{path} was written by a newer armbench", "Upgrade armbench, or export the model again")
-    return Network(layers, note)
+    has_note = lines[-1].startswith(NOTE)
+    return Network(layers, _NOTE_FORMAT.decode(lines[-1].removeprefix(NOTE), path) if has_note else None)
 
 
 def _layer(type: str, name: str, reads: str, writes: str, *rest: str) -> Layer:

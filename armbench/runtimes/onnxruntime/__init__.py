@@ -15,7 +15,6 @@ TENSORRT_BUILD_S = 1500
 class OnnxRuntime(Runtime):
     name = "onnxruntime"
     adapter = "armbench.runtimes.onnxruntime.adapter"
-    program = "armbench.runtimes.onnxruntime.program"
     format = ONNX
     modules = ("onnxruntime",)
     install = "pip install onnxruntime (it needs a 64-bit OS); on a Jetson, NVIDIA's onnxruntime-gpu instead"

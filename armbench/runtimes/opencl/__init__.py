@@ -15,8 +15,9 @@ from armbench.options import Options
 from armbench.runtimes.opencl.records import DeviceFacts
 from armbench.runtimes.runtime import Backend, Device, Runtime
 from armbench.support import cache, progress
-from armbench.worker import inference, opencl_driver, store
+from armbench.worker import inference, store
 from armbench.worker.messages import Settings
+from armbench.worker.system import opencl_driver
 
 if TYPE_CHECKING:
     from armbench.runtimes.opencl import adapter as on_board
@@ -68,7 +69,7 @@ class OpenCl(Runtime):
 
         assert backend.device
         type = options.type or model.hints.type or (model.file.type if model.file else "f32")
-        target = device.Device.from_facts(cast(DeviceFacts, backend.device.facts), type)
+        target = device.DeviceTraits.from_facts(cast(DeviceFacts, backend.device.facts), type)
         path = self.tuner_file(options)
         tuning = Tuning.load(path)
         if options.enable_tuner:
@@ -79,7 +80,7 @@ class OpenCl(Runtime):
         return Plan(target, options.convolution_method, tuning)
 
 
-def _tune(model: Model, backend: Backend, target: device.Device, options: Options, tuning: Tuning) -> None:
+def _tune(model: Model, backend: Backend, target: device.DeviceTraits, options: Options, tuning: Tuning) -> None:
     from armbench.runtimes.opencl.tuner import tune
 
     assert model.graph

@@ -10,7 +10,7 @@ import numpy as np
 from armbench.graph import ops
 from armbench.graph.graph import Node
 from armbench.runtimes.opencl.choices import Method
-from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.device import DeviceTraits
 from armbench.runtimes.opencl.fusion import Layer
 from armbench.runtimes.opencl.patterns import Attention
 from armbench.runtimes.opencl.plan import Plan
@@ -50,7 +50,7 @@ def _bytes(plan: Plan, node: Node) -> int:
     return node.size * np.dtype(plan.stored(node.dtype)).itemsize
 
 
-def probes(device: Device) -> PlanFile:
+def probes(device: DeviceTraits) -> PlanFile:
     """Its launches are named for the entries of its `work`."""
     plan = Plan(device, io.BytesIO())
     y = Tensor.empty((16,), None, ops.FLOAT)  # Zeros, which are never overwritten.

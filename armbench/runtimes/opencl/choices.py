@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
-from armbench.runtimes.opencl.device import Device, Width
+from armbench.runtimes.opencl.device import DeviceTraits, Width
 from armbench.runtimes.opencl.fusion import Layer, fuse
 from armbench.runtimes.opencl.patterns import runnable
 from armbench.support.errors import UsageError
@@ -117,7 +117,7 @@ class Problem:
     def accepts(self, choice: Choice) -> bool:
         return choice.method in self.methods and (choice.method != "deconvolution" or choice.rows == 1)
 
-    def default(self, device: Device, method: Method | None = None) -> Choice:
+    def default(self, device: DeviceTraits, method: Method | None = None) -> Choice:
         if "separable" in self.methods and method in (None, "separable") and (joined := self._in_one_panel(device)):
             return joined
         method = method or self.methods[0]
@@ -130,7 +130,7 @@ class Problem:
         rows, vectors = self._cpu_tile(method, device.width)
         return self.with_tile(method, 1 if method == "deconvolution" else rows, vectors, device.width)
 
-    def _in_one_panel(self, device: Device) -> Choice | None:
+    def _in_one_panel(self, device: DeviceTraits) -> Choice | None:
         """The separable method, if a tile can hold all the outputs: each panel would repeat the depthwise layer."""
         if device.is_cpu and device.width == 8:  # AVX2 has too few registers for both layers' sums.
             return None
@@ -165,13 +165,13 @@ def _is_depthwise(node: Node) -> bool:
     return isinstance(node.op, ops.Conv) and node.op.groups > 1 and node.inputs[1].shape[1] == 1
 
 
-def problems_in(graph: Graph, method: str | None, device: Device) -> list[Problem]:
+def problems_in(graph: Graph, method: str | None, device: DeviceTraits) -> list[Problem]:
     """The problems of a graph as it was written."""
     graph = runnable(graph)
     return problems_of(graph, fuse(graph), method, device)
 
 
-def problems_of(graph: Graph, layers: dict[Node, Layer], method: str | None, device: Device) -> list[Problem]:
+def problems_of(graph: Graph, layers: dict[Node, Layer], method: str | None, device: DeviceTraits) -> list[Problem]:
     """`method` overrides each convolution's own hint."""
     if method not in (None, *HINTS):
         raise UsageError(f"there is no convolution method '{method}': choose from {', '.join(HINTS)}")

@@ -16,7 +16,7 @@ LARGEST_BUFFER = 2**31 - 1  # Kernels index with int.
 
 
 @dataclass(frozen=True)
-class Device:
+class DeviceTraits:
     """`width` is the vector that suits it, in floats. The worker shrinks work-groups to each kernel's own limit.
 
     `type` is the --type that it is to run. `half_products` says that matrices are multiplied in half precision.
@@ -33,7 +33,7 @@ class Device:
     half_products: bool
 
     @classmethod
-    def from_facts(cls, facts: DeviceFacts, type: str = "f32") -> Device:
+    def from_facts(cls, facts: DeviceFacts, type: str = "f32") -> DeviceTraits:
         """`facts` is an entry of the worker's `devices`."""
         is_cpu = facts["type"] == "cpu"
         width: Any = facts["vector_width"] if is_cpu and facts["vector_width"] in (8, 16) else 4

@@ -8,7 +8,7 @@ from pathlib import Path
 from armbench.formats.format import Format, Precision
 from armbench.graph.model import Model
 from armbench.results.identity import Part
-from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.device import DeviceTraits
 from armbench.runtimes.opencl.planner import write_plan
 from armbench.runtimes.opencl.tuning import Tuning
 
@@ -17,7 +17,7 @@ from armbench.runtimes.opencl.tuning import Tuning
 class Plan(Format):
     """`method` overrides each convolution's own hint."""
 
-    device: Device
+    device: DeviceTraits
     method: str | None
     tuning: Tuning
 

@@ -7,16 +7,16 @@ import itertools
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
 from armbench.graph.ops import Shape
-from armbench.runtimes.opencl import convolution, operators, products
 from armbench.runtimes.opencl.choices import Choice
-from armbench.runtimes.opencl.depthwise import Taps, depthwise, separable
 from armbench.runtimes.opencl.fusion import Layer, constant_value
-from armbench.runtimes.opencl.movement import elementwise, merged, packed
+from armbench.runtimes.opencl.launches import convolution, operators, products
+from armbench.runtimes.opencl.launches.depthwise import Taps, depthwise, separable
+from armbench.runtimes.opencl.launches.movement import elementwise, merged, packed
+from armbench.runtimes.opencl.launches.tiling import Output, Tiler
+from armbench.runtimes.opencl.launches.weights import Weights
 from armbench.runtimes.opencl.patterns import MatMul
 from armbench.runtimes.opencl.plan import Plan
 from armbench.runtimes.opencl.tensor import Tensor, plain
-from armbench.runtimes.opencl.tiling import Output, Tiler
-from armbench.runtimes.opencl.weights import Weights
 
 WIDEST = 16  # vector
 _CONVOLUTIONS = {"direct": convolution.direct, "gemm": convolution.gemm, "winograd": convolution.winograd}

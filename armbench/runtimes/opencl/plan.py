@@ -10,7 +10,7 @@ import numpy as np
 
 from armbench.graph.ops import FLOAT, Shape
 from armbench.runtimes.opencl import sources
-from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.device import DeviceTraits
 from armbench.runtimes.opencl.records import EndEntry, LaunchEntry, PlanFile, Work
 from armbench.runtimes.opencl.storage import C_NAMES, at_the_ends, converted
 from armbench.runtimes.opencl.tensor import Buffer, Tensor, natural
@@ -37,7 +37,7 @@ class Launch:
 
 
 class Plan:
-    def __init__(self, device: Device, file: BinaryIO) -> None:
+    def __init__(self, device: DeviceTraits, file: BinaryIO) -> None:
         self.device = device
         self.capacity = (device.max_buffer_bytes - SPARE) // 4  # in floats
         self.layer = self.operator = ""

@@ -13,10 +13,10 @@ from typing import BinaryIO
 from armbench.graph.graph import Graph
 from armbench.runtimes.opencl import bounds
 from armbench.runtimes.opencl.choices import Choice, Problem, problems_of
-from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.device import DeviceTraits
 from armbench.runtimes.opencl.fusion import Layer, fuse
+from armbench.runtimes.opencl.launches.movement import packed
 from armbench.runtimes.opencl.lowering import Lowering
-from armbench.runtimes.opencl.movement import packed
 from armbench.runtimes.opencl.patterns import runnable
 from armbench.runtimes.opencl.plan import Plan
 from armbench.runtimes.opencl.records import PlanFile
@@ -26,7 +26,7 @@ from armbench.runtimes.opencl.tuning import Tuning
 from armbench.support.files import PathLike, atomic_write
 
 
-def write_plan(graph: Graph, path: PathLike, device: Device, method: str | None, tuning: Tuning) -> list[Path]:
+def write_plan(graph: Graph, path: PathLike, device: DeviceTraits, method: str | None, tuning: Tuning) -> list[Path]:
     """`method` overrides each convolution's own hint."""
     planner = Planner(graph, method, device)
     tuned = {problem: tuning.get(device, problem) for problem in planner.problems}
@@ -39,7 +39,7 @@ def write_plan(graph: Graph, path: PathLike, device: Device, method: str | None,
 
 
 class Planner:
-    def __init__(self, graph: Graph, method: str | None, device: Device) -> None:
+    def __init__(self, graph: Graph, method: str | None, device: DeviceTraits) -> None:
         self.graph, self._device = runnable(graph), device
         self.layers = fuse(self.graph)
         self.problems = problems_of(self.graph, self.layers, method, device)

@@ -18,7 +18,7 @@ from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, constant
 from armbench.graph.reference import evaluate
 from armbench.runtimes.opencl.choices import CPU_SUMS, CPU_TILES, Choice, Problem
-from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.device import DeviceTraits
 from armbench.runtimes.opencl.planner import Planner
 from armbench.runtimes.opencl.records import PlanFile
 from armbench.support.errors import ArmbenchError, UnsupportedError
@@ -37,7 +37,7 @@ AT_ONCE = 4  # Candidates that share the device's memory with the best so far.
 class Search:
     """Settles one thing at a time: the vector, the method, the tile and the work-group. Then it looks again."""
 
-    def __init__(self, problem: Problem, device: Device, trial: Trial) -> None:
+    def __init__(self, problem: Problem, device: DeviceTraits, trial: Trial) -> None:
         self._problem, self._device, self._trial = problem, device, trial
         random = np.random.default_rng(0)
         graph = _alone(problem, random)

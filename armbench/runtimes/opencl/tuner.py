@@ -9,7 +9,7 @@ from typing import Any
 
 from armbench.graph.graph import Graph
 from armbench.runtimes.opencl.choices import Choice, Problem
-from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.device import DeviceTraits
 from armbench.runtimes.opencl.planner import Planner
 from armbench.runtimes.opencl.records import PlanFile
 from armbench.runtimes.opencl.search import GAIN, Search, Trial
@@ -24,13 +24,13 @@ LIKE_LAYERS = 2  # How many winners of other shapes a search tries first.
 
 def tune(
     graph: Graph,
-    device: Device,
+    device: DeviceTraits,
     method: str | None,
     tuning: Tuning,
     trial: Trial,
     layer_times: LayerTimes,
     advance: Callable[[int, int], None],
-    start: Device | None = None,
+    start: DeviceTraits | None = None,
 ) -> None:
     """Add to `tuning` each layer shape that it lacks for the device, calling `advance(done, total)` on the way.
 

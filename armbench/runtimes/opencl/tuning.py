@@ -9,19 +9,20 @@ import msgspec
 
 from armbench.graph.graph import Graph
 from armbench.runtimes.opencl.choices import Choice, Problem, problems_in
-from armbench.runtimes.opencl.device import Device
+from armbench.runtimes.opencl.device import DeviceTraits
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write, read_text, reading, text_hash
+from armbench.support.versioned import Versioned
 
 VERSION = 1
 
 
-class _Header(msgspec.Struct):
+class _File(msgspec.Struct):
     armbench_tuning: int
-
-
-class _File(_Header):
     devices: dict[str, dict[str, Choice]]
+
+
+_FORMAT = Versioned("a tuner file", _File, VERSION, field="armbench_tuning")
 
 
 @dataclass
@@ -42,14 +43,7 @@ class Tuning:
                 f"{path} looks like a Compute Library tuner file. Its work-groups are for that library's kernels, "
                 "not armbench's: give --tuner-file another name, and --enable-tuner to fill it"
             )
-        try:
-            version = msgspec.json.decode(text, type=_Header).armbench_tuning
-            if version == VERSION:
-                return cls(msgspec.json.decode(text, type=_File).devices)
-            problem = f"it has version {version}, and this armbench reads version {VERSION}"
-        except (msgspec.DecodeError, RecursionError) as error:
-            problem = str(error)
-        raise UsageError(f"cannot use {path} as a tuner file ({problem}). Remove it, or name another")
+        return cls(_FORMAT.decode(text, path).devices)
 
     def save(self, path: PathLike) -> None:
         """Add these findings to those in the file."""
@@ -59,18 +53,18 @@ class Tuning:
         with atomic_write(path) as file:
             file.write(msgspec.json.format(msgspec.json.encode(_File(VERSION, merged), order="deterministic")) + b"\n")
 
-    def key(self, graph: Graph, device: Device, method: str | None) -> str:
+    def key(self, graph: Graph, device: DeviceTraits, method: str | None) -> str:
         """Changes with all that shapes the graph's plan, apart from the graph itself and the code."""
         return text_hash(device, method, [self.get(device, p) for p in problems_in(graph, method, device)])
 
-    def get(self, device: Device, problem: Problem) -> Choice | None:
+    def get(self, device: DeviceTraits, problem: Problem) -> Choice | None:
         """An entry that does not suit its layer, as after an edit, counts as missing."""
         choice = self.devices.get(_name(device), {}).get(problem.key)
         return choice if choice and problem.accepts(choice) else None
 
-    def put(self, device: Device, problem: Problem, choice: Choice) -> None:
+    def put(self, device: DeviceTraits, problem: Problem, choice: Choice) -> None:
         self.devices.setdefault(_name(device), {})[problem.key] = choice
 
 
-def _name(device: Device) -> str:
+def _name(device: DeviceTraits) -> str:
     return f"{device.name}, driver {device.driver}" + ("" if device.type == "f32" else f", {device.type}")

@@ -8,6 +8,7 @@ from armbench.formats.format import Precision
 from armbench.formats.onnx import ONNX, ORT
 from armbench.graph.model import Model
 from armbench.results.record import Notice, Result, System
+from armbench.results.warnings import warning
 from armbench.runtimes.openvino.format import IR, onnx_precision
 from armbench.runtimes.runtime import Runtime
 
@@ -17,7 +18,6 @@ _X86_BF16 = {"avx512_bf16", "amx_bf16"}
 class OpenVino(Runtime):
     name = "openvino"
     adapter = "armbench.runtimes.openvino.adapter"
-    program = "armbench.runtimes.openvino.program"
     format = ONNX
     own_format = IR
     modules = ("openvino",)
@@ -39,12 +39,12 @@ class OpenVino(Runtime):
     def notices(self, result: Result) -> Iterator[Notice]:
         if any(kernel.startswith("ref") for kernel in (result.config.kernels or "").split(", ")):
             message = "OpenVINO ran some convolutions or matrix products on its reference kernels, which are very slow."
-            yield Notice("reference-kernels", message, "Try another --type; `armbench profile` shows which they are.")
+            yield warning("reference-kernels", message)
         default = _default_precision(result.system)
         if default and result.config.precision == result.model.type == "f32":
             message = f"This ran in f32. Left to itself, OpenVINO computes in {default} on this CPU, which is faster."
             remedy = "Set INFERENCE_PRECISION_HINT to f32 in your program to get these answers"
-            yield Notice("default-precision", message, f"{remedy}{', or try --type f16' * (default == 'f16')}.")
+            yield warning("default-precision", message, f"{remedy}{', or try --type f16' * (default == 'f16')}.")
 
 
 def _default_precision(system: System) -> str | None:

@@ -6,15 +6,15 @@ from types import MappingProxyType
 
 import numpy as np
 
+from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy
 from armbench.support.errors import UsageError
 from armbench.tasks.intervals import Draws, accuracy_of, wilson_interval
-from armbench.tasks.task import Metric
 
 __all__ = ["METRICS", "Scorer", "wilson_interval"]
 
 METRICS = MappingProxyType(
-    {"top1": Metric("top-1", "{:.2%}", (0, 1), counts=True), "top5": Metric("top-5", "{:.2%}", (0, 1), counts=True)}
+    {"top1": Quantity("top-1", "{:.2%}", (0, 1), counts=True), "top5": Quantity("top-5", "{:.2%}", (0, 1), counts=True)}
 )
 
 

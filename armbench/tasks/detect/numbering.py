@@ -10,6 +10,7 @@ import numpy as np
 
 from armbench.datasets.boxes import BoxDataset, Category
 from armbench.results.record import Notice
+from armbench.results.warnings import warning
 from armbench.support.errors import UsageError
 
 # By COCO's ids, from 1. A dash is an id that COCO left unused.
@@ -81,7 +82,7 @@ class Numbering:
         best, *rivals = (count for count in strays if strays[count] == min(strays.values()))
         if rivals and len(seen):
             message = f"The model does not say how it numbers COCO's classes. They were taken as 0 to {best - 1}."
-            self.notices.append(Notice("guessed-classes", message, f"{_REMEDY}."))
+            self.notices.append(warning("guessed-classes", message, f"{_REMEDY}."))
         return best
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from armbench.datasets.boxes import Truth
 from armbench.graph.reference import Arrays
+from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy
 from armbench.support import progress
 from armbench.support.errors import UsageError
@@ -19,9 +20,9 @@ from armbench.tasks.detect.boxes import Detections
 from armbench.tasks.detect.numbering import Numbering
 from armbench.tasks.detect.precision import Boxes
 from armbench.tasks.intervals import Draws, accuracy_of
-from armbench.tasks.task import Metric, Task
+from armbench.tasks.task import Task
 
-METRICS = MappingProxyType({"map": Metric("mAP", "{:.4f}", (0, 1)), "map50": Metric("mAP50", "{:.4f}", (0, 1))})
+METRICS = MappingProxyType({"map": Quantity("mAP", "{:.4f}", (0, 1)), "map50": Quantity("mAP50", "{:.4f}", (0, 1))})
 
 # From one sample's outputs and its picture's size, to its detections and the number of the model's classes.
 Finder = Callable[[Arrays, Size], tuple[Detections, int | None]]

@@ -143,10 +143,10 @@ const CLOSER_CHARTS = {
 
 function drawCloser(rows) {
   const hasFigures = (row) => (isTimed(row) && (row.setup_s || row.first_s || row.peak_rss_bytes)) || row.detail?.layers.length;
-  const workloads = byWorkload(rows).filter((alike) => alike.some(hasFigures)).sort((a, b) => b.length - a.length);
-  show("closer", chooser("Model and machine", workloads, ([row]) => titleOf(row), (alike) => {
+  const contests = byContest(rows).filter((alike) => alike.some(hasFigures)).sort((a, b) => b.length - a.length);
+  show("closer", chooser("Model and machine", contests, ([row]) => titleOf(row), (alike) => {
     for (const [id, chart] of Object.entries(CLOSER_CHARTS)) show(id, chart(alike));
-    const profiled = workloads.filter((other) => other !== alike && other.some((row) => row.detail?.layers.length));
+    const profiled = contests.filter((other) => other !== alike && other.some((row) => row.detail?.layers.length));
     const elsewhere = profiled.length > 0 && ` The menu also leads to the layers of ${inWords(profiled.map(([row]) => titleOf(row)))}.`;
     return html("p", { class: "subject" }, "These charts are of ", html("span", { class: "name" }, titleOf(alike[0])), ".", elsewhere);
   }));

@@ -9,7 +9,7 @@ const results = [...oldestFirst].reverse();
 const metrics = new Map(Object.entries(report.metrics));
 
 const newestOfEach = (rows) => groups(rows, (row) => row.series).map(([newest]) => newest);
-const byWorkload = (rows) => groups(rows, (row) => row.workload).sort(([a], [b]) => a.workload - b.workload);
+const byContest = (rows) => groups(rows, (row) => row.contest).sort(([a], [b]) => a.contest - b.contest);
 const isTimed = (row) => row.kind === "run" && row.test_s > 0;
 const fastestFirst = (rows) => [...rows].sort((a, b) => a.test_s - b.test_s);
 

@@ -1,10 +1,10 @@
-// The findings that armbench/views/findings.py wrote, with each configuration's name and marks put in.
+// The findings that armbench/reporting/contest_finding.py wrote, with each configuration's name and marks put in.
 
 const MOST_FINDINGS = 6;
 
 // A sentence is made of texts, numbers of results, and `{ twin: number }` for the same configuration in f32.
 const citedIn = (part) => oldestFirst[typeof part === "string" ? -1 : part.twin ?? part];
-const findingOf = ([row]) => report.workloads[row.workload].finding;
+const findingOf = ([row]) => report.contests[row.contest].finding;
 
 function findingCard(rows) {
   const { standing, leader, figure, speed, trades, notes } = findingOf(rows);
@@ -17,7 +17,7 @@ function findingCard(rows) {
     const marks = apartFrom(common, row.marks);
     return isKnown(part.twin) ? ["its f32 version", badges(marks)] : named(row, null, marks);
   });
-  const options = commonOptions[rows[0].workload];
+  const options = commonOptions[rows[0].contest];
   const small = [
     options.length > 0 && `All ran with ${options.join(", ")}.`,
     common.length > 0 && ["Every result named here is marked", badges(common), "."], ...notes.map(written),
@@ -31,12 +31,12 @@ function findingCard(rows) {
     small.length > 0 && note(small.map((sentence) => [sentence, " "])));
 }
 
-const moreWorkloads = (rest) => `Show ${rest.length} more: ${inWords(rest.map(([row]) => titleOf(row)), 24)}`;
+const moreContests = (rest) => `Show ${rest.length} more: ${inWords(rest.map(([row]) => titleOf(row)), 24)}`;
 
 function drawFindings(rows) {
-  const workloads = byWorkload(rows).filter(findingOf).sort((a, b) => isKnown(findingOf(b).leader) - isKnown(findingOf(a).leader));
-  const shown = new Set(workloads.map(([row]) => row.workload));
-  find("#findings > .about").hidden = results.filter((row) => shown.has(row.workload)).length === workloads.flat().length;
+  const contests = byContest(rows).filter(findingOf).sort((a, b) => isKnown(findingOf(b).leader) - isKnown(findingOf(a).leader));
+  const shown = new Set(contests.map(([row]) => row.contest));
+  find("#findings > .about").hidden = results.filter((row) => shown.has(row.contest)).length === contests.flat().length;
   const cards = (some) => html("div", { class: "panels" }, some.map(findingCard));
-  show("findings", workloads.length > 0 && firstFew(workloads, MOST_FINDINGS, cards, moreWorkloads));
+  show("findings", contests.length > 0 && firstFew(contests, MOST_FINDINGS, cards, moreContests));
 }

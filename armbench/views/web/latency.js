@@ -3,10 +3,10 @@
 const MOST_GROUPS = 4;
 
 // A model has one scale on all its machines, so that their bars can be compared.
-function forEachWorkload(rows, scaleOf, chart) {
+function forEachContest(rows, scaleOf, chart) {
   const ofModel = new Map(groups(rows, (row) => row.model).map((alike) => [alike[0].model, alike]));
   const group = (alike) => html("div", { class: "group" }, heading(alike[0]), chart(alike, scaleOf(ofModel.get(alike[0].model))));
-  return rows.length > 0 && firstFew(byWorkload(rows), MOST_GROUPS, (some) => some.map(group), moreWorkloads);
+  return rows.length > 0 && firstFew(byContest(rows), MOST_GROUPS, (some) => some.map(group), moreContests);
 }
 
 function latencyChart(rows, scale) {
@@ -29,10 +29,10 @@ function countsChart(rows, scale) {
 function drawLatency(rows) {
   const runs = newestOfEach(rows).filter((row) => row.kind === "run");
   const untimed = runs.filter((row) => !isTimed(row) && !row.instructions);
-  const charts = forEachWorkload(runs.filter(isTimed), latencyAxis, latencyChart);
+  const charts = forEachContest(runs.filter(isTimed), latencyAxis, latencyChart);
   const names = () => pointList(untimed, (row) => [`${titleOf(row)}: `, named(row)]);
   const missing = untimed.length > 0 && folded(`${counted(untimed.length, "configuration")} gave no time`, names);
   show("latency", charts && [charts, missing]);
   find("#counts .about").textContent = `The instructions that one inference runs. ${report.not_a_time}`;
-  show("counts", forEachWorkload(runs.filter((row) => row.instructions), countsAxis, countsChart));
+  show("counts", forEachContest(runs.filter((row) => row.instructions), countsAxis, countsChart));
 }

@@ -59,9 +59,9 @@ function qualityChart({ name, cost, title, rows: all }, runs) {
   const chart = plot(cost.axis(rows), y, points, [...joins, { through: steps, look: "front" }]);
 
   const describe = (row) => [`${row.model} `, named(row), html("div", {}, `${cost.text(row)}, ${scoreOf(row, name).brief}`)];
-  const workloads = new Set(all.map((row) => row.workload));
+  const contests = new Set(all.map((row) => row.contest));
   const [plotted, hidden] = [new Set(all), everyPoint.slice(MOST_POINTS)];
-  const unscored = runs.filter((row) => workloads.has(row.workload) && cost.has(row) && !plotted.has(row));
+  const unscored = runs.filter((row) => contests.has(row.contest) && cost.has(row) && !plotted.has(row));
   const behind = rows.filter((row) => !front.includes(row)).sort((a, b) => cost.of(a) - cost.of(b));
   const list = (some, words, line = describe) => some.length > 0 && folded(`${counted(some.length, "configuration")} ${words}`, () => pointList(some, line));
   return [

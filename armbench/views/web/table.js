@@ -4,7 +4,7 @@ const PAGE_ROWS = 25;
 const figureColumn = (title, field, text) => ({ title, look: "number", key: (row) => row[field], text: (row) => text(row[field]) });
 const COLUMNS = [
   { title: "Date", look: "time", key: (row) => row.time, text: (row) => minute(row.time) },
-  { title: "Model", look: "model", key: titleOf, text: (row) => [row.model, " ", html("span", { class: "place" }, report.workloads[row.workload].place)] },
+  { title: "Model", look: "model", key: titleOf, text: (row) => [row.model, " ", html("span", { class: "place" }, report.contests[row.contest].place)] },
   { title: "Configuration", look: "name", key: (row) => nameOf(row), text: (row) => [opener(row), badges(row.marks)] },
   figureColumn("Latency", "test_s", duration), figureColumn("p99", "p99_s", duration),
   figureColumn("Setup", "setup_s", duration), figureColumn("First", "first_s", duration),

@@ -31,7 +31,7 @@ def output(network, x):
 
 def test_the_vgg_description_is_the_built_in_network(data):
     Path("a.cntk").write_text("ndlMacros = $d$/Macros.ndl ; networkDescription = $d$/VGG_E_BN.ndl")
-    network = from_ndl(read_config("a.cntk", [f"d={data}/cntk/vgg"]), "vgg", 0).at(1)
+    network = from_ndl(read_config("a.cntk", [f"d={data / 'cntk/vgg'}"]), "vgg", 0).at(1)
     graph = Graph("vgg", {"features": network.inputs["features"]}, network.outputs)
     frozen = sum(node.size for node, (rate, _) in network.multipliers.items() if rate == 0)
     assert (graph.parameters - frozen, frozen, graph.macs) == (143_680_936, 27_392, 19_632_062_464)

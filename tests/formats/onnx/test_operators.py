@@ -14,7 +14,7 @@ from onnx import TensorProto, numpy_helper
 from onnx_cases import standard_cases
 from own_models import node, save
 
-from armbench.formats.onnx.importer import CONVERTERS, IMPORTED
+from armbench.formats.onnx.importing.importer import CONVERTERS, IMPORTED
 from armbench.formats.onnx.opening import open_onnx
 from armbench.formats.sizes import Sizes
 from armbench.graph.reference import evaluate

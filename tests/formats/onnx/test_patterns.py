@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 from own_models import node, save, transformer
 
 from armbench.formats.onnx.file import OnnxFile
-from armbench.formats.onnx.importer import Importer
+from armbench.formats.onnx.importing.importer import Importer
 from armbench.formats.onnx.opening import open_onnx
 from armbench.formats.sizes import Sizes
 from armbench.formats.tflite.export import write_tflite

@@ -81,7 +81,7 @@ def test_a_truncated_model_is_named():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: header.update(version=2), "version 2 model: upgrade armbench"),
+        (lambda header: header.update(version=2), "model of version 2, from a newer armbench"),
         (lambda header: header["network"]["nodes"][2].update(op="unknown"), "damaged"),
         (lambda header: header["network"]["nodes"][2].update(inputs=[99]), "damaged"),
         (lambda header: header["network"].update(outputs=[]), "damaged"),

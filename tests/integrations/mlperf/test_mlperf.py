@@ -97,7 +97,11 @@ def test_accuracy_on_mnist_from_loadgens_own_log(lenet, data):
         "it has no performance test",
         "the accuracy test scored 10,000 samples, not ImageNet's 50,000",
     ]
-    assert (result.accuracy.count, result.accuracy.top1, result.accuracy.top5) == (10000, 0.9916, 1)
+    assert (result.accuracy.count, result.accuracy.metrics["top1"], result.accuracy.metrics["top5"]) == (
+        10000,
+        0.9916,
+        1,
+    )
     assert result.test_s is None and result.mlperf.official_settings
 
 
@@ -107,7 +111,7 @@ def test_over_ssh_a_few_samples_at_a_time(lenet, data, board):
     result = lenet("multistream", conf, mode="accuracy", dataset=data / "mnist", **options)
     hits = logged_hits(data)
     assert len(hits) == result.accuracy.count == 301
-    assert result.accuracy.top1 == sum(hits.values()) / 301 > 0.98
+    assert result.accuracy.metrics["top1"] == sum(hits.values()) / 301 > 0.98
     assert not result.mlperf.official_settings
 
 

@@ -7,12 +7,13 @@ from types import SimpleNamespace
 import onnx
 import onnx.parser
 import pytest
+from made_up_results import result
 from support import cli, missing
 
 import armbench
 from armbench.measure.sweep.combinations import combinations
 from armbench.measure.sweep.every_runtime import EveryRuntime
-from armbench.results.record import Config
+from armbench.measure.sweep.shared import Shared
 from armbench.runtimes import registry
 from armbench.runtimes.onnxruntime import OnnxRuntime
 
@@ -31,11 +32,17 @@ def jetson(monkeypatch, only):
     monkeypatch.setattr(OnnxRuntime, "targets_on", lambda self, machine: ["cpu", "cuda", "tensorrt"])
 
 
+def options_of_rows(model="logreg", **options):
+    with Shared() as shared:
+        every = EveryRuntime(shared)
+        rows = every.spelled_out(combinations([model], {"runtime": "all"} | options))
+    return [row.options for row in rows], every.notices
+
+
 def spelled_out(model="logreg", **options):
     """The runtimes and targets, and the warnings as one text."""
-    every = EveryRuntime()
-    runs = every.spelled_out(combinations([model], {"runtime": "all"} | options))
-    return [(o.runtime, o.target) for _, o in runs], " ".join(f"{n.message} {n.remedy}" for n in every.notices)
+    runs, notices = options_of_rows(model, **options)
+    return [(o.runtime, o.target) for o in runs], " ".join(f"{n.message} {n.remedy}" for n in notices)
 
 
 def test_a_jetsons_gpu_targets_are_taken(jetson, gpu, own_cache):
@@ -62,10 +69,10 @@ def test_a_software_device_is_no_accelerator_unless_it_is_asked_for(only):
 
 def test_a_gpu_that_uses_no_threads_has_one_row_for_all_their_counts(only, monkeypatch):
     only("onnxruntime", "opencl")
-    on_a_gpu = SimpleNamespace(result=SimpleNamespace(config=Config(device_type="gpu", threads=None)))
+    on_a_gpu = SimpleNamespace(draft=SimpleNamespace(result=result(config={"device_type": "gpu", "threads": None})))
     monkeypatch.setattr("armbench.measure.sweep.every_runtime.try_out", lambda *arguments: on_a_gpu)
-    runs = EveryRuntime().spelled_out(combinations(["logreg"], {"runtime": "all", "threads": "1,2"}))
-    assert [(o.runtime, o.threads) for _, o in runs] == [("onnxruntime", 1), ("opencl", None), ("onnxruntime", 2)]
+    runs, _ = options_of_rows(threads="1,2")
+    assert [(o.runtime, o.threads) for o in runs] == [("onnxruntime", 1), ("opencl", None), ("onnxruntime", 2)]
 
 
 def test_only_runtimes_that_can_take_the_model_and_each_once(only):

@@ -7,8 +7,8 @@ import pytest
 from support import cli_json, stored, wait_for
 
 import armbench
-from armbench.measure.sweep import deciding, race
-from armbench.measure.turns import Turns
+from armbench.measure.sweep import executor, shared
+from armbench.measure.timing.series import Series
 
 pytestmark = pytest.mark.long
 
@@ -38,8 +38,7 @@ class Power:
 
 @pytest.fixture
 def power(sshd, second_board, monkeypatch):
-    monkeypatch.setattr(race, "SET_S", 0)
-    monkeypatch.setattr(deciding.Sweep, "_default_for", lambda sweep, leader: None)
+    monkeypatch.setattr(executor, "SET_S", 0)
     switch = Power(sshd, second_board)
     yield switch
     switch.on()
@@ -59,13 +58,9 @@ def before(monkeypatch, owner, name, action, when=lambda *arguments: True):
 
 
 MOMENTS = {
-    "while rows are prepared": (
-        deciding.Bench,
-        "prepare",
-        lambda bench, row: row.options.threads == 2 and on_second(row),
-    ),
-    "within a set": (Turns, "_time", lambda turns, series, seconds: on_second(series)),
-    "after the opening laps": (deciding.Sweep, "_choose", lambda sweep: True),
+    "while rows are prepared": (shared.Shared, "subject", lambda _, row: row.options.threads == 2 and on_second(row)),
+    "within a set": (Series, "finish", lambda series, *_: on_second(series)),
+    "between sets": (executor, "next_step", lambda rows, *_: all(row.sets > 1 for row in rows if row.listed)),
 }
 
 

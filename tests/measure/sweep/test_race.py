@@ -1,4 +1,4 @@
-"""Sweeps on a runtime with a scripted clock: --threads N takes the Nth of the given times."""
+"""Whole sweeps on a runtime with a scripted clock: --threads N takes the Nth of the given times."""
 
 import errno
 import os
@@ -8,22 +8,19 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from support import codes, stored, write_model
+from support import cli, codes, stored, write_model
 
 import armbench
 from armbench.machines.machine import Machine
-from armbench.measure.sweep import bench, race
-from armbench.measure.sweep.deciding import Sweep
-
-DEFAULT_FOR = Sweep._default_for  # short_sets takes it away
+from armbench.measure.sweep import executor, shared
+from armbench.results.marks import marks
 
 pytestmark = pytest.mark.usefixtures("plugins", "short_sets")
 
 
 @pytest.fixture
 def short_sets(monkeypatch):
-    monkeypatch.setattr(race, "SET_S", 0)
-    monkeypatch.setattr(Sweep, "_default_for", lambda sweep, leader: None)
+    monkeypatch.setattr(executor, "SET_S", 0)
 
 
 @pytest.fixture
@@ -31,14 +28,14 @@ def when_alone(monkeypatch):
     """Sets variables for the runtime in runs that are not part of the race."""
 
     def set_variables(**variables):
-        def sample(recording):
+        def measure_alone(recording):
             with monkeypatch.context() as patch:
                 for name, value in variables.items():
                     patch.setenv(name, value)
                 return real(recording)
 
-        real = bench.sample
-        monkeypatch.setattr(bench, "sample", sample)
+        real = executor.measure_alone
+        monkeypatch.setattr(executor, "measure_alone", measure_alone)
 
     return set_variables
 
@@ -54,57 +51,67 @@ def processes(report):
 
 
 def test_the_hopeless_drop_out_and_every_row_is_stored_and_resumed():
-    report = sweep("9/1/1.4/1.2")
-    (runner_up,) = report.best.confirmation.comparisons
-    assert "--threads 2" in report.best.command and "--threads 4" in runner_up.candidate
-    assert (runner_up.ratio, runner_up.verdict) == (pytest.approx(1.2, rel=1e-3), "slower")
-    assert [entry.ratio for entry in report.entries] == pytest.approx([9, 1, 1.4, 1.2], rel=0.02)
-    assert processes(report) == [1, 5, 2, 5]
-    assert not any(entry.tied for entry in report.entries)
-    assert sorted(len(result["processes"]) for result in stored()) == [1, 2, 5, 5]
+    report = sweep("9/1/1.2")
+    assert "--threads 2" in report.best.command
+    assert [entry.ratio for entry in report.entries] == pytest.approx([9, 1, 1.2], rel=0.05)
+    assert processes(report) == [1, 6, 5]  # the sixth is beside the plain default, which joined after the first set
+    assert sorted(len(result["processes"]) for result in stored()) == [1, 5, 6]
 
-    again = sweep("9/1/1.4/1.2")
-    assert all(entry.resumed for entry in again.entries) and len(stored()) == 4
-    assert [entry.ratio for entry in again.entries] == pytest.approx([entry.ratio for entry in report.entries])
+    again = sweep("9/1/1.2", processes=None)
+    assert all(entry.resumed for entry in again.entries)
+    assert [entry.ratio for entry in again.entries] == pytest.approx(
+        [entry.ratio for entry in report.entries], rel=0.05
+    )
 
 
-def test_equal_rows_are_tied():
-    report = sweep("1/1/3")
-    assert sorted(entry.tied for entry in report.entries) == [False, False, True]
-    assert report.best.confirmation.comparisons[0].verdict == "same"
+def test_one_cold_run_of_each_names_no_best_and_writes_no_bundle():
+    line = ("sweep", "logreg", "--runtime", "scripted", "--runtime-option", "ms=5.29/1", "--threads", "1,2", "--once")
+    screen = cli(*line).stdout
+    assert "Best" not in screen and " to " not in screen.partition("\n\nEvery")[0] and "gives no interval" in screen
+    assert "one process of each" in cli(*line, "-o", "ship", status=1).stdout and not Path("ship").exists()
+
+
+def test_a_row_whose_two_processes_differ_fivefold_is_marked(monkeypatch):
+    speeds, start = iter(["1", "5"]), executor.Series.start
+
+    def at_the_next_speed(series, **how):
+        if series.options.runtime == "scripted":
+            monkeypatch.setenv("SCRIPTED_MS", next(speeds, "1"))
+        return start(series, **how)
+
+    monkeypatch.setattr(executor.Series, "start", at_the_next_speed)
+    (entry,) = armbench.sweep("logreg", runtime="scripted", processes=2).entries
+    assert "wide-interval" in marks(entry.result)
 
 
 def test_the_fastest_is_the_fastest_for_each_sample():
-    report = sweep("3", batch="1,4", processes=1)
+    report = sweep("3", batch="1,4", processes=2)
     assert "--batch 4" in report.best.command
-    assert report.best.confirmation.comparisons[0].ratio == pytest.approx(1, rel=0.1)
+    assert [(entry.value, entry.ratio) for entry in report.entries] == [
+        pytest.approx((0.003, 4), rel=0.01),
+        pytest.approx((0.003, 1), rel=0.01),
+    ]
+
+
+def test_by_memory_the_smaller_wins_however_slow():
+    report = armbench.sweep("logreg", "lenet", runtime="scripted", batch=200, by="memory", processes=3)
+    assert (report.by, report.best.command.split()[2]) == ("peak_rss_bytes", "logreg")
+    assert report.entries[1].value == pytest.approx(report.entries[1].result.peak_rss_bytes, rel=0.05)
 
 
 @pytest.mark.parametrize("free", [170e6, 100e6], ids=["in pairs", "one at a time"])
 def test_rows_that_do_not_fit_together_race_in_heats_with_an_anchor(monkeypatch, free):
     monkeypatch.setattr(Machine, "available_bytes", lambda machine: free)
-    report = sweep("4/1/2", processes=1)
-    sets = [{process.set for process in entry.result.processes} for entry in report.entries]
+    sets = [{process.set for process in entry.result.processes} for entry in sweep("4/1/2", processes=1).entries]
     assert [len(own) for own in sets] == [1, 2, 1] and sets[0] | sets[2] == sets[1]
-    assert "--threads 2" in report.best.command
 
 
-def test_a_limit_leaves_out_what_misses_it_and_can_leave_nothing():
-    report = sweep("3/1/2", max_latency="1.5ms", processes=1)
-    assert [entry.reason is None for entry in report.entries] == [False, True, False]
-    assert report.best.confirmation is None
-    report = sweep("3/1", max_latency="0.5ms")
-    assert (report.status, report.best, report.error) == ("failed", None, "nothing meets the limits")
-    assert processes(report) == [1, 1]
-
-
-def test_a_leader_that_misses_the_limit_alone_gives_way(when_alone):
-    when_alone(SCRIPTED_MS="3/1.2")
-    report = sweep("1/1.2", max_latency="2ms", processes=1)
-    assert "--threads 2" in report.best.command
-    assert report.entries[0].reason == "alone, median latency is not within 2.00 ms"
-    assert report.entries[0].alone.test_s.median == pytest.approx(0.003)
-    assert sweep("1/1.1", max_latency="1.15ms", processes=1).status == "failed"
+def test_a_model_is_loaded_once_for_all_that_a_sweep_does(monkeypatch, models):
+    loaded, real = [], shared.load_model
+    monkeypatch.setattr(shared, "load_model", lambda *arguments: loaded.append(arguments[0]) or real(*arguments))
+    Path("good.py").write_text(Path("good.py").read_text() + "open('built', 'a').write('x')")
+    armbench.sweep("good.py", runtime="all", target="cpu", dataset="digits.npz", max_latency="1s", once=True)
+    assert (loaded, Path("built").read_text()) == (["good.py"], "x")
 
 
 def test_a_crash_when_alone_fails_the_sweep(when_alone):
@@ -116,10 +123,9 @@ def test_a_crash_when_alone_fails_the_sweep(when_alone):
 
 def test_with_sustain_the_finalists_are_chosen_among_when_hot(when_alone):
     when_alone(SCRIPTED_MS="5/3/4/1")
-    report = sweep("1/1.1/1.2/1.3", sustain="0.1s", processes=1)
-    assert [entry.hot_s for entry in report.entries] == [*map(pytest.approx, (0.005, 0.003, 0.004)), None]
+    report = sweep("1/1.1", sustain="0.1s", processes=2)
+    assert [entry.hot_s for entry in report.entries] == pytest.approx([0.005, 0.003])
     assert "--threads 2" in report.best.command
-    assert "--threads 3" in report.best.confirmation.comparisons[0].candidate
 
 
 def test_a_total_budget_leaves_rows_untimed_and_says_so():
@@ -134,12 +140,12 @@ def test_a_full_results_disk_keeps_the_table_and_fails(monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, "fsync", full)
-    report = sweep("2/1", processes=1)
+    report = sweep("1", processes=1)
     assert (report.status, report.error) == (
         "failed",
         "results could not be stored in results: No space left on device",
     )
-    assert "--threads 2" in report.best.command
+    assert "--threads 1" in report.best.command
 
 
 def test_a_python_that_cannot_be_started_fails_the_sweep_and_not_the_other_rows():
@@ -171,11 +177,11 @@ def evaluations():
 
 
 def test_quality_is_scored_once_for_each_artifact_and_rules_a_leader_out(models):
-    options = {"runtime": "scripted", "runtime_option": {"ms": "2/1"}, "threads": "1,2", "processes": 1}
-    report = armbench.sweep("bad.py", "good.py", dataset="digits.npz", min_top1="90%", **options)
+    options = {"runtime": "scripted", "runtime_option": {"ms": "2/1"}, "threads": "1,2", "processes": 2}
+    report = armbench.sweep("bad.py", "good.py", dataset="digits.npz", min="top1=90%", **options)
     assert report.best.command.startswith("armbench run good.py --runtime scripted --threads 2")
     assert evaluations() == ["bad", "good"]
-    assert [entry.accuracy.top1 for entry in report.entries] == [0, 0, 1, 1]
+    assert [entry.accuracy.metrics["top1"] for entry in report.entries] == [0, 0, 1, 1]
     assert [entry.reason for entry in report.entries] == ["top-1 is below 90.00%"] * 2 + [None] * 2
     assert [entry.front for entry in report.entries] == [False, True, False, True]
 
@@ -185,12 +191,11 @@ def test_rows_slower_than_a_checked_f32_row_are_not_scored(models):
     assert [entry.accuracy is not None for entry in report.entries] == [False, True]
 
 
-def test_a_faster_plain_default_does_not_take_the_place_of_the_listed_f32_score(models, monkeypatch):
-    monkeypatch.setattr(Sweep, "_default_for", DEFAULT_FOR)
+def test_a_faster_plain_default_does_not_take_the_place_of_the_listed_f32_score(models):
     times = {"f16-ms": "3", "f32-ms": "5"}
-    report = sweep("1", "good.py", type="f16,f32", runtime_option=times, dataset="digits.npz", processes=1)
+    report = sweep("1", "good.py", type="f16,f32", runtime_option=times, dataset="digits.npz", processes=2)
     assert "--type f16" in report.best.command and report.best.default.comparisons[0].ratio < 1
-    assert [entry.accuracy.top1 for entry in report.entries] == [1, 1]
+    assert [entry.accuracy.metrics["top1"] for entry in report.entries] == [1, 1]
 
 
 def test_a_row_keeps_the_doubts_of_its_scores():

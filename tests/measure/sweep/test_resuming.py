@@ -55,4 +55,4 @@ def test_a_sweep_takes_a_label_offset():
     np.savez("dataset.npz", images=np.eye(4, dtype=np.float32)[1:], labels=np.arange(3))
     model = write_model("m.py", "FullyConnectedLayer(4, get_weights_accessor(data_path, '/w.npy'), None)", shape="4")
     reports = [armbench.sweep(model, data=".", dataset="dataset.npz", label_offset=n, once=True) for n in (0, 1)]
-    assert [report.entries[0].accuracy.top1 for report in reports] == [0, 1]
+    assert [report.entries[0].accuracy.metrics["top1"] for report in reports] == [0, 1]

@@ -36,16 +36,15 @@ def thread_count(instance):
 @pytest.mark.parametrize("version", BOARDS)
 def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lenet_data):
     with recording_for("lenet", **on(version, data=lenet_data, threads=5, strict=True)) as recording:
-        recording.prepare()
         instance = recording.start()
-        recording.judge([instance.first_outputs])
-        recording.describe(instance)
+        recording.witness(instance)
+        result = recording.judged().finished()
         steps = instance.profile(2)
         many = thread_count(instance)
         loaded = Path(f"/proc/{instance.worker._process.pid}/maps").read_text()
-    assert recording.result.status == "ok" and recording.result.check.max_error < 1e-5
+    assert result.status == "ok" and result.check.max_error < 1e-5
     assert "CpuAcc_backend" in loaded and "CpuRef_backend" not in loaded  # an unwanted one can crash
-    config = recording.result.config
+    config = result.config
     assert (config.runtime_version, config.backends, config.delegated_share) == (version, ["CpuAcc"], 1)
     assert (config.kernels, config.precision, config.fallback) == ("Compute Library NEON", "f32", False)
     names = [step.name for step in steps]
@@ -58,7 +57,7 @@ def test_trained_lenet_runs_on_neon_with_its_threads_and_a_profile(version, lene
 @pytest.mark.long
 @pytest.mark.parametrize("version", BOARDS)
 def test_a_quantised_file_takes_and_gives_real_values(version, data):
-    model = data / "tflite" / "kws_ref_model.tflite"
+    model = data / "tflite/kws_ref_model.tflite"
     result, litert = armbench.run(model, **on(version, once=True)), armbench.run(model, once=True)
     assert (result.check.reference, result.config.precision) == ("numpy", "int8")
     # 20.08's NEON kernels are six steps from LiteRT and from its own CpuRef here, just past the check's tolerance.
@@ -94,7 +93,7 @@ def test_layers_that_all_fell_back_to_the_reference_ran_on_one_thread():
 
 @pytest.mark.long
 def test_a_signature_names_the_ends(data):
-    model = data / "tflite" / "hello_world_float.tflite"
+    model = data / "tflite/hello_world_float.tflite"
     np.savez("in.npz", dense_input=np.float32([[np.pi / 2]]))
     armbench.run(model, **on("20.08", once=True, input="in.npz", save_output="out.npz"))
     assert np.load("out.npz")["dense_2"].item() == pytest.approx(1, abs=0.05)  # it was trained on the sine
@@ -115,7 +114,7 @@ def test_the_reference_backend_is_not_passed_off_as_neon():
 
 @pytest.mark.long
 def test_a_refused_operator_is_named(data):
-    case = data / "acl-cases" / "lrn_cross_map"
+    case = data / "acl-cases/lrn_cross_map"
     python = virtual_python(BOARDS["20.08"])
     result = cli_json("run", case / "model.py", "--data", case, "--runtime=armnn", "--python", python, status=1)
     assert result["status"] == "failed" and "LOCAL_RESPONSE_NORMALIZATION" in result["error"]

@@ -59,11 +59,10 @@ def test_more_work_takes_longer_at_every_inference(where):
 def test_threads_are_reported_truly(where):
     def reported_and_real(threads):
         with recording_for(small_pte("convolutions1"), **where | {"threads": threads}) as recording:
-            recording.prepare()
             instance = recording.start()
             real = instance.worker.call("test", inside_the_worker.thread_count)
-            recording.describe(instance)
-        return recording.result.config.threads, real
+            recording.witness(instance)
+        return recording.draft.result.config.threads, real
 
     (one, fewest), (three, real) = reported_and_real(1), reported_and_real(3)
     assert (one, three, real - fewest) == (1, 3, 2)

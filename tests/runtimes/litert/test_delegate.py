@@ -36,7 +36,7 @@ def test_options_reach_it_and_its_answer_is_checked(delegate):
 
 
 def test_one_that_takes_nothing_is_a_failure_and_not_a_cpu_timing(delegate, data):
-    result = armbench.run(data / "tflite" / "hello_world_float.tflite", delegate=delegate, once=True)
+    result = armbench.run(data / "tflite/hello_world_float.tflite", delegate=delegate, once=True)
     assert (result.status, result.test_s) == ("failed", None) and "took none" in result.error
 
 

@@ -99,5 +99,5 @@ def test_an_exported_file_knows_its_type(type, seven):
 
 @pytest.mark.slow
 def test_yolo_is_right_in_f32_which_large_winograd_tiles_would_spoil(data):
-    check = armbench.run(data / "modern" / "yolo11n_random.onnx", **MNN).check
+    check = armbench.run(data / "modern/yolo11n_random.onnx", **MNN).check
     assert check.passed and check.max_error < 1e-4

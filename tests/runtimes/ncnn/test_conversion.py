@@ -134,7 +134,7 @@ def test_a_profile_has_the_names_of_the_layers():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["yolo11n_random", "yolox_nano", "mobilevit_xxs_random", "ultraface_rfb_320"])
 def test_modern_models_pass_their_check(data, name):
-    result = armbench.run(data / "modern" / f"{name}.onnx", runtime="ncnn", once=True, threads=1)
+    result = armbench.run(data / f"modern/{name}.onnx", runtime="ncnn", once=True, threads=1)
     assert (result.status, result.check.passed, result.config.precision) == ("ok", True, "f32")
 
 

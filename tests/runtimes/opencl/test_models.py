@@ -66,7 +66,7 @@ def test_built_in_models_agree_with_the_reference(name, subtests):
 def test_real_models_pass_their_check(name, type, data):
     device()
     others = {"minilm": real_models.minilm, "vit": lambda: real_models.vit("dynamo")}
-    model = name if name in BUILT_IN else others[name]() if name in others else data / "modern" / f"{name}.onnx"
+    model = name if name in BUILT_IN else others[name]() if name in others else data / f"modern/{name}.onnx"
     shapes = [f"{x}=1,32" for x in ("input_ids", "attention_mask", "token_type_ids")] if name == "minilm" else None
     result = armbench.run(model, runtime="opencl", type=type, shape=shapes, once=True)
     assert (result.status, result.check.passed) == ("ok", True)

@@ -220,7 +220,7 @@ def entry(**changes):
     ("text", "message"),
     [
         ("config_id;lws_0;lws_1;lws_2\ngemm_f32_4_4_G71_MP8;4;1;1\n", "looks like a Compute Library tuner file"),
-        ('{"armbench_tuning": 2, "layers": []}', "it has version 2, and this armbench reads version 1"),
+        ('{"armbench_tuning": 2, "layers": []}', "of version 2, from a newer armbench"),
         (entry()[:-9], "truncated"),
         ('{"schema": 1}', "missing required field `armbench_tuning`"),
         (entry(rows="1 -DOTHER"), "Expected `int`, got `str`"),

@@ -9,7 +9,7 @@ def score(scores, labels, **options):
     scorer = Scorer(**options)
     scorer.add_scores(np.array(scores), np.array(labels))
     accuracy = scorer.accuracy("test")
-    return accuracy.top1, accuracy.top5
+    return accuracy.metrics["top1"], accuracy.metrics["top5"]
 
 
 def test_batches_add_up_and_padding_is_ignored():
@@ -18,7 +18,12 @@ def test_batches_add_up_and_padding_is_ignored():
     scorer.add_scores(falling, np.array([0, 4, 5]))
     scorer.add_scores(falling[..., None, None], np.array([0]))
     accuracy = scorer.accuracy("digits")
-    assert (accuracy.count, accuracy.top1, accuracy.top5, accuracy.dataset) == (4, 0.5, 0.75, "digits")
+    assert (accuracy.count, accuracy.metrics["top1"], accuracy.metrics["top5"], accuracy.dataset) == (
+        4,
+        0.5,
+        0.75,
+        "digits",
+    )
 
 
 def test_ties_count_against_the_model():

@@ -160,7 +160,7 @@ def test_a_task_is_worked_out_only_where_the_shapes_are_certain(shape, name):
 
 
 def test_ultraface_is_known_by_its_outputs(data):
-    assert load_subject(data / "modern" / "ultraface_rfb_320.onnx", Options()).task.name == "detect:ssd"
+    assert load_subject(data / "modern/ultraface_rfb_320.onnx", Options()).task.name == "detect:ssd"
 
 
 def test_options_that_do_not_fit_the_task_are_refused():

@@ -31,7 +31,7 @@ def test_map_by_hand():
     assert accuracy.metrics == pytest.approx(
         {"map": 0.7 * half_recall_at_half_precision, "map50": half_recall_at_half_precision}
     )
-    assert accuracy.top1 is None
+    assert "top1" not in accuracy.metrics
 
 
 def made_up(count, random):
@@ -126,6 +126,6 @@ def test_an_unknown_category_is_named(categories, model, message):
 
 
 def test_cocos_names_are_those_of_its_own_file(data):
-    listed = json.loads((data / "coco50" / "instances.json").read_text())["categories"]
+    listed = json.loads((data / "coco50/instances.json").read_text())["categories"]
     own = {number: name for number, name in enumerate(numbering.COCO[91]) if name != numbering.UNUSED}
     assert own == {category["id"]: category["name"] for category in listed}

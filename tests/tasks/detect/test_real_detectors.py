@@ -17,12 +17,12 @@ MAP = pytest.approx(0.2696, abs=0.01)
 
 @pytest.fixture
 def yolox(data):
-    return data / "modern" / "yolox_nano.onnx"
+    return data / "modern/yolox_nano.onnx"
 
 
 @pytest.fixture
 def coco(data):
-    return data / "coco50" / "instances.json"
+    return data / "coco50/instances.json"
 
 
 @pytest.mark.parametrize("runtime", [name for name in registry.BUILT_IN if name not in ("armnn", "executorch")])
@@ -34,7 +34,7 @@ def test_every_runtime_that_takes_the_model_gives_its_map(runtime, yolox, coco):
         missing(runtime)
     assert result.status == "ok", result.error or result.check
     assert result.accuracy.metrics == {"map": MAP, "map50": pytest.approx(0.4191, abs=0.01)}
-    assert (result.accuracy.top1, result.accuracy.top5) == (None, None)
+    assert "top1" not in result.accuracy.metrics
 
 
 def test_arm_nn_gives_the_map_of_another_runtime_on_one_picture(yolox, coco):

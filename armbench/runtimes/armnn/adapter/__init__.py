@@ -13,9 +13,9 @@ from typing import Any, Callable, Mapping
 import numpy as np
 import pyarmnn as ann
 
-from armbench.worker import opencl_driver
 from armbench.worker.adapter import Adapter, Event, Facts, Settings, Unavailable
 from armbench.worker.scratch import temporary_folder
+from armbench.worker.system import opencl_driver
 from armbench.worker.tensors import quantised, real
 
 from . import steps

@@ -92,8 +92,6 @@ class Model(Adapter):
         options.log_severity_level = _LOG_INFO if self._settings.verbose else _LOG_WARNINGS
         providers: dict[str, dict[str, str]] = {_CUDA: {}, _TENSORRT: {}}
         if self._settings.target == "tensorrt":
-            os.makedirs(self._engines, exist_ok=True)
-            os.utime(self._engines)
             providers[_TENSORRT] = {"trt_engine_cache_enable": "True", "trt_engine_cache_path": self._engines}
             providers[_TENSORRT]["trt_fp16_enable"] = str(self._settings.type == "f16")
             providers[_TENSORRT]["trt_int8_enable"] = str(self._settings.type == "int8")

@@ -48,10 +48,15 @@ def wait_for_each_kernel() -> None:
 
 def engine_folder(settings: Settings, runtime_version: str) -> str:
     """onnxruntime names an engine after the graph and reuses it whatever else changed, so each case has a folder."""
+    if settings.built:
+        return os.path.join(settings.built, "engine")
     model = [settings.key, settings.type, settings.shapes, sorted(settings.options.items())]
     machine = [runtime_version, _tensorrt_versions(), gpu(), os.environ.get(TF32_OVERRIDE)]
     digest = hashlib.sha256(repr([model, machine]).encode()).hexdigest()
-    return os.path.join(settings.cache, "entries", "tensorrt-" + digest[:32])
+    folder = os.path.join(settings.cache, "entries", "tensorrt-" + digest[:32])
+    os.makedirs(folder, exist_ok=True)
+    os.utime(folder)  # so that the cache keeps it
+    return folder
 
 
 def _tensorrt_versions() -> list[int]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from armbench.worker.adapter import Unavailable
-from armbench.worker.opencl_driver import is_software
+from armbench.worker.system.opencl_driver import is_software
 
 if TYPE_CHECKING:
     from armbench.runtimes.opencl.records import DeviceFacts

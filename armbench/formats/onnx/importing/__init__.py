@@ -1,0 +1,1 @@
+"""Turns an ONNX file's nodes into the graph."""

@@ -1,0 +1,1 @@
+"""Scores a job's answers on a dataset."""

@@ -1,0 +1,139 @@
+"""The samples that models are scored on, and what each model is to be scored against."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from armbench.datasets.dataset import Dataset
+from armbench.datasets.named import NamedDataset, has_several_inputs, names_later_inputs
+from armbench.datasets.opening import open_dataset
+from armbench.graph.reference import Arrays
+from armbench.loading.models import locate
+from armbench.measure.subject import Subject
+from armbench.options import parsed, values
+from armbench.results.identity import Part
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike, file_hash, text_hash
+from armbench.support.stopwatch import Stopwatch
+from armbench.tasks.fidelity import METRICS as FIDELITY
+from armbench.tasks.fidelity import is_fidelity
+from armbench.tasks.registry import DETECTORS
+from armbench.tasks.task import Labelling
+from armbench.tasks.unknown import Unknown
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The first `limit` samples of a dataset.
+
+    `wanted` names metrics that must be measured. `reference` is a float model to stand in for each model's own.
+    """
+
+    path: str
+    limit: int | None
+    labelling: Labelling
+    wanted: Collection[str] = ()
+    reference: str | None = None
+
+    @classmethod
+    def open(
+        cls,
+        path: PathLike,
+        limit: object = None,
+        label_offset: object = None,
+        labels: PathLike | None = None,
+        wanted: Collection[str] = (),
+        reference: PathLike | None = None,
+    ) -> Samples:
+        offset = parsed("label_offset", _offset, label_offset)
+        labelling = Labelling(parsed("labels", values.text, labels), offset)
+        first = parsed("limit", values.whole(), limit)
+        samples = cls(values.text(path), first, labelling, wanted, parsed("reference", values.text, reference))
+        if not has_several_inputs(samples.path):  # which can be read only with a model
+            len(samples._plain)  # a bad dataset is named now
+        return samples
+
+    def dataset_for(self, subject: Subject) -> Dataset:
+        return NamedDataset(self.path, subject.model) if names_later_inputs(self.path, subject.model) else self._plain
+
+    def uses_labels(self, subject: Subject) -> bool:
+        set_aside = (subject.options.task or "").strip().lower() == Unknown.name
+        return not set_aside and subject.task.has_truth_in(self.dataset_for(subject))
+
+    def uses_reference(self, subject: Subject) -> bool:
+        return not self.uses_labels(subject) or bool(self.reference) or any(map(is_fidelity, self.wanted))
+
+    def check(self, subject: Subject) -> None:
+        """Refuse, before any work, what could not be measured."""
+        task, dataset = subject.task, self.dataset_for(subject)
+        is_guessed = task.name == Unknown.name and not subject.options.task
+        if is_guessed and dataset.is_labelled and not task.has_truth_in(dataset):
+            problem = f"{self.path} holds boxes, and neither the metadata nor the shapes of {subject.model.name}"
+            raise UsageError(f"{problem} say how to read its outputs", f"Give --task: {DETECTORS}, or a .py file")
+        for name in self.wanted:
+            if not (is_fidelity(name) or (self.uses_labels(subject) and task.can_score(name))):
+                known = ", ".join([*(task.metrics if self.uses_labels(subject) else ()), *FIDELITY])
+                raise UsageError(f"{subject.model.name} has no metric '{name}' on {self.path}; it has {known}")
+
+    def groups(self, subject: Subject, threads: int | None, stopwatch: Stopwatch) -> Iterator[list[Arrays]]:
+        """The inputs for a few batches at a time. The last batch is filled with its last sample."""
+        dataset, (name, spec) = self.dataset_for(subject), subject.model.first_input
+        if isinstance(dataset, NamedDataset):
+            return ([{**subject.inputs, **arrays}] for arrays in dataset.by_name(self.limit, stopwatch))
+        groups = dataset.groups(spec, self.limit, threads, stopwatch)
+        return ([{**subject.inputs, name: batch} for batch, _ in group] for group in groups)
+
+    def chosen(self, subject: Subject) -> np.ndarray:
+        return self.dataset_for(subject).chosen(self.limit)
+
+    def words(self) -> list[str]:
+        given = {"--dataset": self.path, "--limit": self.limit, "--label-offset": self.labelling.offset}
+        given |= {"--labels": self.labelling.names, "--reference": self.reference}
+        return [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
+
+    def content_hash(self, subject: Subject) -> str:
+        """Of the chosen samples and their labels."""
+        dataset = self.dataset_for(subject)
+        digest = dataset.hash(self.limit) if isinstance(dataset, NamedDataset) else self._hash
+        own_truths = self.uses_labels(subject) and subject.task.truth_hash(dataset, self.chosen(subject))
+        return text_hash(digest, own_truths) if own_truths else digest
+
+    def identity(self, subject: Subject) -> Part:
+        """A model file's own preprocessing is in no other part."""
+        (_, spec), task, names = subject.model.first_input, subject.task, self.labelling.names
+        return {
+            "sha256": self.content_hash(subject),
+            "count": len(self.chosen(subject)),
+            "task": task.name,
+            "task_sha256": task.source_hash,
+            "label_offset": self.labelling.offset,
+            "labels_sha256": names and file_hash(names),
+            "preprocessing": spec.preprocessing and repr(replace(spec.preprocessing, mean_image=None)),
+            "against_labels": self.uses_labels(subject),
+            "against_reference": self.uses_reference(subject),
+            "reference_sha256": self.reference and _hash_of_model(self.reference),
+        }
+
+    @cached_property
+    def _plain(self) -> Dataset:
+        return open_dataset(self.path, labelled=None)
+
+    @cached_property
+    def _hash(self) -> str:
+        return self._plain.hash(self.limit)
+
+
+def _offset(value: object) -> int:
+    if not re.fullmatch(r"[-+]?[0-9]{1,9}", str(value).strip()):
+        raise ValueError("a whole number, such as 1 or -1")
+    return int(str(value))
+
+
+def _hash_of_model(model: str) -> str:
+    found = locate(model)
+    return found if isinstance(found, str) else file_hash(found)

@@ -1,0 +1,165 @@
+"""Streams a dataset through a worker, and scores the answers against its labels, the float model, or both."""
+
+from __future__ import annotations
+
+import os
+import platform
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
+
+import psutil
+
+from armbench.graph.reference import Arrays
+from armbench.measure.quality.original import Original, open_original
+from armbench.measure.quality.samples import Samples
+from armbench.measure.recording import Recording
+from armbench.measure.recording.draft import Draft
+from armbench.measure.recording.input_notices import of_clipping, of_pictures
+from armbench.measure.subject import Subject
+from armbench.results.record import Accuracy, Notice, Stages
+from armbench.results.warnings import warning
+from armbench.runtimes.instance import Instance
+from armbench.runtimes.runtime import Backend
+from armbench.support import progress
+from armbench.support.privacy import anonymous
+from armbench.support.stopwatch import Stopwatch
+from armbench.tasks.fidelity import Fidelity, answers
+from armbench.tasks.intervals import joined
+from armbench.tasks.registry import CHOICES
+
+TIMED_SHARE, MOST_TIMED_S = 0.05, 0.1  # inference is timed afterwards, for this share of the scoring's own time
+
+
+class Scores:
+    """What is made of the answers. Making one finds what is wrong with the labels."""
+
+    def __init__(self, subject: Subject, samples: Samples) -> None:
+        self._task, self._batch, chosen = subject.task, subject.model.batch, samples.chosen(subject)
+        self.count, self.done, self.decoding = len(chosen), 0, Stopwatch()
+        self.fidelity = Fidelity() if samples.uses_reference(subject) else None
+        self.scorer = None
+        if samples.uses_labels(subject):
+            self.scorer = subject.task.scorer(samples.dataset_for(subject), chosen, samples.labelling)
+
+    def add(self, batches: list[Arrays], expected: list[Arrays]) -> None:
+        for number, outputs in enumerate(batches):
+            count = min(self._batch, self.count - self.done)
+            if self.scorer:
+                self.scorer.add(outputs, count, self.decoding)
+            if self.fidelity:
+                with nullcontext() if self.scorer else self.decoding.timing(count):
+                    actual = answers(self._task, [outputs], count)
+                self.fidelity.add(answers(self._task, [expected[number]], count), actual)
+            self.done += count
+
+    def accuracy(self) -> Accuracy:
+        return joined([part.accuracy() for part in (self.scorer, self.fidelity) if part])
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [notice for part in (self.scorer, self.fidelity) if part for notice in part.notices]
+
+
+def score(recording: Recording, samples: Samples) -> None:
+    draft = recording.draft
+    subject, result = draft.subject, draft.result
+    scores, reading = Scores(subject, samples), Stopwatch()
+    draft.warn(*_doubts(subject, samples))
+    with ExitStack() as closing:
+        original = closing.enter_context(open_original(subject, samples.reference)) if scores.fidelity else None
+        instance, start = recording.start(), time.perf_counter()
+        spare = _spare_cores(recording.job.backend)
+        groups = _noting_clipping(draft, samples.groups(subject, spare or None, reading))
+        with progress.task(f"Scoring {subject.model.name}", scores.count) as update:
+            for done in _stream(groups, instance, original, scores, side_by_side=spare > 0):
+                update(done)
+        timed_s = min(TIMED_SHARE * (time.perf_counter() - start), MOST_TIMED_S)
+
+    result.accuracy = accuracy = scores.accuracy()
+    accuracy.task, accuracy.dataset = subject.task.name, anonymous(samples.path, subject.options.host)
+    assert accuracy.redrawn
+    accuracy.redrawn.samples = samples.content_hash(subject)
+    if original:
+        accuracy.reference = anonymous(str(original), subject.options.host)
+        draft.warn(*original.doubts(recording.job))
+        if "agreement" not in accuracy.metrics:
+            draft.warn(_of_no_agreement(subject))
+    draft.warn(*scores.notices)
+    result.stages = Stages(
+        preprocess_s=reading.per_sample_s,
+        inference_s=_inference_s(recording, instance, timed_s),
+        decode_s=scores.decoding.per_sample_s,
+        machine=platform.machine(),
+    )
+    instance.run(subject.inputs)  # the last answer to be checked
+    recording.witness(instance)
+
+
+def _stream(
+    groups: Iterator[list[Arrays]], instance: Instance, original: Original | None, scores: Scores, side_by_side: bool
+) -> Iterator[int]:
+    """Yields the count. With `side_by_side`, the last group is scored and the next read while the worker runs."""
+
+    def score_and_read(actual: list[Arrays], expected: list[Arrays]) -> list[Arrays] | None:
+        scores.add(actual, expected)
+        return next(groups, None)
+
+    actual: list[Arrays] = []
+    expected: list[Arrays] = []
+    batches = next(groups, None)
+    with ThreadPoolExecutor(1) as helper:
+        while batches:
+            following = helper.submit(score_and_read, actual, expected)
+            if not side_by_side:
+                following.result()
+            actual = instance.run_each(batches)
+            expected = original.answers_to(batches, actual[0]) if original else []
+            batches = following.result()
+            yield scores.done
+    scores.add(actual, expected)
+
+
+def _spare_cores(backend: Backend) -> int:
+    """Of this machine. A runtime's threads wait for each other, so work among them costs more than it saves."""
+    machine, cores = backend.machine, len(psutil.Process().cpu_affinity()) if psutil.LINUX else os.cpu_count() or 1
+    return cores if machine.link.host else max(cores - backend.threads, 0)
+
+
+def _noting_clipping(draft: Draft, groups: Iterable[list[Arrays]]) -> Iterator[list[Arrays]]:
+    name, _ = draft.subject.model.first_input
+    for number, batches in enumerate(groups):
+        if not number:
+            draft.warn(*of_clipping(draft.subject, name, batches[0][name]))
+        yield batches
+
+
+def _doubts(subject: Subject, samples: Samples) -> Iterator[Notice]:
+    dataset = samples.dataset_for(subject)
+    if subject.info.weights == "synthetic":
+        meaning = "accuracy is chance" if samples.uses_labels(subject) else "this says little of the trained model"
+        yield warning("synthetic-weights", f"The weights are synthetic, so {meaning}.")
+    if subject.options.calibration and os.path.samefile(subject.options.calibration, samples.path):
+        message = "int8 was calibrated on the very samples that are scored, which flatters it."
+        yield warning("calibrated-on-scored", message)
+    if dataset.holds_pictures:
+        yield from of_pictures(subject)
+    if dataset.is_labelled and not subject.task.has_truth_in(dataset):
+        message = f"The task {subject.task.name} has no use for the labels of {samples.path}."
+        yield warning("unused-labels", message)
+
+
+def _of_no_agreement(subject: Subject) -> Notice:
+    if subject.task.finds_boxes:
+        message = "Neither the model nor its reference found an object, so there is no agreement to measure."
+        return warning("no-agreement", message)
+    message = f"What the outputs of {subject.model.name} mean is not known, so there is no agreement to measure."
+    return warning("no-agreement", message, f"Give --task, which is one of {CHOICES} with an agreement().")
+
+
+def _inference_s(recording: Recording, instance: Instance, seconds: float) -> float | None:
+    """It is timed with nothing beside it. An emulator's time would mean nothing."""
+    if not recording.job.backend.machine.meter.is_real:
+        return None
+    return instance.time(seconds, 1).median / recording.job.subject.model.batch

@@ -1,0 +1,76 @@
+"""Runs a job, and enters in a draft what its workers did and whether their answers were right."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from armbench.machines.failures import WorkerFailure
+from armbench.machines.machine import Machine
+from armbench.measure.job import Job, prepare
+from armbench.measure.recording.answers import Answers
+from armbench.measure.recording.draft import Draft
+from armbench.results.record import Result
+from armbench.runtimes.choosing import open_backend
+from armbench.runtimes.instance import Instance
+
+
+@dataclass(eq=False)
+class Recording:
+    """A job that is ready. Start each process here, and `witness` it when its work is over."""
+
+    job: Job
+    draft: Draft
+    answers: Answers
+
+    def start(self, profile: bool = False) -> Instance:
+        """A fresh worker that has run its first inference."""
+        instance = self.job.load(profile)
+        self.draft.enter_versions(instance)
+        return instance.run_first()
+
+    def witness(self, instance: Instance) -> None:
+        """Keep its first answer and its last, which must be to the subject's own inputs. The first says what ran."""
+        is_first = not self.answers.first
+        self.answers.keep(instance.first_outputs, instance.outputs())
+        if is_first:
+            self.draft.enter_what_ran(instance, self.job.backend)
+
+    def judged(self, draft: Draft | None = None) -> Draft:
+        """A copy of its draft, or of this one, with the verdict on all that has been witnessed so far."""
+        draft = (draft or self.draft).copy()
+        if self.answers.first:
+            draft.result.check = self.answers.verdict(draft.result)
+            draft.warn(*self.answers.notices(draft.result.check))
+        return draft
+
+
+@contextmanager
+def open_recording(draft: Draft, machine: Machine | None = None) -> Iterator[Recording]:
+    """Every worker ends with the block. `machine` is one that is already open."""
+    subject = draft.subject
+    with open_backend(subject.model, subject.type, subject.options, machine) as backend:
+        draft.enter_backend(backend)
+        job = prepare(subject, backend)
+        draft.enter_job(job)
+        yield Recording(job, draft, Answers(subject, job))
+
+
+def record(draft: Draft, work: Callable[[Recording], object], machine: Machine | None = None) -> Result:
+    """Prepare, do the work and judge it. A worker's failure is entered in the result, and not raised."""
+    try:
+        with open_recording(draft, machine) as recording:
+            work(recording)
+            result = recording.judged().finished()
+            result.outputs = recording.answers.first if result.kind == "run" else None
+            return result
+    except WorkerFailure as failure:
+        draft.fail(failure.phase, failure.code, failure)
+        return draft.finished()
+
+
+def run_once(recording: Recording) -> None:
+    """The work that only shows what runs, and whether its answer is right."""
+    with recording.start() as instance:
+        recording.witness(instance)

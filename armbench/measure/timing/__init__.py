@@ -1,0 +1,1 @@
+"""Times jobs in fresh processes, alone or in turns."""

@@ -1,0 +1,97 @@
+"""The instructions of one warm inference on one thread. A count repeats, so it is taken once."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from armbench.machines.counters import counter_finding
+from armbench.machines.failures import WorkerFailure
+from armbench.measure.recording import Recording
+from armbench.measure.recording.draft import Draft
+from armbench.options import TimingOptions, flag
+from armbench.results.record import Counters
+from armbench.results.warnings import warning
+from armbench.runtimes.instance import Instance
+from armbench.runtimes.runtime import CPU_TARGETS, Backend
+from armbench.support import progress
+from armbench.support.errors import UnsupportedError
+from armbench.worker import counters
+
+SHARE_OF_A_RUN, ALWAYS_AFFORDABLE_S = 0.05, 0.1  # what counting may add to a timed run
+LITTLE_CORE_SLOWDOWN = 4
+_NEED_A_CLOCK = ("sustain", "period", "cooldown", "workload")
+
+
+def count(recording: Recording) -> None:
+    """The work that gives a count and no times."""
+    _check_can_count(recording.job.backend)
+    _check_timing_options(recording.draft)
+    recording.draft.result.procedure = "warm"
+    with progress.task(f"Counting {recording.job.subject.model.name}"), recording.start() as instance:
+        count_instance(recording, instance)
+
+
+def count_instance(recording: Recording, instance: Instance) -> Counters:
+    """The instance is left on one thread."""
+    backend = recording.job.backend
+    if backend.threads > 1:  # the threads that were asked for give the first answer and the facts
+        recording.witness(instance)
+        instance.reload_on_one_thread()
+    recording.draft.result.counters = counted = _counters_of(instance, backend)
+    if not counted:
+        raise UnsupportedError("the CPU's counters gave no whole count", "Stop whatever else uses them, such as perf")
+    recording.witness(instance)
+    return counted
+
+
+def _check_can_count(backend: Backend) -> None:
+    if backend.target not in CPU_TARGETS:
+        raise UnsupportedError(f"instructions are the CPU's, and say nothing of --target {backend.target}")
+    finding = counter_finding(backend.machine)
+    if finding.status != "ok":
+        where = backend.machine.host or "this machine"
+        raise UnsupportedError(f"cannot count instructions on {where}: {finding.detail}", finding.remedy)
+
+
+def count_after_timing(instance: Instance, backend: Backend, latency_s: float, spent_s: float) -> Counters | None:
+    """In a process whose timing is over, if the CPU can count and it adds little to a run that has taken `spent_s`."""
+    inferences = 2 + LITTLE_CORE_SLOWDOWN * (len(_one_core_of_each_kind(backend)) - 1)
+    cost_s = instance.setup_s + inferences * backend.threads * latency_s
+    if backend.target not in CPU_TARGETS or cost_s > max(SHARE_OF_A_RUN * spent_s, ALWAYS_AFFORDABLE_S):
+        return None
+    with suppress(WorkerFailure, UnsupportedError):  # the timing stands without a count
+        if instance.worker.call("count", counters.barred, backend.cpus[0]) is None:
+            instance.reload_on_one_thread()
+            return _counters_of(instance, backend)
+    return None
+
+
+def _counters_of(instance: Instance, backend: Backend) -> Counters | None:
+    """Of an instance that is on one thread, and has run."""
+    kinds = _one_core_of_each_kind(backend)
+    own = next(iter(kinds))
+    if backend.machine.meter.counts:
+        return Counters(instructions=instance.count_on_emulator(), source="emulator", core=own)
+    by_core = {name: counts for name, cpu in kinds.items() if (counts := instance.count_on_core(cpu))}
+    if own not in by_core:
+        return None
+    return Counters(**by_core[own], source="pmu", core=own, by_core=by_core if len(kinds) > 1 else {})
+
+
+def _one_core_of_each_kind(backend: Backend) -> dict[str, int]:
+    """By the kinds' names, with the fastest that the run is on first."""
+    machine, found = backend.machine, dict[str, int]()
+    for usable in (backend.cpus, machine.allowed_cpus):
+        for kind in machine.system.cores:
+            if cpus := set(kind.cpus) & set(usable):
+                found.setdefault(kind.name, min(cpus))
+    return found or {"unknown": backend.cpus[0]}
+
+
+def _check_timing_options(draft: Draft) -> None:
+    given = [option.name for option in draft.subject.options.changed() if hasattr(TimingOptions, option.name)]
+    if unfit := [name for name in given if name in _NEED_A_CLOCK]:
+        raise UnsupportedError(f"{flag(unfit[0])} is about time, and here instructions are counted instead")
+    if given:
+        message = f"One warm inference was counted and nothing was timed, so {', '.join(map(flag, given))} did nothing."
+        draft.warn(warning("not-timed", message))

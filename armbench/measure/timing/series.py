@@ -1,0 +1,173 @@
+"""The processes of one job, from their raw blocks to the figures in its result."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+import numpy as np
+
+from armbench.machines.failures import WorkerFailure
+from armbench.measure.recording import Recording
+from armbench.measure.recording.draft import Draft
+from armbench.measure.timing.watch import Watch
+from armbench.ranking import statistics
+from armbench.results.record import Interval, Latency, Notice, Process, Result, Timing
+from armbench.results.warnings import warning
+from armbench.runtimes.instance import Instance
+from armbench.support.errors import UnsupportedError
+from armbench.worker.messages import Block, Turn
+
+STORED_SAMPLES = 200  # of each process
+WIDE_INTERVAL = 0.05
+_OF_NOISE = ("drift", "wide-interval")
+
+
+@dataclass
+class LiveProcess:
+    """`typical_s` is its latency as it warmed up."""
+
+    instance: Instance
+    typical_s: float
+    blocks: list[Block] = field(default_factory=list)
+
+
+class Series:
+    """`spent_s` is its share of the time so far, and `failure` is what ended it, if anything has.
+
+    It goes on from the processes of an `earlier` result. `when_timed` is given each process before that ends.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        earlier: Result | None = None,
+        when_timed: Callable[[Series, Instance], None] | None = None,
+    ) -> None:
+        self.recording, self.machine, self._when_timed = recording, recording.job.backend.machine, when_timed
+        self.options, self.workload = recording.job.subject.options, recording.job.subject.workload
+        self.processes = list(earlier.processes) if earlier else []
+        self.spent_s = 0.0
+        self.failure: WorkerFailure | UnsupportedError | None = None
+        self._blocks: list[Block] = []
+        self._samples = [np.array(process.samples_s) for process in self.processes]
+        recording.draft.warn(*(one for one in earlier.warnings if one.code not in _OF_NOISE) if earlier else ())
+        self.watch = Watch(recording)
+
+    def figures(self, name: str) -> list[float]:
+        """A measurement, from each process."""
+        return [figure for process in self.processes if (figure := process.figure(name)) is not None]
+
+    def start(self, settle: bool = False) -> LiveProcess:
+        """A fresh process, warmed up."""
+        options, instance = self.options, self.recording.start()
+        if options.once or options.warmup == 0:
+            return LiveProcess(instance, instance.first_s)
+        seconds = 0 if options.warmup else min(max(5 * instance.first_s, 0.02), 1)
+        warm_up = instance.time(seconds, options.warmup or 1, "warm-up", turn=Turn(settle=settle))
+        return LiveProcess(instance, warm_up.median)
+
+    def finish(self, live: LiveProcess, spent_s: float = 0) -> Process:
+        """End a process, and keep its figures and its answers."""
+        with live.instance as instance:
+            process = self._figures_of(live)
+            self.recording.witness(instance)
+            self.processes.append(process)
+            self._blocks += live.blocks
+            self._samples += [block.samples for block in live.blocks]
+            self.spent_s += spent_s
+            if self._when_timed:
+                self._when_timed(self, instance)
+        return process
+
+    def fail(self, error: WorkerFailure | UnsupportedError, live: LiveProcess | None) -> None:
+        """What the process had timed is kept, since that and the board's state may show why."""
+        self.failure = error
+        self._blocks += live.blocks if live else []
+        with contextlib.suppress(WorkerFailure):  # the board itself may be gone
+            self.watch.read()
+        self.machine.close()  # a worker that has hung may still be using a core
+
+    def enter_in(self, draft: Draft) -> None:
+        """All that has been timed. Raises what ended the series, after entering the board's state until then."""
+        if self.failure:
+            self.watch.enter_in(draft, self._blocks)
+            raise self.failure
+        self.watch.read()
+        self.watch.enter_in(draft, self._blocks)
+        self._enter_timings(draft.result)
+        for name, quantity in self.workload.quantities.items():
+            if figures := self.figures(name):
+                draft.result.measurements[name] = quantity.measured(*_median_of(figures))
+        if self._blocks:
+            self.workload.conclude(draft.result, self._blocks)
+        draft.warn(*self._noise())
+
+    def _figures_of(self, live: LiveProcess) -> Process:
+        instance, blocks = live.instance, live.blocks
+        memory, count = instance.memory(), sum(block.count for block in blocks)
+        samples = np.concatenate([block.samples for block in blocks] or [np.array([instance.first_s])])
+        middle, p90, p99 = map(float, np.percentile(samples, [50, 90, 99]))
+        own = {name: median(block.figures[name] for block in blocks) for name in self.own_figures}
+        return Process(
+            import_s=instance.import_s,
+            setup_s=instance.setup_s,
+            first_s=instance.first_s,
+            median_s=middle,
+            cpu_s=sum(block.cpu_s for block in blocks) / count if blocks else None,
+            count=count or 1,
+            samples_s=samples[:: math.ceil(len(samples) / STORED_SAMPLES)].round(9).tolist(),
+            loaded_rss_bytes=instance.loaded_rss_bytes,
+            peak_rss_bytes=memory.peak_rss_bytes,
+            major_faults=memory.major_faults,
+            figures={"p90_s": p90, "p99_s": p99, **own} if blocks else {},
+        )
+
+    @property
+    def own_figures(self) -> list[str]:
+        """The names of the measurements that each block of its workload returns."""
+        return [name for name, quantity in self.workload.quantities.items() if quantity.per_process]
+
+    def _enter_timings(self, result: Result) -> None:
+        result.processes = processes = alike = list(self.processes)
+        if result.config.kernel_cache_warm is False and len(processes) > 1:  # only the first had to compile
+            result.cold_setup_s, alike = processes[0].setup_s, processes[1:]
+        result.setup_s = _timing([process.setup_s or 0 for process in alike])
+        result.first_s = _timing([process.first_s or 0 for process in alike])
+        middle, interval = _median_of([process.median_s or 0 for process in processes])
+        result.test_s = latency = Latency(median=middle, ci95=interval)
+        latency.count = sum(process.count or 0 for process in processes)
+        result.peak_rss_bytes = max(process.peak_rss_bytes or 0 for process in processes)
+        if self._blocks:
+            latency.p90, latency.p99 = map(float, np.percentile(np.concatenate(self._samples), [90, 99]))
+            latency.min = min(block.fastest for block in self._blocks)
+            latency.cpu = median(process.cpu_s or 0 for process in processes)
+
+    def _noise(self) -> Iterator[Notice]:
+        medians = [process.median_s or 0 for process in self.processes]
+        in_order = [block.median for block in self._blocks] if self.workload.is_one_process else medians
+        if change := statistics.drift(in_order):
+            how = f"{'rose' if change > 0 else 'fell'} {abs(change):.0%}"
+            yield warning("drift", f"Latency {how} during the run; no interval covers that.")
+        main = self.workload.main
+        width = statistics.half_width(self.figures(main) if main in self.own_figures else medians)
+        if len(medians) > 1 and width > max(WIDE_INTERVAL, self.options.interval):
+            known = f"known only to about {width:.0%}" if width < 1 else "not known even to a factor of two"
+            message = f"From {len(medians)} processes, the median is {known}."
+            yield warning("wide-interval", message, f"{self._more_processes()}, or quieten the machine.")
+
+    def _more_processes(self) -> str:
+        if self.options.processes:
+            return f"Allow more with --processes {max(3 * self.options.processes, 10)}"
+        return f"Allow more processes with --budget {math.ceil(3 * max(self.spent_s, self.options.budget or 0))}s"
+
+
+def _median_of(values: Sequence[float]) -> tuple[float, Interval | None]:
+    return median(values), statistics.median_interval(values)
+
+
+def _timing(values: Sequence[float]) -> Timing:
+    return Timing(median=median(values), ci95=statistics.median_interval(values))

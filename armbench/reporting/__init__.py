@@ -1,0 +1,1 @@
+"""Reduces results to findings and tables, which the views then only draw."""

@@ -1,0 +1,210 @@
+"""A sweep: the answer in words, and then the table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+
+from rich.text import Text
+
+from armbench.ranking.ratios import Ratio, Standing
+from armbench.reporting import marking
+from armbench.reporting.finding import Rival, bounds, costs, finding_of
+from armbench.reporting.losses import loss_in_words
+from armbench.reporting.rows import NOT_A_TIME
+from armbench.reporting.run_lines import labelled, search_choices, threads
+from armbench.reporting.table import Block, Cell, Note, Table, Whole
+from armbench.results.marks import doubts, marks
+from armbench.results.quantities import INSTRUCTIONS, LATENCY, STANDARD, Quantity, quantity_in
+from armbench.results.record import Notice, Result
+from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
+from armbench.results.warnings import mark_of
+from armbench.support.units import duration, factor, size
+from armbench.tasks.registry import headline_metrics, metric_named
+
+_ANSWERS = {True: "right", False: "WRONG", None: "unchecked"}
+_OF_QUALITY = "doubtful-quality"
+
+Column = Callable[[Entry, Result], object]
+
+
+def blocks(report: SweepReport) -> Iterator[Block]:
+    return _Sweep(report).blocks()
+
+
+class _Sweep:
+    """`measured` has the entries that have results, the best first."""
+
+    def __init__(self, report: SweepReport) -> None:
+        self.report, entries = report, report.entries
+        self.labels = labelled([entry.command for entry in entries])
+        self.label = dict(zip((entry.command for entry in entries), self.labels.own, strict=True))
+        in_order = sorted(entries, key=lambda entry: entry.place or math.inf)
+        self.measured = [(entry, entry.result) for entry in in_order if entry.result]
+        self.results = [result for _, result in self.measured]
+        self.winner = next((entry for entry in entries if report.best and entry.command == report.best.command), None)
+        self.quantity = self._quantity(report.raced)
+        self.has_counts = any(result.system.meter.counts for result in self.results)
+        self.has_trade_off = any(entry.front and entry is not self.winner for entry in entries)
+        self.in_every_row = marking.in_all([_of_its_runs(entry, marks) for entry, _ in self.measured])
+
+    def blocks(self) -> Iterator[Block]:
+        report = self.report
+        of_quality = marking.distinct(notice for entry in report.entries for notice in _doubts_of_quality(entry))
+        notices = [*report.warnings, *(notice for notice in of_quality if notice not in report.warnings)]
+        yield from self._answer(report.best, self.winner) if report.best and self.winner else self.labels.heading
+        yield from (self._table(), "")
+        yield from map(Note, self._footnotes(notices))
+        yield from search_choices((self.label[entry.command], result) for entry, result in self.measured)
+        yield from self._not_measured()
+        if report.error:
+            yield from ("", Text(f"{report.error[0].upper()}{report.error[1:].rstrip('.')}.", "bold red"))
+        yield from marking.warnings(notices)
+
+    def _quantity(self, name: str) -> Quantity:
+        return quantity_in(self.results, name) or metric_named(name)
+
+    def _answer(self, best: Choice, winner: Entry) -> Iterator[Block]:
+        command = Whole("Best: ")
+        command.append(best.command, "bold")
+        place = f"Bundle: {best.bundle}" if best.bundle else f"File (-o DIR makes a bundle of it): {best.artifact}"
+        yield command
+        yield from self._sentences(best, winner)
+        yield Whole(place)
+        yield from (*best.notes, "")
+
+    def _sentences(self, best: Choice, winner: Entry) -> Iterator[str]:
+        yield from self._of_the_winner(winner)
+        if weakened := _of_its_runs(winner, doubts):
+            yield f"That result is marked {', '.join(weakened)}."
+        for sentence in finding_of(winner, "", self._rivals(winner), self.quantity).speed:
+            yield "".join(part if isinstance(part, str) else f"'{self.label[part.command]}'" for part in sentence)
+        if best.default:
+            yield self._of_default(best.default)
+        for name, loss in list(best.loss.items())[:1]:
+            metric = metric_named(name)
+            yield f"Against f32's {metric.label}, the best has {loss_in_words(loss, metric)}."
+
+    def _of_the_winner(self, winner: Entry) -> Iterator[str]:
+        result, by = winner.alone or winner.result, self.report.by
+        assert result and result.test_s
+        if by != LATENCY:
+            yield f"It has the best {self._quantity(by).label}, {self._shown(by, winner)}."
+        in_race = winner.value if self.report.raced == LATENCY and not winner.alone else None
+        seconds = winner.hot_s or in_race or result.test_s.median
+        how = "when hot" if winner.hot_s else "alone" if winner.alone else "in the race"
+        yield f"It takes {duration(seconds)} {how}, and needs {size(result.peak_rss_bytes)}."
+
+    def _rivals(self, winner: Entry) -> list[Rival]:
+        """Those that only the race told from it. After --sustain, those are the others that ran hot."""
+        by, rivals = self.report.by, list[Rival]()
+        for entry, _ in self.measured:
+            is_level = by == self.report.raced or self._shown(by, entry) == self._shown(by, winner)
+            ratio = Ratio(entry.ratio, entry.ci95, entry.doubt)
+            if entry.hot_s and winner.hot_s:
+                ratio = Ratio(entry.hot_s / _batch(entry) / (winner.hot_s / _batch(winner)))
+            standing: Standing | None = "tied" if entry.tied else "behind" if entry.ci95 or entry.hot_s else None
+            is_rival = entry is not winner and entry.place and not entry.out and is_level
+            if is_rival and (standing or entry.doubt == "disturbed") and bool(entry.hot_s) == bool(winner.hot_s):
+                rivals.append((entry, ratio, standing))
+        return rivals
+
+    def _of_default(self, report: ComparisonReport) -> str:
+        (comparison,), (_, default) = report.comparisons, report.results
+        config = default.config
+        where = threads(config.threads) if config.threads else config.device
+        what = f"The plain default, {config.runtime} in {default.model.type} on {where},"
+        if not comparison.ci95:
+            why = "too disturbed" if comparison.doubt == "disturbed" else "timed too seldom"
+            return f"{what} was {why} to compare."
+        cost = costs(Ratio(comparison.ratio, comparison.ci95), self.quantity)
+        return f"{what} {cost}, and needs {size(default.peak_rss_bytes)}."
+
+    def _shown(self, name: str, entry: Entry) -> str:
+        """The figure that it raced on has drift taken out."""
+        assert entry.result
+        known = {key: measurement.value for key, measurement in entry.result.measurements.items()}
+        known |= entry.accuracy.metrics if entry.accuracy else {}
+        known |= {} if entry.value is None else {self.report.raced: entry.value}
+        return self._quantity(name).shown(known[name]) if name in known else ""
+
+    def _table(self) -> Table:
+        def figure(name: str) -> dict[str, Column]:
+            return {self._quantity(name).label: lambda entry, _: self._shown(name, entry)}
+
+        columns: dict[str, Column] = {}
+        if self.has_counts:
+            columns = figure(INSTRUCTIONS) | {"arithmetic": lambda _, result: result.config.precision}
+            columns["answer"] = lambda _, result: result.check and _ANSWERS[result.check.passed]
+        columns |= figure(self.report.raced)
+        columns["ratio"] = lambda entry, _: entry.ratio and factor(entry.ratio)
+        columns["95% interval"] = lambda entry, _: _interval(entry)
+        columns["hot"] = lambda entry, _: entry.hot_s and duration(entry.hot_s)
+        own = [name for result in self.results for name in result.measurements if name not in STANDARD]
+        scored = headline_metrics(entry.accuracy.metrics for entry, _ in self.measured if entry.accuracy)
+        for name in (self.report.by, *own, LATENCY, "peak_rss_bytes", *scored):
+            columns |= figure(name)
+        cells = {title: [str(cell(*pair) or "") for pair in self.measured] for title, cell in columns.items()}
+        filled = {title: column for title, column in cells.items() if any(column)}
+        rows: list[list[Cell]] = [
+            [self.label[entry.command], *(column[place] for column in filled.values()), self._remarks(entry)]
+            for place, (entry, _) in enumerate(self.measured)
+        ]
+        return Table(["configuration", *filled, ""], rows, remarks=True)
+
+    def _remarks(self, entry: Entry) -> Text:
+        standing = {"best": entry is self.winner, "tied": entry.tied, "front": entry.front and self.has_trade_off}
+        parts = [Text(word, "bold green" if word == "best" else "green") for word, holds in standing.items() if holds]
+        parts += marking.styled(mark for mark in _of_its_runs(entry, marks) if mark not in self.in_every_row)
+        return Text(", ").join([*parts, *([Text(entry.reason, "dim")] if entry.reason else [])])
+
+    def _footnotes(self, notices: list[Notice]) -> Iterator[str]:
+        entries, label = self.report.entries, self.quantity.label
+        yield from self.labels.notes
+        if self.in_every_row:
+            yield f"Every row is marked {', '.join(self.in_every_row)}."
+        if any(entry.ci95 for entry in entries):
+            yield f"The rows took turns, so each {label} and ratio is a median with the machine's drift taken out."
+        if any(entry.doubt == "no-interval" for entry in entries):
+            yield "A row that had only one process has no interval."
+        if len({result.model.batch for result in self.results}) > 1 and self.quantity.per_batch:
+            yield f"The {label} is for a whole batch, and the ratio is for each sample."
+        if self.has_trade_off:
+            yield "front: no other row is both faster and better."
+        if any(not entry.accuracy for entry, _ in self.measured) and any(entry.front for entry in entries):
+            yield "Quality was scored only where it could change the choice."
+        if self.has_counts:
+            yield NOT_A_TIME
+        if not all(result.system.meter.is_real for result in self.results):
+            yield "Nothing that was emulated can be named the best."
+        if resumed := sum(entry.resumed for entry in entries):
+            yield f"{resumed} result(s) came from an earlier start of this sweep; --fresh measures again."
+        yield from marking.legend({mark for entry, _ in self.measured for mark in _of_its_runs(entry, marks)}, notices)
+
+    def _not_measured(self) -> Iterator[Block]:
+        """Each reason, with the rows that it ruled out, one a line."""
+        by_reason: dict[str, list[str]] = {}
+        for entry in self.report.entries:
+            if not entry.result:
+                by_reason.setdefault(entry.reason or "", []).append(self.label[entry.command])
+        if by_reason:
+            rows = [("\n".join(names), reason) for reason, names in by_reason.items()]
+            yield from ("", Table(("not measured", "because"), rows, words=(0, 1)))
+
+
+def _interval(entry: Entry) -> str:
+    return bounds(entry.ci95) if entry.ci95 else "too disturbed" if entry.doubt == "disturbed" else ""
+
+
+def _batch(entry: Entry) -> int:
+    return (entry.result and entry.result.model.batch) or 1
+
+
+def _of_its_runs(entry: Entry, marks_of: Callable[[Result], list[str]]) -> list[str]:
+    """The marks of its turns in the race, of its run alone, and of its quality."""
+    of_runs = [mark for result in (entry.result, entry.alone) if result for mark in marks_of(result)]
+    return list(dict.fromkeys([*of_runs, *([_OF_QUALITY] if _doubts_of_quality(entry) else [])]))
+
+
+def _doubts_of_quality(entry: Entry) -> list[Notice]:
+    return [notice for notice in entry.scoring_warnings if mark_of(notice.code) == _OF_QUALITY]

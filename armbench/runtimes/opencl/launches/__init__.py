@@ -1,0 +1,1 @@
+"""The kernel launches that compute each kind of layer."""

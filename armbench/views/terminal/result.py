@@ -1,0 +1,191 @@
+"""One result on a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from armbench.reporting import marking
+from armbench.reporting.rows import NOT_A_TIME
+from armbench.reporting.run_lines import threads
+from armbench.reporting.table import Block, Cell, Table, Whole, facts
+from armbench.results.marks import doubts
+from armbench.results.quantities import MISSED, own_measurements
+from armbench.results.record import (
+    Check,
+    Counters,
+    Interval,
+    Moment,
+    Prediction,
+    Result,
+    Sensors,
+    Timing,
+)
+from armbench.support.units import duration, size, told_apart
+from armbench.views.terminal import profile, quality
+from armbench.views.terminal.layout import put
+
+_SOURCES = {None: "weights from file", "original": "the file as it is", "converted": "converted by armbench"}
+TIMELINE_ROWS = 12
+ACL_NAMES = "Arm Compute Library's examples and CK call these two times setup and test."
+
+
+def interval(bounds: Interval | None) -> str:
+    return f"{duration(bounds[0])} to {duration(bounds[1])}" if bounds else ""
+
+
+def show(result: Result, all_layers: bool = False) -> None:
+    put(facts(_heading(result)), *_figures(result, all_layers), *_findings(result), *marking.warnings(result.warnings))
+
+
+def _figures(result: Result, all_layers: bool) -> Iterator[Block]:
+    if result.test_s:
+        yield from ("", _timings(result))
+        if result.procedure == "once":
+            yield Text(ACL_NAMES, "dim")
+    elif counters := result.counters:
+        count = (f"{counters.instructions:,} instructions", "bold")
+        yield from ("", Text.assemble(count, f" in one warm inference on one thread of a {counters.core}"))
+        yield Text(NOT_A_TIME, "dim")
+    if result.profile:
+        yield from profile.blocks(result.profile, result.model.type, all_layers)
+    if len(result.processes) == 1 and len(result.timeline) > 1:
+        yield from ("", _timeline(result.timeline))
+
+
+def _findings(result: Result) -> Iterator[Block]:
+    if known := [(key, value) for key, value in _facts(result) if value]:
+        yield from ("", facts(known))
+    if result.predictions and result.predictions[0].box:
+        yield from ("", _boxes(result.predictions))
+    elif result.predictions:
+        yield ""
+        for p in result.predictions:
+            yield Whole(f"{p.score:.4f} - [id = {p.id}]" + (f", {p.label}" if p.label else ""))
+    elif result.predictions is not None:
+        yield from ("", "No object was found.")
+
+
+def _joined(*parts: object) -> str:
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _heading(result: Result) -> Iterator[tuple[str, Cell]]:
+    model, config, system = result.model, result.config, result.system
+    weights = Text("synthetic weights", "yellow") if model.weights == "synthetic" else _SOURCES[model.artifact]
+    yield "model", Text.assemble((model.name, "bold"), f", {model.type}, batch {model.batch}, ", weights)
+    if (accuracy := result.accuracy) and accuracy.task:
+        yield "task", f"{accuracy.task}, on {accuracy.dataset}"
+    if config.target:
+        share = f"{config.delegated_share:.0%} delegated" if 0 < (config.delegated_share or 0) < 1 else ""
+        is_plain = model.type == config.precision == "f32"
+        arithmetic = f"{config.precision} arithmetic" if config.precision and not is_plain else ""
+        cores_used = config.threads and threads(config.threads)
+        name = f"{config.runtime} {config.runtime_version or ''}".strip()
+        yield "runtime", _joined(name, config.kernels and f"{config.kernels} kernels", share, arithmetic, cores_used)
+        fallback = (f" (fallback from {config.target_requested})", "yellow") if config.fallback else ""
+        cores = next((kind.name for kind in system.cores if set(kind.cpus) & set(config.cpus or [])), None)
+        where = f"{config.device} ({config.device_type})" if config.device else cores
+        hardware = _joined(where, system.arch, system.board, system.host and f"host {system.host}")
+        emulated = "" if system.meter.is_real else (", emulated", "yellow")
+        yield "target", Text.assemble(config.target, fallback, f" on {hardware}", emulated)
+    if marked := doubts(result):
+        yield "marks", marking.listed(marked)
+
+
+def _timings(result: Result) -> Table:
+    def cells(timing: Timing | None) -> list[str]:
+        return [duration(timing.median), interval(timing.ci95)] if timing else []
+
+    test = result.test_s
+    assert test
+    if result.procedure == "once":
+        return Table(("", "one run"), [("setup", *cells(result.setup_s)[:1]), ("latency (cold)", *cells(test)[:1])])
+    median, bounds = cells(test)
+    tails = map(duration, (test.min, test.p90, test.p99))
+    rows: list[Sequence[Cell]] = [("setup", *cells(result.setup_s)), ("first", *cells(result.first_s))]
+    if result.cold_setup_s:
+        rows.insert(0, ("setup, compiling", duration(result.cold_setup_s)))
+    rows.insert(0, (Text("latency", "bold"), Text(median, "bold"), bounds, *tails))
+    for name, quantity, own in own_measurements(result.measurements):
+        ends = " to ".join(map(quantity.shown, own.ci95 or ()))
+        rows += [] if name == MISSED else [(quantity.label, quantity.shown(own.value), ends)]  # that has a line below
+    return Table(("", "median", "95% interval", "min", "p90", "p99"), rows)
+
+
+def _boxes(predictions: list[Prediction]) -> Table:
+    rows = [(f"{p.score:.3f}", str(p.id), p.label or "", *(f"{x:.0f}" for x in p.box or ())) for p in predictions]
+    return Table(("score", "class", "", "left", "top", "right", "bottom"), rows, words=(2,))
+
+
+def _timeline(moments: list[Moment]) -> Table:
+    slowest = max(moment.latency_s for moment in moments)
+    rows = [
+        (
+            f"{m.time_s:.1f} s",
+            duration(m.latency_s),
+            "" if m.celsius is None else f"{m.celsius:.0f} C",
+            f"{m.clock_hz / 1e6:.0f} MHz" if m.clock_hz else "",
+            Text("━" * round(30 * m.latency_s / slowest), "cyan"),
+        )
+        for m in moments[:: -(-len(moments) // TIMELINE_ROWS)]
+    ]
+    return Table(("after", "latency", "CPU", "clock", ""), rows, words=(4,))
+
+
+def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
+    if mlperf := result.mlperf:
+        verdict = {True: ("VALID", "green"), False: ("INVALID", "bold red"), None: ("accuracy mode", "")}[mlperf.valid]
+        settings = "official settings" if mlperf.official_settings else ("not official", "yellow")
+        yield "mlperf", Text(f"{mlperf.scenario}, {mlperf.metric} (unverified)", "bold")
+        yield "loadgen", Text.assemble(f"{mlperf.loadgen}, ", verdict, ", ", settings)
+    yield from quality.facts(result)
+    if result.check:
+        yield "check", _check(result.check, "weak-check" in doubts(result))
+    if result.profile:
+        yield "method", result.profile.method
+    if test := result.test_s:
+        processes = f"{len(result.processes)} process{'es' * (len(result.processes) > 1)}"
+        busy = test.cpu and f"{duration(test.cpu)} of CPU time each"
+        runs = f"{test.count:,} runs in {processes}" if test.count and result.procedure == "warm" else ""
+        yield "cost", _joined(runs, busy, f"peak memory {size(result.peak_rss_bytes)}")
+    if result.counters and result.counters.source == "pmu":
+        yield "counters", _counts(result.counters)
+    if pacing := result.pacing:
+        missed = Text(f"{pacing.missed} of {pacing.count} deadlines missed", "red" if pacing.missed else "green")
+        yield "paced", Text.assemble(f"every {duration(pacing.period_s)}: ", missed)
+    if result.sensors:
+        yield "board", _sensors(result.sensors)
+    if result.error:
+        yield "status", Text.assemble(("FAILED ", "bold red"), result.error)
+
+
+def _counts(counters: Counters) -> str:
+    own = {"instructions": counters.instructions, "cycles": counters.cycles or 0}
+    lines = [
+        f"{_joined(*(f'{count:,} {name}' for name, count in counts.items() if count))} on one thread of {core}"
+        for core, counts in (counters.by_core or {str(counters.core): own}).items()
+    ]
+    return "\n".join(lines)
+
+
+def _check(check: Check, is_weak: bool) -> Text:
+    if check.passed is None:
+        return Text.assemble(("not checked", "yellow"), f": {check.detail}")
+    error, tolerance = told_apart(check.max_error, check.tolerance or 0)
+    given = (" (set by --tolerance)", "yellow") if check.by_hand else ""
+    passed = ("passed, but weakly", "yellow") if is_weak else ("passed", "green")
+    verdict = passed if check.passed else ("WRONG", "bold red")
+    return Text.assemble(verdict, f": error {error} against {check.reference}, tolerance {tolerance}", given)
+
+
+def _sensors(sensors: Sensors) -> str:
+    clocks = dict.fromkeys(f"{hz / 1e6:.0f}" for hz in (sensors.min_clock_hz, sensors.max_clock_hz) if hz)
+    joules = sensors.joules_per_inference
+    return _joined(
+        sensors.start_celsius and f"{sensors.start_celsius:.0f} C at the start",
+        sensors.max_celsius and f"{sensors.max_celsius:.0f} C at most",
+        clocks and f"{' to '.join(clocks)} MHz",
+        joules and f"{sensors.watts:.2f} W, {1000 * joules:.3g} mJ an inference ({', '.join(sensors.rails)})",
+    )

@@ -1,0 +1,49 @@
+"""The seam of a workload. docs/architecture.md walks through it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+
+from armbench.options import Options
+from armbench.results.quantities import LATENCY, TIMED, Quantity
+from armbench.results.record import Result
+from armbench.worker.messages import Block, Loop
+
+MIN_RUNS = 3
+POWER_BLOCK_S = 2.0  # power is read about once a second, and only readings inside a block count
+
+TimeBlock = Callable[[float, int], Block]  # for at least so many seconds and so many inferences
+
+
+class Workload:
+    """Left as it is, it runs inferences back to back. A subclass sets its name, and whatever else differs."""
+
+    name = "back-to-back"
+    loop = Loop()
+    """What the worker runs: see armbench.worker.loop."""
+    quantities: Mapping[str, Quantity] = MappingProxyType({})
+    """Its own measurements. The loop returns those that are `per_process`, and `conclude` adds any other."""
+    main = LATENCY
+    """The measurement that ranks it, unless --by names another."""
+    is_one_process = False
+    """Whether it keeps one process running, in place of taking many."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+
+    @property
+    def measurements(self) -> dict[str, Quantity]:
+        """All that a run of it gives."""
+        return {**TIMED, **self.quantities}
+
+    def fill(self, time: TimeBlock, typical_s: float, measures_power: bool) -> None:
+        """Time a process that runs alone, whose inferences took `typical_s` as it warmed up."""
+        if self.options.runs:
+            time(0, self.options.runs)
+        else:
+            shortest_s = POWER_BLOCK_S if measures_power else 0.05
+            time(min(max(25 * typical_s, shortest_s), 2), MIN_RUNS)
+
+    def conclude(self, result: Result, blocks: Sequence[Block]) -> None:
+        """Enter in the result what only the whole run shows."""

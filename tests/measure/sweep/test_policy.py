@@ -1,0 +1,166 @@
+"""The policy by itself. Row N takes the Nth of the given times, in milliseconds."""
+
+import itertools
+from dataclasses import replace
+
+import pytest
+from simulated_sweeps import Sweep, rows_of_threads, sound
+
+from armbench.measure.sweep.combinations import Combination
+from armbench.measure.sweep.policy import Prepare, Race, RunAlone, Score, next_step
+from armbench.measure.sweep.position import Position
+from armbench.measure.sweep.row import Reason, State
+from armbench.measure.sweep.terms import Terms
+from armbench.options import Options
+from armbench.ranking.limits import parse_limits
+from armbench.results.quantities import TIMED
+from armbench.results.record import Check
+from armbench.tasks.registry import metric_named
+
+OTHERS_MS = 50  # of the plain default, and of any row that the sweep adds
+
+
+def of_row(values, scale=0.001, others=OTHERS_MS):
+    return lambda row: scale * (values[row.number] if row.number < len(values) else others)
+
+
+def sweep(milliseconds, options=None, alone=None, top1=None, traits=lambda row: {}, least=None, most=None, **terms):
+    terms = Terms(0.02, parse_limits(TIMED, least, most), has_samples=bool(top1), **terms)
+    rows, seconds = rows_of_threads(len(milliseconds), **options or {}), of_row(milliseconds)
+    figures = of_row(alone or milliseconds), top1 and of_row(top1, 1, others=1)
+    return Sweep(rows, lambda group: list(map(seconds, group)), terms, *figures, traits)
+
+
+def best(swept):
+    return swept.position.winner and swept.position.winner.number
+
+
+def test_the_hopeless_cost_one_process_and_the_runner_up_gets_five():
+    swept = sweep([9, 1, 1.4, 1.2])
+    assert (best(swept), swept.sets) == (1, [1, 6, 2, 5])  # the plain default joins after the first set
+    assert [entry.ratio for entry in swept.report.entries] == pytest.approx([9, 1, 1.4, 1.2], rel=0.05)
+    assert [entry.place for entry in swept.report.entries] == [4, 1, 3, 2]
+    assert not any(entry.tied for entry in swept.report.entries)
+
+
+def test_a_row_that_had_one_process_has_no_interval():
+    entries = sweep([9, 1, 1.2]).report.entries
+    assert [(entry.ci95 is None, entry.doubt) for entry in entries] == [
+        (True, "no-interval"),
+        (True, None),
+        (False, None),
+    ]
+
+
+def test_the_same_rows_always_give_the_same_step():
+    swept = sweep([1, 1.2])
+    rows = [replace(swept.rows[0], sets=3), *swept.rows[1:]]
+    assert next_step(rows, swept.terms, 0) == next_step(rows, swept.terms, 0) == Race([[rows[0]]])
+    assert next_step(swept.rows, swept.terms, 0) is None
+
+
+def test_equal_rows_are_tied():
+    assert sorted(entry.tied for entry in sweep([1, 1, 3]).report.entries) == [False, False, True]
+
+
+@pytest.mark.parametrize("options", [{"once": True}, {"processes": 1}])
+def test_one_sample_gives_no_interval_and_no_winner(options):
+    swept = sweep([5.29, 1], options)
+    assert (best(swept), swept.report.status) == (None, "ok")
+    assert {(entry.ratio, entry.ci95, entry.tied) for entry in swept.report.entries} == {(None, None, False)}
+    assert [warning.code for warning in swept.report.warnings] == ["one-process"]
+    assert best(sweep([5.29], options)) == 0  # with no rival, there is nothing to compare
+
+
+def test_a_row_that_is_too_disturbed_is_not_called_tied():
+    wild = itertools.cycle([0.0004, 0.03, 0.002, 0.009])
+    swept = Sweep(
+        rows_of_threads(2, processes=3), lambda group: [next(wild) if row.number == 1 else 0.001 for row in group]
+    )
+    _, entry = swept.report.entries
+    assert (entry.doubt, entry.ratio, entry.ci95, entry.tied) == ("disturbed", None, None, False)
+    assert "too disturbed to compare" in swept.report.warnings[0].message
+
+
+def test_latencies_agree_with_ratios_when_the_machine_slows_after_a_row_has_dropped_out():
+    slowdown = itertools.chain([1, 1], itertools.repeat(9))  # the second row drops out after two sets
+
+    def in_set(group):
+        factor = next(slowdown)
+        return [factor * of_row([0.36, 1.11, 0.5])(row) for row in group]
+
+    swept = Sweep(rows_of_threads(3), in_set)
+    assert [round(1000 * row.evidence.value, 2) for row in swept.rows[:2]] == [3.24, 1.11] and best(swept) == 0
+    leader, dropped, _ = swept.report.entries
+    assert dropped.value / leader.value == pytest.approx(dropped.ratio) and dropped.ratio > 2
+
+
+def test_a_limit_leaves_out_what_misses_it_and_can_leave_nothing():
+    swept = sweep([3, 1, 2], most="latency=1.5ms")
+    assert [entry.out for entry in swept.report.entries] == ["limit", None, "limit"]
+    swept = sweep([3, 1], most="latency=0.5ms")
+    assert (best(swept), swept.report.error, swept.sets) == (None, "nothing meets the limits", [1, 1])
+
+
+def test_a_leader_that_misses_the_limit_alone_gives_way_and_those_that_it_beat_come_back():
+    swept = sweep([1, 1.2, 1.5], alone=[3, 1.2, 1.5], most="test_s=2ms")
+    assert (best(swept), swept.rows_of(RunAlone), swept.sets[2]) == (1, [0, 1], 5)
+    assert swept.report.entries[0].reason == "alone, latency is over 2.00 ms"
+
+
+def test_with_sustain_the_three_finalists_are_chosen_among_when_hot():
+    swept = sweep([1, 1.1, 1.2, 1.3], alone=[5, 3, 4, 1], sustain_s=60)
+    assert (best(swept), swept.rows_of(RunAlone)) == (1, [0, 1, 2])
+    assert [entry.place for entry in swept.report.entries] == [3, 1, 2, 4]
+
+
+def test_a_total_budget_stops_the_race_once_there_is_an_answer():
+    swept = sweep([1, 1.01, 1.02, 1.03], total_budget_s=0.1)
+    assert (best(swept), swept.sets) == (0, [2, 2, 1, 1])
+
+
+def test_a_leader_is_scored_before_the_race_is_spent_on_it():
+    swept = sweep([1, 1.2, 1.4], top1=[0.5, 0.99, 0.99], least="top1=90%")
+    assert (best(swept), swept.rows_of(Score), swept.sets[0]) == (1, [0, 1], 2)
+    assert swept.report.entries[0].reason == "top-1 is below 90.00%"
+
+
+def test_int8_that_would_win_but_for_its_quality_is_tried_again_with_layers_in_floats():
+    traits = lambda row: {"can_be_mixed": not row.options.keep_float and row.listed}  # noqa: E731
+    swept = sweep([1, 2], top1=[0.5, 0.99], least={"top1": 0.9, "cosine": 0}, traits=traits)
+    added = [row.options for row in swept.rows[2:] if row.listed]
+    assert (added[0].threads, added[0].keep_float, added[0].min) == (1, ("auto",), {"cosine": 0})
+
+
+def test_by_a_metric_the_best_score_wins_and_speed_decides_among_its_equals():
+    swept = sweep([1, 3, 2, 9], top1=[0.9, 0.99, 0.99, 0.999], first=("top1", metric_named("top1")), most="latency=5ms")
+    assert (best(swept), swept.report.by, swept.report.raced) == (2, "top1", "test_s")
+    assert 3 not in swept.rows_of(Score)[:3]
+
+
+def test_an_unchecked_row_wins_only_when_no_row_is_checked():
+    swept = sweep([1, 2])
+    first, second = (replace(row, result=sound(check=Check())) for row in swept.rows[:2])
+    assert Position([first, swept.rows[1]], swept.terms).reasons[first].kind == "unchecked"
+    assert Position([first, second], swept.terms).winner is first
+
+
+def test_a_row_that_is_out_is_never_raced():
+    impossible = {"state": State.OUT, "reason": Reason("impossible", "no such target")}
+    swept = sweep([1, 2], traits=lambda row: impossible if row.number == 0 else {})
+    assert (best(swept), swept.sets[0], swept.report.entries[0].out) == (1, 0, "impossible")
+
+
+def test_the_plain_default_is_raced_only_if_no_row_comes_to_the_same():
+    assert sweep([1, 2]).rows[2].sets == 5
+    twin = sweep([1, 2], traits=lambda row: {"configuration": "all cores"} if row.number else {})
+    assert (twin.rows_of(Prepare), twin.rows[2].sets) == ([0, 1, 2], 0)
+
+
+def test_boards_race_at_the_same_time_and_then_their_leaders_meet():
+    rows = [Combination("model", Options(host=host, threads=threads)) for host in "ab" for threads in (1, 2)]
+    swept = Sweep(rows, lambda group: list(map(of_row([4, 2, 3, 1]), group)))
+    groups = [
+        [{row.number for row in group} for group in step.groups] for step in swept.steps if isinstance(step, Race)
+    ]
+    assert (best(swept), groups[0], groups[-1]) == (3, [{0, 1}, {2, 3}], [{1, 3}])
