@@ -1,7 +1,7 @@
 """Benchmark neural-network inference on Arm boards.
 
 The public API is the names below, `armbench.frontend` and `armbench.xopenme`. docs/architecture.md lists what a package
-that adds a runtime may use as well. Every other module is internal.
+that adds a runtime or a workload may use as well. Every other module is internal.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from armbench.worker import telemetry as _telemetry
 
 if TYPE_CHECKING:
     from armbench.commands.compare import compare
-    from armbench.commands.diagnosing import doctor
+    from armbench.commands.doctor import doctor
     from armbench.commands.evaluate import evaluate
     from armbench.commands.export import export
     from armbench.commands.mlperf import mlperf
@@ -50,7 +50,6 @@ _HOMES = {
     "ArmbenchError": "support.errors",
     "UsageError": "support.errors",
     "Result": "results.record",
-    "doctor": "commands.diagnosing",
     "load_results": "commands.stored",
 }
 

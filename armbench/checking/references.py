@@ -25,7 +25,7 @@ from armbench.runtimes.instance import Instance
 from armbench.runtimes.runtime import Runtime
 from armbench.support import cache, progress
 from armbench.support.errors import ArmbenchError
-from armbench.support.packages import versions
+from armbench.worker.environment import versions
 from armbench.worker.messages import Settings
 
 GRAPH_REFERENCE = "numpy"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,7 @@ FORMAT = click.option(
     default="table",
     help="markdown suits a pull request.",
 )
-_LIMITS = {
+LIMITS = {
     "--max-latency": ("TIME", "A limit on the median, as 33ms, or on a tail, as p99:33ms."),
     "--max-memory": ("SIZE", "A limit on the worker's peak memory, such as 200MB."),
 }
@@ -40,10 +40,15 @@ MAX = click.option(
 )
 
 
-def limit_flags(function: Callable[..., int]) -> Callable[..., int]:
-    for name, (metavar, help) in reversed(_LIMITS.items()):
-        function = click.option(name, metavar=metavar, help=help)(function)
-    return MAX(function)
+def flags_of(table: Mapping[str, tuple[str, str]], multiple: bool = False) -> Callable[[Callable], Callable]:
+    """`table` has each flag's placeholder and help."""
+
+    def decorate(function: Callable) -> Callable:
+        for name, (metavar, help) in reversed(list(table.items())):
+            function = click.option(name, metavar=metavar, multiple=multiple, help=help)(function)
+        return function
+
+    return decorate
 
 
 def _be_verbose(context: click.Context, _: click.Parameter, wanted: bool) -> None:

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import armbench
 from armbench.cli.common import command, given
 from armbench.options import MachineOptions
 from armbench.support.privacy import anonymous
@@ -19,10 +20,9 @@ def doctor(as_json: bool, **flags: Any) -> int:
 
 def examine(options: MachineOptions, as_json: bool) -> int:
     """Returns the exit status."""
-    from armbench.commands.doctor import diagnose
     from armbench.views.terminal.diagnosis import show_diagnosis
 
-    diagnosis = diagnose(options)
+    diagnosis = armbench.doctor(**vars(options))
     if as_json:
         print(anonymous(diagnosis.to_json(), options.host))
     else:

@@ -1,16 +1,15 @@
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 import armbench
-from armbench.cli.common import MAX, PREPARING, command, finish
+from armbench.cli.common import MAX, PREPARING, command, finish, flags_of
 from armbench.options import PictureOptions, StoreOptions
 from armbench.options.flags import given
 
-_SCORING = {
+SCORING = {
     "--limit": ("N", "Score only N samples: the first, or a folder's classes in turn."),
     "--label-offset": ("N", "Added to each label: 1 where the model's class 0 is the background."),
     "--labels": ("FILE", "A detector's classes, one a line, to match with the dataset's by name."),
@@ -18,17 +17,10 @@ _SCORING = {
 }
 
 
-def scoring_flags(function: Callable[..., int]) -> Callable[..., int]:
-    """Those that `sweep` has too."""
-    for name, (metavar, help) in reversed(_SCORING.items()):
-        function = click.option(name, metavar=metavar, help=help)(function)
-    return function
-
-
 @command(*PREPARING, PictureOptions, StoreOptions, without=["timer_file"])
 @click.argument("model")
 @click.option("--dataset", metavar="PATH", required=True, help="Pictures or arrays: bare, or with classes or boxes.")
-@scoring_flags
+@flags_of(SCORING)
 @MAX
 @click.option("--baseline", metavar="RESULT", help="An earlier result on the same samples, to give the loss against.")
 def eval(model: str, dataset: str, as_json: bool, **flags: Any) -> int:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from armbench.cli.common import VERBOSE
+from armbench.cli.common import VERBOSE, flags_of
 from armbench.options import DEFAULT_FOLDER
 from armbench.support.errors import UsageError
-from armbench.support.files import atomic_write
+from armbench.support.files import write_file
 
 FORMATS = ("table", "wide", "csv", "markdown", "json", "html")
 FILTERS = {
@@ -29,18 +28,12 @@ FILTERS = {
 }
 
 
-def _filter_options(command: Callable) -> Callable:
-    for name, text in reversed(FILTERS.items()):
-        command = click.option(f"--{name}", multiple=True, metavar="A,B", help=text)(command)
-    return command
-
-
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 @click.option(
     "--results", type=click.Path(path_type=Path), metavar="DIR", help=f"The store.  [default: {DEFAULT_FOLDER}]"
 )
-@_filter_options
+@flags_of({f"--{name}": ("A,B", text) for name, text in FILTERS.items()}, multiple=True)
 @click.option("--since", metavar="WHEN", help="Only from this UTC date (2026-12-25) or age (12h, 7d, 2w) on.")
 @click.option(
     "--format",
@@ -107,6 +100,5 @@ def _deliver(text: str, output: Path | None) -> None:
     if output is None:
         click.echo(text, nl=False)
         return
-    with atomic_write(output) as file:
-        file.write(text.encode())
+    write_file(output, text)
     click.echo(f"Wrote {output}", err=True)

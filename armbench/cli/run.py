@@ -5,14 +5,15 @@ from typing import Any
 import click
 
 import armbench
-from armbench.cli.common import RUNNING, command, finish, limit_flags, with_ck_settings
+from armbench.cli.common import LIMITS, MAX, RUNNING, command, finish, flags_of, with_ck_settings
 from armbench.results import timer_file
 
 
 @command(*RUNNING)
 @click.argument("model", required=False)
 @click.option("--save-image", metavar="FILE", help="Save the picture of --image with a detector's boxes drawn on it.")
-@limit_flags
+@MAX
+@flags_of(LIMITS)
 def run(model: str | None, as_json: bool, **flags: Any) -> int:
     """Time a model, and check its answer.
 

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 import armbench
-from armbench.cli.common import FORMAT, MARGIN, RUNNING, command, limit_flags, show_blocks
-from armbench.cli.eval import scoring_flags
+from armbench.cli.common import FORMAT, LIMITS, MARGIN, MAX, RUNNING, command, flags_of, show_blocks
+from armbench.cli.eval import SCORING
 from armbench.options.flags import given
 from armbench.reporting.sweep import blocks
 
@@ -14,10 +14,11 @@ from armbench.reporting.sweep import blocks
 @command(*RUNNING, without=["sustain", "labels", "save_output", "timer_file"], repeated=["cpus"])
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
 @click.option("-o", "--output", metavar="DIR", help="Write the best as a bundle: its files, settings and a program.")
-@limit_flags
+@MAX
+@flags_of(LIMITS)
 @click.option("--by", metavar="NAME", help="The measurement or metric to rank by. Default: the workload's main one.")
 @click.option("--dataset", metavar="PATH", help="Also measure quality on this, where it can change the choice.")
-@scoring_flags
+@flags_of(SCORING)
 @click.option("--total-budget", metavar="TIME", help="A bound on the whole sweep. --budget is each row's.")
 @click.option("--sustain", metavar="TIME", help="Run each of three finalists alone for this long, and choose when hot.")
 @click.option("--fresh", is_flag=True, help="Measure everything again, where the default is to resume.")

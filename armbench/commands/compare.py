@@ -12,7 +12,7 @@ from armbench.commands.stored import read_result
 from armbench.loading.bundles import is_bundle
 from armbench.measure.mixed import refuse_idle_minimums
 from armbench.measure.quality import same_answers as answers
-from armbench.measure.recording import record
+from armbench.measure.recording import record_and_store
 from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import Subject, load_subject
 from armbench.measure.timing.counting import count
@@ -136,20 +136,13 @@ def _counted(names: Sequence[str], loaded: Sequence[Candidate]) -> list[Result]:
     for name, candidate in zip(names, loaded, strict=True):
         if isinstance(candidate, Result) and candidate.status == "ok" and not candidate.counters:
             raise UsageError(f"'{name}' holds no count of instructions", "Run it on a virtual board, or see `doctor`")
-    first, *others = results = [_count(c) if isinstance(c, Subject) else c for c in loaded]
+    first, *others = results = [record_and_store(Draft(c), count) if isinstance(c, Subject) else c for c in loaded]
     for name, candidate, later in zip(names[1:], loaded[1:], others, strict=True):
         either_is_stored = isinstance(loaded[0], Result) or isinstance(candidate, Result)
         if either_is_stored and first.counters and later.counters and (unlike := unlike_counts(first, later)):
             cause = f"a stored count cannot be compared here: '{name}' differs from '{names[0]}' in {unlike}"
             raise UsageError(cause, "Count the stored one again, or give both as run lines")
     return results
-
-
-def _count(subject: Subject) -> Result:
-    store.make_ready(subject.options.results)
-    result = record(Draft(subject), count)
-    store.save(result, subject.options.results)
-    return result
 
 
 def _load(candidate: PathLike | Result, shared: Mapping[str, Any]) -> Candidate:

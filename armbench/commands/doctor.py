@@ -23,11 +23,15 @@ from armbench.runtimes.choosing import NoDevice, NotInstalled, how_to_install, i
 from armbench.runtimes.instance import import_runtime
 from armbench.runtimes.runtime import CPU_TARGETS, Runtime
 from armbench.support.errors import ArmbenchError
+from armbench.support.log import takes_verbose
 from armbench.worker import environment
 from armbench.worker.system.sensors import Reading
 
 
-def diagnose(options: MachineOptions) -> Diagnosis:
+@takes_verbose
+def doctor(*, host: str | None = None, python: str | None = None, timeout: float | None = None) -> Diagnosis:
+    """Do what `armbench doctor` does, and return what it found."""
+    options = MachineOptions(host=host, python=python, timeout=timeout)
     with Machine(options) as machine:
         system, runtimes = machine.system, list(registry.runtimes())
         names = [package for runtime in runtimes for package in runtime.packages]
@@ -75,9 +79,8 @@ def _trials(runtime: Runtime, machine: Machine, options: MachineOptions, has_ope
 
 def _try(name: str, runtime: Runtime, target: str, machine: Machine, options: MachineOptions) -> Diagnostic:
     if not runtime.takes(load_model(TINY_MODEL, Options())):
-        return Diagnostic(
-            name, "ok", f"{_imported_version(runtime, machine)}, only imported: it runs its own files alone"
-        )
+        version = _imported_version(runtime, machine)
+        return Diagnostic(name, "ok", f"{version}, only imported: it runs its own files alone")
     recording = try_out(runtime, target, options)
     config = recording.draft.result.config
     if recording.draft.finished().status == "wrong":
@@ -121,8 +124,7 @@ def _loadgen(machine: Machine) -> Diagnostic:
 
 def _notices(machine: Machine) -> Iterator[Notice]:
     if machine.system.bits == 32:
-        message = "This Python is 32-bit, for which few runtimes have a build."
-        yield warning("32-bit", message)
+        yield warning("32-bit", "This Python is 32-bit, for which few runtimes have a build.")
     if machine.meter.counts:
         message = "This board is virtual: answers and counts of instructions are real, and nothing is timed."
         yield warning("emulated", message)

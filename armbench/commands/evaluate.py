@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from armbench.commands.limiting import goals_for_search
@@ -9,12 +10,11 @@ from armbench.commands.stored import read_result
 from armbench.loading.models import Source
 from armbench.measure.quality.samples import Samples
 from armbench.measure.quality.scoring import score
-from armbench.measure.recording import record
+from armbench.measure.recording import record_and_store
 from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import load_subject
 from armbench.options import Options
 from armbench.ranking.limits import apply_gate, parse_limits
-from armbench.results import store
 from armbench.results.record import Result
 from armbench.results.warnings import warning
 from armbench.support.errors import UsageError
@@ -48,17 +48,12 @@ def evaluate(
     samples = Samples.open(dataset, limit, label_offset, labels, [one.name for one in limits], reference)
     samples.check(subject)
     earlier = None if baseline is None else _comparable(baseline, samples.content_hash(subject))
-    store.make_ready(subject.options.results)
     gates = [word for one in limits if one.name not in subject.options.min for word in one.words]
     draft = Draft(subject, "eval", [*samples.words(), *gates], samples.identity(subject))
-    result = record(draft, lambda recording: score(recording, samples))
-    if earlier and result.accuracy:
-        _pair(result, earlier)
     can_mix = subject.calibration and not subject.options.keep_float
     remedy = "Try --keep-float auto." if can_mix else "Check the preprocessing, or try another --type."
-    apply_gate(limits, result, remedy)
-    store.save(result, subject.options.results)
-    return result
+    gate = partial(apply_gate, limits, remedy=remedy)
+    return record_and_store(draft, partial(score, samples=samples), partial(_pair, earlier), gate)
 
 
 def _comparable(baseline: Result | PathLike, samples_hash: str) -> Result:
@@ -70,10 +65,9 @@ def _comparable(baseline: Result | PathLike, samples_hash: str) -> Result:
     return result
 
 
-def _pair(result: Result, baseline: Result) -> None:
-    accuracy = result.accuracy
-    assert accuracy and baseline.accuracy
+def _pair(baseline: Result | None, result: Result) -> None:
+    if not (baseline and baseline.accuracy and (accuracy := result.accuracy)):
+        return
     accuracy.baseline, accuracy.loss = baseline.command, losses(baseline.accuracy, accuracy, metric_named)
     if not accuracy.loss:
-        message = "The baseline has no metric that can be paired with these."
-        result.warnings.append(warning("no-loss", message))
+        result.warnings.append(warning("no-loss", "The baseline has no metric that can be paired with these."))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import shutil
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +11,6 @@ from armbench.formats import npy
 from armbench.formats.artifact import build_artifact, with_format
 from armbench.formats.format import Format
 from armbench.formats.registry import WRITTEN
-from armbench.graph.graph import Graph
 from armbench.graph.model import Model
 from armbench.graph.rewrite import without_traces
 from armbench.loading.models import Source, load_model
@@ -24,8 +22,8 @@ from armbench.results.record import Notice, Quantisation
 from armbench.results.warnings import warning
 from armbench.runtimes import registry
 from armbench.support import progress
-from armbench.support.errors import UnsupportedError, UsageError
-from armbench.support.files import PathLike, atomic_write
+from armbench.support.errors import UsageError
+from armbench.support.files import PathLike, copy_file
 from armbench.support.log import takes_verbose
 from armbench.support.overwriting import no_more_inputs, note_inputs, refuse_if_input, sparing_inputs
 
@@ -63,7 +61,7 @@ def export_with_notices(model: Source, path: Path, options: Options) -> Exported
             return Exported(_write_weights(loaded, path, options), [])
         is_plain = model_type(loaded, options) == "f32" and not (options.calibration or options.keep_float)
         if is_plain and format in WRITTEN:
-            return Exported(format.write(_graph_of(loaded), path), [])
+            return Exported(format.write(loaded.graph_for("export"), path), [])
         subject = load_subject(loaded, options)
         notices = input_notices(subject) if subject.calibration else []  # only calibration feeds the model
         refuse_if_input(path)
@@ -89,7 +87,7 @@ def _write_weights(model: Model, folder: Path, options: Options) -> list[Path]:
         raise UsageError(f"cannot export to {folder}: give a {names} name, or a folder for .npy weights")
     if options.type not in (None, "f32"):
         raise UsageError(f"a .npy tree holds float weights; --type {options.type} needs a {names} name")
-    graph = _graph_of(model)
+    graph = model.graph_for("export")
     for weight in graph.weights.values():
         weight.fingerprint()  # reads its file, which the guard must know of before the first is written
     return npy.write_tree(graph, folder)
@@ -103,17 +101,10 @@ def _convert(subject: Subject, mix: Mixed | None, format: Format, path: Path) ->
     if model.file and artifact.path == model.file.paths[0]:
         raise UsageError(f"{artifact.path} is already {subject.type} {format.name}")
     if format in WRITTEN and len(artifact.files) > 1:  # the model holds the name of the file that has its weights
-        return format.write(without_traces(_graph_of(model)), path)
+        return format.write(without_traces(model.graph_for("export")), path)
     copies = {made: path if made == artifact.path else path.with_suffix(made.suffix) for made in artifact.files}
     for copy in copies.values():
         refuse_if_input(copy)
     for made, copy in copies.items():
-        with open(made, "rb") as source, atomic_write(copy) as file:
-            shutil.copyfileobj(source, file)
+        copy_file(made, copy)
     return list(copies.values())
-
-
-def _graph_of(model: Model) -> Graph:
-    if not model.graph:
-        raise UnsupportedError(f"{model.name} cannot be exported: {model.import_problem}")
-    return model.graph

@@ -10,11 +10,10 @@ from typing import Any
 from armbench.integrations.mlperf.options import NOT_FOR_LOADGEN, MlperfOptions
 from armbench.integrations.mlperf.scenario import Scenario
 from armbench.loading.models import Source
-from armbench.measure.recording import record
+from armbench.measure.recording import record_and_store
 from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import load_subject
 from armbench.options import Options, flag
-from armbench.results import store
 from armbench.results.record import Result
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
@@ -36,10 +35,5 @@ def mlperf(model: Source, scenario: str, folder: PathLike, **options: Any) -> Re
     subject = load_subject(model, Options(**options))
     test = Scenario(subject, plan, Path(folder))
     no_more_inputs()  # the tree's own forms are read, and then updated
-    store.make_ready(subject.options.results)
-    result = record(Draft(subject, "mlperf", [*plan.words(), "-o", os.fspath(folder)], test.identity()), test.run)
-    try:
-        test.write_tree(result)
-    finally:  # a long test outlives a tree that cannot be written
-        store.save(result, subject.options.results)
-    return result
+    draft = Draft(subject, "mlperf", [*plan.words(), "-o", os.fspath(folder)], test.identity())
+    return record_and_store(draft, test.run, test.write_tree)

@@ -14,7 +14,7 @@ from armbench.loading.bundles import is_bundle
 from armbench.loading.models import Source
 from armbench.measure.job import Job
 from armbench.measure.layer_times import by_layer, each_alone, from_events
-from armbench.measure.recording import Recording, record
+from armbench.measure.recording import Recording, record_and_store
 from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import Subject, load_subject
 from armbench.measure.timing.counting import count_instance
@@ -22,14 +22,13 @@ from armbench.measure.timing.watch import Watch
 from armbench.options import Options, TimingOptions, flag
 from armbench.options.flags import parse_run_line
 from armbench.reporting.layer_costs import is_counted
-from armbench.results import store
 from armbench.results.meters import Meter
 from armbench.results.record import Notice, Profile, Result
 from armbench.results.warnings import warning
 from armbench.runtimes.runtime import Runtime
 from armbench.support import progress
 from armbench.support.errors import UsageError
-from armbench.support.files import PathLike, atomic_write
+from armbench.support.files import PathLike, write_file
 from armbench.support.log import takes_verbose
 from armbench.support.overwriting import sparing_inputs
 from armbench.support.units import duration
@@ -96,17 +95,13 @@ def _is_counted(candidate: Subject | Result) -> bool:
 def _profile_all(candidates: Sequence[Subject | Result], trace: PathLike | None) -> list[Result]:
     results = [_measure(one) if isinstance(one, Subject) else one for one in candidates]
     if trace and any(result.profile for result in results):
-        with atomic_write(trace) as file:
-            file.write(perfetto.as_trace(results).encode())
+        write_file(trace, perfetto.as_trace(results))
     return results
 
 
 def _measure(subject: Subject) -> Result:
-    store.make_ready(subject.options.results)
     with progress.task(f"Profiling {subject.model.name}"):
-        result = record(Draft(subject, "profile"), _enter_profile)
-    store.save(result, subject.options.results)
-    return result
+        return record_and_store(Draft(subject, "profile"), _enter_profile)
 
 
 def _enter_profile(recording: Recording) -> None:

@@ -21,7 +21,7 @@ from armbench.reporting.summary import DOUBTFUL, Filters, Summary, summarise
 from armbench.results.warnings import MARKS, mark_of
 from armbench.runtimes import registry
 from armbench.support.errors import UsageError
-from armbench.support.files import PathLike, atomic_write
+from armbench.support.files import PathLike, write_file
 from armbench.support.log import takes_verbose
 from armbench.support.overwriting import refuse_if_input, sparing_inputs
 from armbench.views import markdown, notebook, page, tables
@@ -93,8 +93,7 @@ def report(
     form = format_for(path, format) if path else None
     summary = gather(sources_of(paths, results), filters_of(wanted, since), path, form)
     if path and form:
-        with atomic_write(path) as file:
-            file.write(WRITERS[form](summary).encode())
+        write_file(path, WRITERS[form](summary))
     return Report(summary)
 
 

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from armbench.commands.limiting import goals_for_search, not_measured, workload_of
 from armbench.formats import npy
-from armbench.graph.reference import Arrays
 from armbench.loading.models import Source
-from armbench.measure.recording import record
+from armbench.measure.recording import record_and_store
 from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import Subject, load_subject
 from armbench.measure.timing.alone import measure_alone
 from armbench.options import Options
 from armbench.ranking.limits import Limit, apply_gate, parse_limits
-from armbench.results import store, timer_file
+from armbench.results import timer_file
 from armbench.results.record import Result
 from armbench.results.warnings import warning
 from armbench.support.errors import UsageError
@@ -76,16 +76,8 @@ def _check_boxes_can_be_drawn(subject: Subject, path: PathLike) -> None:
 
 
 def measure(subject: Subject, limits: Sequence[Limit] = ()) -> Result:
-    store.make_ready(subject.options.results)
     _check_outputs_can_be_used(subject)
-    result = record(Draft(subject), measure_alone)
-    apply_gate(limits, result)
-    try:
-        if result.outputs:
-            _use_outputs(subject, result.outputs, result)
-    finally:
-        store.save(result, subject.options.results)
-    return result
+    return record_and_store(Draft(subject), measure_alone, partial(apply_gate, limits), partial(_use_outputs, subject))
 
 
 def _labels(subject: Subject) -> str | None:
@@ -109,7 +101,9 @@ def _check_file_can_hold(path: str, outputs: Collection[str]) -> None:
         raise UsageError(f"--save-output must be a .npz: the model has the outputs {', '.join(outputs)}")
 
 
-def _use_outputs(subject: Subject, outputs: Arrays, result: Result) -> None:
+def _use_outputs(subject: Subject, result: Result) -> None:
+    if not (outputs := result.outputs):
+        return
     if _labels(subject) or subject.options.image:
         image = subject.options.image
         picture = picture_size(image, image) if image else None

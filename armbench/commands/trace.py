@@ -28,7 +28,6 @@ from armbench.results.reports import TracedLayer, TraceReport
 from armbench.runtimes.choosing import open_backend
 from armbench.runtimes.runtime import Backend
 from armbench.support import progress
-from armbench.support.errors import UnsupportedError
 from armbench.support.log import takes_verbose
 
 _TRACED = ":traced"
@@ -40,10 +39,7 @@ def trace(model: Source, **options: Any) -> TraceReport:
     settings = Options(**options)
     refuse_idle_minimums(settings, "trace")
     subject = load_subject(model, settings)
-    graph = subject.model.graph
-    if not graph:
-        problem = subject.model.import_problem
-        raise UnsupportedError(f"trace needs the layers of {subject.name}, which cannot be imported: {problem}")
+    graph = subject.model.graph_for("trace")
     with open_backend(subject.model, subject.type, subject.options) as backend:
         mix, ranking = _int8_choices(subject, backend)
         # The rewritten graph is probed, so that what runs is what `run` runs, faults of the rewrites included.

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from armbench.graph.graph import Graph
 from armbench.graph.ops import Shape
+from armbench.support.errors import UnsupportedError
 from armbench.support.files import file_hash
 from armbench.support.images import Preprocessing
 
@@ -110,6 +112,16 @@ class Model:
     def first_input(self) -> tuple[str, InputSpec]:
         """The one that pictures and datasets feed."""
         return next(iter(self.inputs.items()))
+
+    def graph_for(self, purpose: str) -> Graph:
+        if not self.graph:
+            problem = f"{purpose} needs the layers of {self.name}, which cannot be imported"
+            raise UnsupportedError(f"{problem}: {self.import_problem}")
+        return self.graph
+
+    def with_first_input(self, **changes: Any) -> Model:
+        name, spec = self.first_input
+        return replace(self, inputs={**self.inputs, name: replace(spec, **changes)})
 
     @property
     def is_quantised(self) -> bool:

@@ -47,10 +47,9 @@ def open_bundle(folder: Path, options: ModelOptions, more_formats: Iterable[Form
     model = replace(format_of(folder / found.model, more_formats).open(folder / found.model, options), name=found.name)
     if manifest.MEAN_IMAGE not in found.files:
         return model
-    name, spec = model.first_input
+    _, spec = model.first_input
     mean_image = np.array(npy.open_array(folder / manifest.MEAN_IMAGE))
-    spec = replace(spec, preprocessing=replace(spec.preprocessing or Preprocessing(), mean_image=mean_image))
-    return replace(model, inputs={**model.inputs, name: spec})
+    return model.with_first_input(preprocessing=replace(spec.preprocessing or Preprocessing(), mean_image=mean_image))
 
 
 def _checked_manifest(folder: Path) -> Manifest:

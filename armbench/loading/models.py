@@ -75,7 +75,7 @@ def locate(source: PathLike) -> str | Path:
 def with_preprocessing(model: Model, options: PictureOptions, default: Preprocessing | None = None) -> Model:
     """The model with the options laid over its own preprocessing, or over `default` where it has none."""
     changes = {o.name: value for o in fields(PictureOptions) if (value := getattr(options, o.name)) is not None}
-    name, spec = model.first_input
+    _, spec = model.first_input
     if spec.grid and len(spec.shape) == 4 and not changes.keys() & {"scale", "mean", "mean_file", "std"}:
         default = _bytes_as_they_are(spec.grid)
     if not changes and not default:
@@ -86,8 +86,7 @@ def with_preprocessing(model: Model, options: PictureOptions, default: Preproces
         changes = {"mean": (0.0,), "bgr": True, **changes}
         in_bgr = read_mean_image(mean_file)
         changes["mean_image"] = in_bgr if changes["bgr"] else in_bgr[..., ::-1]
-    spec = replace(spec, preprocessing=replace(spec.preprocessing or default or Preprocessing(), **changes))
-    return replace(model, inputs={**model.inputs, name: spec})
+    return model.with_first_input(preprocessing=replace(spec.preprocessing or default or Preprocessing(), **changes))
 
 
 def _bytes_as_they_are(grid: Grid) -> Preprocessing | None:

@@ -98,8 +98,7 @@ def notices(sensors: Sensors) -> list[Notice]:
         message = f"The system swapped {sensors.swapped_pages:,} pages of memory during the run."
         found.append(warning("swapping", message))
     if (sensors.other_load or 0) >= OTHER_LOAD_LIMIT:
-        message = f"Other programs kept {sensors.other_load:.1f} cores busy during the run."
-        found.append(warning("other-load", message))
+        found.append(warning("other-load", f"Other programs kept {sensors.other_load:.1f} cores busy during the run."))
     if sensors.other_timings:
         message = f"{sensors.other_timings} other run(s) of armbench timed on this machine at the same time."
         found.append(warning("other-timing", message))

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
-from armbench.support.files import atomic_write, read_text
+from armbench.support.files import read_text, write_file
 from armbench.support.versioned import Versioned
 
 
@@ -38,8 +38,7 @@ def remembered_command(host: str) -> list[str] | None:
 def remember_command(host: str, command: list[str]) -> None:
     config = _read()
     config.hosts[host] = Host(command)
-    with atomic_write(config_path()) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(config)) + b"\n")
+    write_file(config_path(), msgspec.json.format(msgspec.json.encode(config)) + b"\n")
 
 
 def _read() -> Config:

@@ -15,7 +15,7 @@ from armbench.quantising.layers import AUTO, NONE
 from armbench.results.identity import Identity
 from armbench.results.record import Notice, Quantisation
 from armbench.results.warnings import warning
-from armbench.support.errors import UnsupportedError, UsageError
+from armbench.support.errors import UsageError
 from armbench.tasks.fidelity import is_fidelity
 from armbench.tasks.unknown import Unknown
 
@@ -49,9 +49,8 @@ def mixed(subject: Subject, format: Format, precision: Precision, features: Coll
     patterns, model = subject.options.keep_float or (), subject.model
     if model.is_quantised:
         return None
-    if {AUTO, NONE}.intersection(patterns) and not model.graph:
-        problem = f"--keep-float {AUTO} and {NONE} need the layers of {model.name}, which cannot be imported"
-        raise UnsupportedError(f"{problem}: {model.import_problem}")
+    if words := sorted({AUTO, NONE}.intersection(patterns)):
+        model.graph_for(f"--keep-float {words[0]}")
     if not (patterns and subject.calibration and model.graph and format.keeps_scales):
         return None
     graph, record = quantiser_for(subject, format, precision, features).quantise(patterns, subject.options.min)

@@ -117,10 +117,7 @@ def model_type(model: Model, options: Options) -> str:
 
 
 def _cleaned(model: Model) -> Model:
-    if not model.graph:
-        raise UnsupportedError(
-            f"--clean needs the layers of {model.name}, which cannot be imported: {model.import_problem}"
-        )
+    model.graph_for("--clean")
     return replace(model, file=model.file and replace(model.file, as_it_is=False))
 
 

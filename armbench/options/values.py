@@ -79,7 +79,6 @@ WEEK_S = 7 * 86400
 seconds = quantity("a time such as 30, 20ms or 5min", {"": 1, **_TIME_UNITS}, WEEK_S, zero=True)
 latency = quantity("a time with its unit, such as 33ms", _TIME_UNITS, WEEK_S)
 percentage = quantity("a percentage such as 5%", {"%": 0.01}, 1, zero=True)
-share = quantity("a share such as 0.95 or 95%", {"": 1, "%": 0.01}, 1, zero=True)
 tolerance = quantity("a number above 0, such as 1e-3 or 5%", {"": 1, "%": 0.01})
 memory = quantity("a size with its unit, such as 200MB", _BYTE_UNITS)
 celsius = quantity("degrees Celsius, such as 50", {"": 1, "c": 1, "°c": 1}, 150)

@@ -26,9 +26,9 @@ from armbench.results.identity import Identity
 from armbench.results.record import Closeness, LayerCost, Quantisation, Search
 from armbench.support import cache, progress
 from armbench.support.errors import UnsupportedError
-from armbench.support.packages import versions
 from armbench.tasks import fidelity
 from armbench.tasks.task import Task
+from armbench.worker.environment import versions
 
 RANKING_SAMPLES, TRIAL_SAMPLES = 16, 64
 _KEY = ("network", "calibration_sha256", "artifact", "code")

@@ -64,7 +64,7 @@ class Question:
         )
 
     def report(
-        self, names: Sequence[str], results: Sequence[Result], comparisons: list[Comparison]
+        self, names: Sequence[str], results: Sequence[Result], values: list[float | None], comparisons: list[Comparison]
     ) -> ComparisonReport:
         status, error = _trouble(names, results)
         first_sets = {process.set for process in results[0].processes} - {None}
@@ -80,6 +80,7 @@ class Question:
             gate=None,
             warnings=[],
             results=list(results),
+            values=values,
         )
 
 
@@ -96,9 +97,8 @@ def judge(names: Sequence[str], results: Sequence[Result], question: Question) -
             notices += _doubts(name, first, later, ratio, question)
         elif both_are_ok:
             notices.append(warning("no-timing", f"'{name}' or the baseline holds no {question.quantity.label}."))
-    report = question.report(names, results, comparisons)
-    report.gate = None if question.fail_slower is None else worst(gates)
-    report.warnings, report.values = notices, [ranking.values.get(place) for place in range(len(results))]
+    report = question.report(names, results, [ranking.values.get(place) for place in range(len(results))], comparisons)
+    report.gate, report.warnings = None if question.fail_slower is None else worst(gates), notices
     return report
 
 

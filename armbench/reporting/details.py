@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from armbench.ranking.ratios import Evidence
+from armbench.reporting.layer_costs import cost_of, is_counted
 from armbench.results.identity import CONFIGURATION, Identity
 from armbench.results.quantities import LATENCY, STANDARD, Quantity, own_measurements, quantity_of
 from armbench.results.record import LayerTime, Mlperf, Profile, Quantisation, Result
@@ -92,13 +93,13 @@ def detail_of(result: Result) -> Detail:
         timeline=[(block.time_s, block.latency_s, block.celsius) for block in slowest],
         layers=_costliest(profile) if profile else [],
         profile_method=profile.method if profile else None,
-        counted=bool(profile and any(layer.instructions for layer in profile.layers)),
+        counted=bool(profile and is_counted(profile)),
     )
 
 
 def _costliest(profile: Profile) -> list[Layer]:
     layers = [
-        Layer(layer.name, layer.op, layer.instructions or layer.time_s or 0, layer.share, _rate(layer))
+        Layer(layer.name, layer.op, cost_of(layer), layer.share, _rate(layer))
         for layer in sorted(profile.layers, key=lambda layer: -layer.share)
     ]
     drawn, rest = layers[:MAX_LAYERS], layers[MAX_LAYERS:]

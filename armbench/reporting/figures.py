@@ -104,7 +104,7 @@ def by_kind(entries: Sequence[Stored]) -> Iterator[Figures]:
 
 
 def _have_unlike_samples(rows: Sequence[FlatRow]) -> bool:
-    """Then one model's scores cannot be compared down the column."""
+    """Scores on unlike samples cannot be compared down a column, so their counts must be shown."""
     scored = {(row.model, row.dataset_count) for row in rows if row.metrics}
     return len(scored) > len({model for model, _ in scored})
 

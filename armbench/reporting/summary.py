@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from armbench.reporting.details import Detail, Particulars, detail_of, particulars_of
+from armbench.reporting.layer_costs import is_counted, total_of
 from armbench.reporting.rows import FlatRow, to_row
 from armbench.results.identity import ANSWERS, CONFIGURATION, HISTORY, Identity
 from armbench.results.migration import identity_of
@@ -173,6 +174,6 @@ def _layers(profile: Profile | None) -> Layers | None:
     if not (profile and profile.layers):
         return None
     slowest = max(profile.layers, key=lambda layer: layer.share)
-    count = sum(layer.instructions or 0 for layer in profile.layers)
-    total = f"{count:,} instr." if count else duration(sum(layer.time_s or 0 for layer in profile.layers))
+    cost = total_of("", profile.layers).cost
+    total = f"{cost:,} instr." if is_counted(profile) else duration(cost)
     return Layers(len(profile.layers), total, slowest.name, slowest.share)

@@ -92,7 +92,7 @@ def standard_measurements(result: Result) -> dict[str, Measurement]:
 
 
 def measurement_of(result: Result, name: str) -> Measurement | None:
-    """Or a metric of its quality, in the same form."""
+    """A metric of its quality is given in the same form."""
     if (accuracy := result.accuracy) and name in accuracy.metrics:
         return Measurement(value=accuracy.metrics[name], ci95=accuracy.ci95.get(name), unit="", better="higher")
     return result.measurements.get(name)

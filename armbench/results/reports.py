@@ -59,7 +59,7 @@ class ComparisonReport(Record, kw_only=True):
     gate: Gate | None
     warnings: list[Notice]
     results: list[Result]
-    values: list[float | None] = field(default_factory=list)
+    values: list[float | None]
 
 
 class Entry(Record, kw_only=True):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from armbench.support import log
-from armbench.support.files import NotWritten, PathLike, atomic_write, is_stream
+from armbench.support.files import NotWritten, PathLike, atomic_write, is_stream, write_file
 
 DEFAULT_NAME = "tmp-ck-timer.json"
 _VARIABLE = "XOPENME_TIME_FILE"
@@ -60,8 +60,7 @@ def write(path: Path, timers: Sequence[float], state: Sequence[str] = ()) -> Non
     clocks = {"execution_time": timers[0]} | {f"execution_time_kernel_{i}": time for i, time in enumerate(timers)}
     outer = ",\n ".join(_members(clocks))
     inner = ",\n  ".join(state or _members({"setup": timers[0], "test": timers[1]}))
-    with atomic_write(path) as file:
-        file.write(f'{{\n {outer},\n "run_time_state":{{\n  {inner}\n }}\n}}\n'.encode())
+    write_file(path, f'{{\n {outer},\n "run_time_state":{{\n  {inner}\n }}\n}}\n')
 
 
 def _members(seconds: Mapping[str, float]) -> list[str]:

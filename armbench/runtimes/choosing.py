@@ -71,8 +71,7 @@ class _Chooser:
             cpus = machine.allowed_cpus
         self._note_oddities(runtime, machine)
         if threads > len(cpus):
-            message = f"{threads} threads share {len(cpus)} core(s)."
-            self.notices.append(warning("too-many-threads", message))
+            self.notices.append(warning("too-many-threads", f"{threads} threads share {len(cpus)} core(s)."))
         if (quota := machine.system.cpu_limit) and min(threads, len(cpus)) > quota:
             message = (
                 f"{threads} thread(s) have a CPU quota of {quota:g} core(s), so the kernel pauses them now and then."
@@ -186,8 +185,7 @@ class _Chooser:
             message = f"{self.machine.python[0]} has no {runtime.name}, so {machine.python[0]} ran the model."
             note(warning("system-python", message))
         if not machine.meter.is_real:
-            message = "This ran under emulation: the answer is real, and the times mean nothing."
-            note(warning("emulated", message))
+            note(warning("emulated", "This ran under emulation: the answer is real, and the times mean nothing."))
         method = self.options.convolution_method or hints.convolution_method
         if method not in (None, "default") and "convolution_method" not in runtime.options:
             message = f"The convolution method '{method}' has no effect on {runtime.name}, which picks its own."

@@ -64,7 +64,7 @@ class Instance:
         self.worker.call("first", inference.run_once, feeds)
 
     def reload_on_one_thread(self) -> None:
-        """And run it once. Idle threads spin, which a count would include."""
+        """Idle threads spin, which a count would include. The model is warm afterwards."""
         self._settings = replace(self._settings, threads=1)
         self.worker.call("count", counters.unload)
         self.worker.call(Phase("count", self.setup_s), inference.set_up, self._path, self._settings)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,6 +39,18 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise NotWritten(path, reason_of(error)) from None
+
+
+def write_file(path: PathLike, content: str | bytes) -> Path:
+    with atomic_write(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+    return Path(path)
+
+
+def copy_file(source: PathLike, path: PathLike) -> Path:
+    with reading(source), open(source, "rb") as original, atomic_write(path) as file:
+        shutil.copyfileobj(original, file)
+    return Path(path)
 
 
 def is_stream(path: Path) -> bool:

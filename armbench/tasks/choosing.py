@@ -42,8 +42,7 @@ def _with_own_task(model: Model, options: Options, script: Script) -> tuple[Mode
     if script.preprocessing:
         if options.resize or options.crop_ratio or options.interpolation:
             raise UsageError(f"{script.path} resizes pictures: leave out --resize, --crop-ratio and --interpolation")
-        name, spec = model.first_input
-        model = replace(model, inputs={**model.inputs, name: replace(spec, preprocessing=script.preprocessing)})
+        model = model.with_first_input(preprocessing=script.preprocessing)
     model = with_preprocessing(model, options)
     return model, Own(model, script)
 
@@ -83,7 +82,7 @@ def _preprocessed(model: Model, options: Options, usual: Preprocessing | None) -
         order = usual.bgr if options.bgr is None and spec.grid and not spec.preprocessing else chosen.bgr
         resize = options.resize or usual.resize
         chosen = replace(chosen, bgr=order, resize=resize, pad=usual.pad, centred=usual.centred)
-        model = replace(model, inputs={**model.inputs, name: replace(spec, preprocessing=chosen)})
+        model = model.with_first_input(preprocessing=chosen)
     if options.crop_ratio and chosen and chosen.resize != "crop":
         raise UsageError(f"--crop-ratio is for --resize crop, and this is --resize {chosen.resize}")
     return model

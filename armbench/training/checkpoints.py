@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import re
-import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ import numpy as np
 from armbench.formats.cntk.config import Block
 from armbench.formats.trained.archive import Archive
 from armbench.formats.trained.saved_model import SavedModel
-from armbench.support.files import atomic_write, reading
+from armbench.support.files import copy_file, reading
 
 _HEADER = ("epochs", "samples", "one_bit_processes")
 
@@ -55,8 +54,7 @@ def save(base: Path, new: Checkpoint, model: SavedModel, arrays: Mapping[str, np
         final.exists() and base.exists()
     ):  # a finished run is being continued, so its last epoch takes a number like the others
         numbered = f"{base}.{_read(final).epochs}"
-        with reading(base), open(base, "rb") as source, atomic_write(numbered) as copy:
-            shutil.copyfileobj(source, copy)
+        copy_file(base, numbered)
         final.replace(f"{numbered}.ckp")
     earlier = _paths(base)
     model.write(new.model_path)

@@ -30,9 +30,7 @@ def from_model(block: Block) -> Callable[[], SavedModel]:
         return load_model(name, ModelOptions(data=data or None, batch=batch))
 
     def build(batch: int) -> Network:
-        graph = model(batch).graph
-        if graph is None:
-            raise UnsupportedError(f"cannot train {name}: {model(batch).import_problem}")
+        graph = model(batch).graph_for("training")
         if output not in graph.outputs and (output or len(graph.outputs) > 1):
             raise UnsupportedError(f"{block.place}: set output to the one to train on: {', '.join(graph.outputs)}")
         return _supervised(graph, graph.outputs[output or next(iter(graph.outputs))], criterion)

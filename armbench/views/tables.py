@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 
 import msgspec
 
@@ -23,20 +24,8 @@ def _date(row: FlatRow) -> str | None:
     return None if when == UNDATED else when.isoformat(" ")[:16]
 
 
-SETTINGS: dict[str, Callable[[FlatRow], object]] = {
-    "date": _date,
-    "model": lambda row: row.model,
-    "kind": lambda row: row.kind,
-    "scenario": lambda row: row.scenario,
-    "machine": lambda row: row.machine,
-    "runtime": lambda row: row.runtime,
-    "target": lambda row: row.target,
-    "type": lambda row: row.type,
-    "batch": lambda row: row.batch,
-    "threads": lambda row: row.threads,
-    "cpus": lambda row: row.cpus,
-    "options": lambda row: row.options,
-}
+_FIELDS = ("model", "kind", "scenario", "machine", "runtime", "target", "type", "batch", "threads", "cpus", "options")
+SETTINGS: dict[str, Callable[[FlatRow], object]] = {"date": _date, **{name: attrgetter(name) for name in _FIELDS}}
 WORDS = {*SETTINGS, "marks", "dataset", "metric", "slowest"} - {"batch", "threads"}
 
 

@@ -37,7 +37,7 @@ _CLOSE_ON_EXEC = 8
 
 
 def unload() -> None:
-    """So that the next model does not have to fit in memory beside this one, nor run beside its threads."""
+    """The next model then need not fit in memory beside this one, nor run beside its threads."""
     del inference.model
     gc.collect()
 

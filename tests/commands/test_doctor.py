@@ -12,7 +12,6 @@ from support import cli_json, missing, virtual
 
 from armbench.commands import doctor
 from armbench.formats.converter import Converter
-from armbench.options import MachineOptions
 from armbench.results.record import System
 from armbench.runtimes import registry
 from armbench.worker.system.sensors import Sensors
@@ -75,10 +74,10 @@ def test_a_pi_whose_firmware_does_not_answer(tmp_path, answers, remedies):
 
 def test_converters_are_listed_and_a_missing_one_breaks_nothing(monkeypatch, no_opencl, opencl_loader):
     monkeypatch.setattr(registry, "BUILT_IN", ("mnn",))
-    found = findings(doctor.diagnose(MachineOptions()).to_dict())
+    found = findings(doctor.doctor().to_dict())
     assert found["mnn on cpu"]["status"] == "ok" and metadata.version("MNN") in found["converter MNN"]["detail"]
 
     monkeypatch.setattr(Converter, "_here", lambda self: None)
-    found = findings(doctor.diagnose(MachineOptions()).to_dict())
+    found = findings(doctor.doctor().to_dict())
     for name in ("mnn on cpu", "converter MNN"):
         assert found[name]["status"] == "missing" and found[name]["remedy"].endswith("armbench setup --runtime mnn")

@@ -157,5 +157,5 @@ def test_what_cannot_be_searched_is_refused(chain, options, message):
 def test_a_file_without_layers_cannot_be_searched():
     text = '<ir_version: 8, opset_import: ["" : 17]> g (float[1, 40] x) => (float[1, 40] y) { y = Atan(x) }'
     onnx.save(onnx.parser.parse_model(text), "model.onnx")
-    with pytest.raises(armbench.UsageError, match="need the layers of model, which cannot be imported"):
+    with pytest.raises(armbench.UsageError, match="needs the layers of model, which cannot be imported"):
         armbench.run("model.onnx", type="int8", keep_float="auto")

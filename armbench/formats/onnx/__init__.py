@@ -16,7 +16,7 @@ from armbench.graph.rewrite import without_traces
 from armbench.options import ModelOptions
 from armbench.results.identity import Part
 from armbench.support.errors import UnsupportedError, require
-from armbench.support.packages import versions
+from armbench.worker.environment import versions
 
 _CONVERTERS = ["onnx", "onnxruntime", "onnxruntime-gpu"]
 

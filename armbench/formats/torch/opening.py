@@ -18,7 +18,7 @@ from armbench.options import ModelOptions
 from armbench.support import cache, progress
 from armbench.support.errors import UsageError, require
 from armbench.support.files import file_hash, text_hash
-from armbench.support.packages import versions
+from armbench.worker.environment import versions
 
 if TYPE_CHECKING:
     from armbench.formats.torch.program import Program

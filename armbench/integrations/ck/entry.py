@@ -10,7 +10,7 @@ from typing import Any
 
 from armbench.integrations.ck import program
 from armbench.support.errors import UsageError, require
-from armbench.support.files import atomic_write
+from armbench.support.files import copy_file
 
 NAME = "armbench"
 _SCRIPT = "armbench_ck"
@@ -53,8 +53,7 @@ def install(repository: str = "local") -> Path:
         if repository not in (earlier["repo_uoa"], earlier["repo_uid"]):
             raise UsageError(f"program:{NAME} is already in {earlier['repo_uoa']}: give --repo {earlier['repo_uoa']}")
     entry = _access("update", "program", data_uoa=NAME, repo_uoa=repository, dict=_meta(), substitute="yes")
-    with atomic_write(Path(entry["path"], f"{_SCRIPT}.py")) as file:
-        file.write(Path(program.__file__).read_bytes())
+    copy_file(program.__file__, Path(entry["path"], f"{_SCRIPT}.py"))
     return Path(entry["path"])
 
 

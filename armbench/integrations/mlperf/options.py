@@ -10,7 +10,7 @@ from armbench.options import _option, _Parsed, flag, values
 from armbench.support.errors import UsageError
 
 NOT_FOR_LOADGEN = (
-    *("once", "processes", "warmup", "runs", "interval", "budget", "sustain", "period"),
+    *("once", "processes", "warmup", "runs", "interval", "budget", "sustain", "period", "workload"),
     *("labels", "save_output", "timer_file"),
 )
 

@@ -28,7 +28,7 @@ from armbench.support.errors import UnsupportedError
 from armbench.support.files import file_hash
 from armbench.support.privacy import anonymous
 from armbench.support.units import duration, size
-from armbench.tasks.classify.scoring import wilson_interval
+from armbench.tasks.intervals import wilson_interval
 
 _CONF_NAMES = {"resnet50_v1_5": "resnet50"}
 
@@ -163,8 +163,7 @@ class Scenario:
             self._record_performance(record, facts, settings)
         (process,) = result.processes  # LoadGen keeps single latencies to itself
         process.samples_s, process.median_s = [], result.test_s.median if result.test_s else None
-        message = f"{self.scenario}, {record.metric} (unverified). {NOT_VERIFIED}"
-        draft.warn(warning("unverified", message))
+        draft.warn(warning("unverified", f"{self.scenario}, {record.metric} (unverified). {NOT_VERIFIED}"))
         if not official:
             cause = "--duration or user.conf changed the settings, or too few samples fit in memory"
             draft.warn(warning("not-official", f"This is not an official test: {cause}."))

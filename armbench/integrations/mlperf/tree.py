@@ -14,7 +14,7 @@ from armbench.integrations.mlperf import submission
 from armbench.integrations.mlperf.loadgen import ACCURACY_LOG
 from armbench.results.record import Accuracy, Result
 from armbench.support.errors import UsageError
-from armbench.support.files import atomic_write, read_text
+from armbench.support.files import read_text, write_file
 from armbench.support.overwriting import no_more_inputs, refuse_if_input
 
 NOT_VERIFIED = "Result not verified by MLCommons Association."
@@ -147,8 +147,7 @@ class Tree:
         return fields
 
     def _write(self, path: Path, content: str | bytes) -> None:
-        with atomic_write(self._root / path) as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+        write_file(self._root / path, content)
 
     def _write_once(self, path: Path, content: str) -> None:
         if not (self._root / path).exists():

@@ -23,7 +23,7 @@ class Programs(NamedTuple):
 
 
 def find(architecture: Architecture) -> Programs:
-    """Or say, in one message, all that has to be installed."""
+    """If any is missing, one message names all that has to be installed."""
     if sys.platform != "linux":
         raise UnsupportedError("a virtual board needs Linux. Run armbench in a Debian container or virtual machine")
     conda_forges, debians = f"qemu-execve-{architecture.qemu}", f"qemu-{architecture.qemu}"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -26,7 +25,7 @@ from armbench.results.manifest import Figures, Manifest, Settings, Steps, Tensor
 from armbench.results.record import Result
 from armbench.results.reports import Entry
 from armbench.runtimes import registry
-from armbench.support.files import atomic_write, file_hash, reading
+from armbench.support.files import copy_file, file_hash, write_file
 from armbench.support.images import Preprocessing
 from armbench.tasks.registry import TASKS
 from armbench.worker import inference
@@ -48,11 +47,11 @@ def _write(folder: Path, job: Job, entry: Entry) -> Manifest:
     inputs, outputs = (artifact.to_file_layout(arrays) for arrays in (job.subject.inputs, instance.first_outputs))
     tuner_file = job.backend.runtime.tuner_file(job.subject.options)
 
-    files = [_copied(path, folder / os.path.relpath(path, artifact.path.parent)) for path in artifact.files]
+    files = [copy_file(path, folder / os.path.relpath(path, artifact.path.parent)) for path in artifact.files]
     source = _source(job, folder)
-    tuning = [_copied(tuner_file, folder / "tuning.json")] if tuner_file and tuner_file.exists() else []
+    tuning = [copy_file(tuner_file, folder / "tuning.json")] if tuner_file and tuner_file.exists() else []
     others = [
-        _written(folder / name, content)
+        write_file(folder / name, content)
         for name, content in (built | script_files(job.backend.runtime.adapter)).items()
     ]
     others += _arrays(job, inputs, outputs, folder)
@@ -80,7 +79,7 @@ def _write(folder: Path, job: Job, entry: Entry) -> Manifest:
         system=result.system,
         files={str(path.relative_to(folder)): file_hash(path) for path in (*files, *source, *tuning, *others)},
     )
-    _written(folder / manifest.NAME, f"{about.to_json()}\n".encode())
+    write_file(folder / manifest.NAME, f"{about.to_json()}\n".encode())
     return about
 
 
@@ -189,15 +188,3 @@ def _figures(entry: Entry, result: Result) -> Figures:
         accuracy=entry.accuracy and msgspec.structs.replace(entry.accuracy, redrawn=None),
         check=result.check,
     )
-
-
-def _copied(source: Path, path: Path) -> Path:
-    with reading(source), open(source, "rb") as original, atomic_write(path) as file:
-        shutil.copyfileobj(original, file)
-    return path
-
-
-def _written(path: Path, content: bytes) -> Path:
-    with atomic_write(path) as file:
-        file.write(content)
-    return path

@@ -48,12 +48,10 @@ class Original:
             message = f"{own.subject.model.name} is {own.subject.type} already, so this is not the loss from floats."
             yield warning("no-float-model", message)
         elif own.artifact.hash == scored.artifact.hash and _place(own) == _place(scored):
-            message = "This is the reference itself, so its fidelity says nothing."
-            yield warning("own-reference", message)
+            yield warning("own-reference", "This is the reference itself, so its fidelity says nothing.")
         file = own.subject.model.file
         if file and file.random:
-            message = "The model draws random numbers, so even two runs of it differ."
-            yield warning("random-model", message)
+            yield warning("random-model", "The model draws random numbers, so even two runs of it differ.")
 
 
 def _place(job: Job) -> object:

@@ -146,8 +146,7 @@ def _doubts(subject: Subject, samples: Samples) -> Iterator[Notice]:
     if dataset.holds_pictures:
         yield from of_pictures(subject)
     if dataset.is_labelled and not subject.task.has_truth_in(dataset):
-        message = f"The task {subject.task.name} has no use for the labels of {samples.path}."
-        yield warning("unused-labels", message)
+        yield warning("unused-labels", f"The task {subject.task.name} has no use for the labels of {samples.path}.")
 
 
 def _of_no_agreement(subject: Subject) -> Notice:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from armbench.machines.failures import WorkerFailure
@@ -11,6 +11,7 @@ from armbench.machines.machine import Machine
 from armbench.measure.job import Job, prepare
 from armbench.measure.recording.answers import Answers
 from armbench.measure.recording.draft import Draft
+from armbench.results import store
 from armbench.results.record import Result
 from armbench.runtimes.choosing import open_backend
 from armbench.runtimes.instance import Instance
@@ -59,15 +60,24 @@ def open_recording(draft: Draft, machine: Machine | None = None) -> Iterator[Rec
 
 def record(draft: Draft, work: Callable[[Recording], object], machine: Machine | None = None) -> Result:
     """Prepare, do the work and judge it. A worker's failure is entered in the result, and not raised."""
+    with suppress(WorkerFailure), draft.taking_blame(), open_recording(draft, machine) as recording:
+        work(recording)
+        result = recording.judged().finished()
+        result.outputs = recording.answers.first if result.kind == "run" else None
+        return result
+    return draft.finished()
+
+
+def record_and_store(draft: Draft, work: Callable[[Recording], object], *then: Callable[[Result], object]) -> Result:
+    """What is `then` done with the result may add to it, or fail: it is stored either way."""
+    store.make_ready(draft.subject.options.results)
+    result = record(draft, work)
     try:
-        with open_recording(draft, machine) as recording:
-            work(recording)
-            result = recording.judged().finished()
-            result.outputs = recording.answers.first if result.kind == "run" else None
-            return result
-    except WorkerFailure as failure:
-        draft.fail(failure.phase, failure.code, failure)
-        return draft.finished()
+        for step in then:
+            step(result)
+    finally:
+        store.save(result, draft.subject.options.results)
+    return result
 
 
 def run_once(recording: Recording) -> None:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime, timezone
 
 from msgspec.structs import replace
 
 from armbench import __version__
+from armbench.machines.failures import WorkerFailure
 from armbench.measure.job import Job
 from armbench.measure.recording.input_notices import input_notices
 from armbench.measure.recording.run_notices import run_notices
@@ -104,6 +106,15 @@ class Draft:
     def fail(self, phase: str, code: str, message: object) -> None:
         result = self.result
         result.failed_phase, result.error_code, result.error = phase, code, self._anonymous(str(message))
+
+    @contextmanager
+    def taking_blame(self) -> Iterator[None]:
+        """A worker's failure in the block is entered, and then raised."""
+        try:
+            yield
+        except WorkerFailure as failure:
+            self.fail(failure.phase, failure.code, failure)
+            raise
 
     def finished(self) -> Result:
         """The only place where a result becomes `ok`: nothing has failed, and its answers have been judged."""

@@ -32,8 +32,7 @@ def _of_precision(result: Result, subject: Subject) -> Iterator[Notice]:
     quantised_by_its_maker = subject.type.startswith("int") and not subject.calibration
     if quantised_by_its_maker and "int" in precision:  # which layers are float, or 16-bit, was that maker's choice
         return
-    message = f"The model is stored as {subject.type}, but its arithmetic ran in {precision}."
-    yield warning("other-precision", message)
+    yield warning("other-precision", f"The model is stored as {subject.type}, but its arithmetic ran in {precision}.")
 
 
 def _of_target(result: Result, backend: Backend) -> Iterator[Notice]:

@@ -44,7 +44,7 @@ def _entry(row: Row, position: Position) -> Entry:
     out, reason = position.reasons.get(row) or _last_reason(row, position) or (None, None)
     hot = row.alone and row.alone.measurements.get(HOT)
     return Entry(
-        command=row.combination.command,
+        command=row.command,
         result=row.result,
         accuracy=row.scored.accuracy if row.scored else None,
         out=out,
@@ -66,9 +66,7 @@ def _last_reason(row: Row, position: Position) -> Reason | None:
 
 
 def _enter_ratio(entry: Entry, row: Row, best: Row, position: Position) -> None:
-    assert row.result
-    ranking, terms = position.ranking, position.terms
-    entry.value = ranking.values[row] * ((row.result.model.batch or 1) if terms.quantity.per_batch else 1)
+    ranking, terms, entry.value = position.ranking, position.terms, position.value_of(row)
     if not position.is_decidable:
         return
     if row is best:
@@ -109,7 +107,7 @@ def _outcome(entries: Sequence[Entry], troubles: Sequence[str]) -> tuple[Status,
 def _choice(position: Position, winner: Row, job: Job) -> Choice:
     assert winner.result
     return Choice(
-        command=winner.combination.command,
+        command=winner.command,
         artifact=str(job.artifact.path),
         default=_against_default(position, winner),
         loss=_loss(position, winner),
@@ -121,9 +119,10 @@ def _against_default(position: Position, winner: Row) -> ComparisonReport | None
     default, terms = position.default_for(winner), position.terms
     if not (default and default.result and winner.result) or default is winner or default not in position.timed:
         return None
-    question, names = Question(terms.raced, terms.quantity, terms.margin), (winner.combination, default.combination)
-    comparison = question.comparison(names[1].command, position.ranking.ratio(default, winner))
-    return question.report([one.command for one in names], [winner.result, default.result], [comparison])
+    question, names = Question(terms.raced, terms.quantity, terms.margin), [winner.command, default.command]
+    comparison = question.comparison(default.command, position.ranking.ratio(default, winner))
+    values = [position.value_of(winner), position.value_of(default)]
+    return question.report(names, [winner.result, default.result], [*values], [comparison])
 
 
 def _loss(position: Position, winner: Row) -> dict[str, Loss]:

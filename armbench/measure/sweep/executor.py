@@ -168,7 +168,7 @@ class Executor:
                 self._scores[combination] = result
             else:
                 cause = result.error or "the answer is wrong"
-                self._shared.note_trouble(f"scoring '{row.combination.command}' failed: {cause}")
+                self._shared.note_trouble(f"scoring '{row.command}' failed: {cause}")
         self._share_scores()
 
     def _share_scores(self) -> None:

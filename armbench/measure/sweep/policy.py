@@ -97,7 +97,7 @@ class _Policy:
                 yield row.combination.changed(keep_float=(AUTO,), min=search_goals(limits))
 
     def _is_too_poor(self, row: Row) -> bool:
-        """And would otherwise win."""
+        """Whether only a limit on its quality keeps it from leading."""
         if not (row.scored and any(limit.miss(row.scored) for limit in self.terms.metric_limits)):
             return False
         ahead = self.position.timed[: self.position.timed.index(row)] if row in self.position.timed else []

@@ -31,6 +31,13 @@ class Position:
         self.timed = sorted(self.ranking.in_order, key=self.first_cost)
         self.contenders = [row for row in self.timed if row.listed and row not in self.reasons and _is_real(row)]
 
+    def value_of(self, row: Row) -> float:
+        """The figure that it raced on, for a whole batch, with drift taken out."""
+        return self.ranking.values[row] * self._samples_in(row.result)
+
+    def _samples_in(self, result: Result | None) -> int:
+        return (result and self.terms.quantity.per_batch and result.model.batch) or 1
+
     def first_cost(self, row: Row) -> float:
         """By the figure that ranks rows before their race does, where there is one."""
         if not self.terms.first:
@@ -69,10 +76,7 @@ class Position:
     def hot_cost(self, row: Row) -> float:
         """For each sample. A row that has not run hot comes last."""
         measurement = row.alone and self.terms.sustain_s and row.alone.measurements.get(self.terms.when_hot)
-        if not (measurement and row.alone):
-            return math.inf
-        batch = (row.alone.model.batch or 1) if self.terms.quantity.per_batch else 1
-        return self.terms.quantity.cost(measurement.value / batch)
+        return self.terms.quantity.cost(measurement.value / self._samples_in(row.alone)) if measurement else math.inf
 
     def default_for(self, row: Row) -> Row | None:
         """The row of its plain default. That is a listed one, if any comes to the same."""

@@ -62,6 +62,10 @@ class Row:
         return self.combination.options
 
     @property
+    def command(self) -> str:
+        return self.combination.command
+
+    @property
     def is_checked(self) -> bool:
         return bool(self.result and self.result.check and self.result.check.passed)
 

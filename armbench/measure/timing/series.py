@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from statistics import median
 
 import numpy as np
+from msgspec.structs import asdict, astuple
 
 from armbench.machines.failures import WorkerFailure
 from armbench.measure.recording import Recording
 from armbench.measure.recording.draft import Draft
 from armbench.measure.timing.watch import Watch
 from armbench.ranking import statistics
-from armbench.results.record import Interval, Latency, Notice, Process, Result, Timing
+from armbench.results.record import Latency, Notice, Process, Result, Timing
 from armbench.results.warnings import warning
 from armbench.runtimes.instance import Instance
 from armbench.support.errors import UnsupportedError
@@ -101,7 +102,7 @@ class Series:
         self._enter_timings(draft.result)
         for name, quantity in self.workload.quantities.items():
             if figures := self.figures(name):
-                draft.result.measurements[name] = quantity.measured(*_median_of(figures))
+                draft.result.measurements[name] = quantity.measured(*astuple(_timing(figures)))
         if self._blocks:
             self.workload.conclude(draft.result, self._blocks)
         draft.warn(*self._noise())
@@ -137,8 +138,7 @@ class Series:
             result.cold_setup_s, alike = processes[0].setup_s, processes[1:]
         result.setup_s = _timing([process.setup_s or 0 for process in alike])
         result.first_s = _timing([process.first_s or 0 for process in alike])
-        middle, interval = _median_of([process.median_s or 0 for process in processes])
-        result.test_s = latency = Latency(median=middle, ci95=interval)
+        result.test_s = latency = Latency(**asdict(_timing([process.median_s or 0 for process in processes])))
         latency.count = sum(process.count or 0 for process in processes)
         result.peak_rss_bytes = max(process.peak_rss_bytes or 0 for process in processes)
         if self._blocks:
@@ -163,10 +163,6 @@ class Series:
         if self.options.processes:
             return f"Allow more with --processes {max(3 * self.options.processes, 10)}"
         return f"Allow more processes with --budget {math.ceil(3 * max(self.spent_s, self.options.budget or 0))}s"
-
-
-def _median_of(values: Sequence[float]) -> tuple[float, Interval | None]:
-    return median(values), statistics.median_interval(values)
 
 
 def _timing(values: Sequence[float]) -> Timing:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from statistics import median
 
 from armbench.machines.failures import WorkerFailure
@@ -26,29 +26,20 @@ def measure_together(drafts: Sequence[Draft], question: Question) -> tuple[list[
     with ExitStack() as closing, suppress(WorkerFailure):
         recordings, everyone, results = [], [], []
         for draft in drafts:  # every job is built before the first series reads its sensors
-            with _blaming(draft):
+            with draft.taking_blame():
                 recordings.append(closing.enter_context(open_recording(draft)))
         for recording in recordings:
-            with _blaming(recording.draft):
+            with recording.draft.taking_blame():
                 everyone.append(Series(recording))
         fitted = race(lambda: _runners(everyone, question), SET_S)
         for series in sorted(everyone, key=lambda series: not series.failure):
-            with _blaming(series.recording.draft):
+            with series.recording.draft.taking_blame():
                 series.enter_in(series.recording.draft)
         for recording in recordings:
-            with _blaming(recording.draft):
+            with recording.draft.taking_blame():
                 results.append(recording.judged().finished())
         return results, [] if fitted else [_not_side_by_side()]
     return [draft.finished() for draft in drafts], []
-
-
-@contextmanager
-def _blaming(draft: Draft) -> Iterator[None]:
-    try:
-        yield
-    except WorkerFailure as failure:
-        draft.fail(failure.phase, failure.code, failure)
-        raise
 
 
 def _runners(everyone: Sequence[Series], question: Question) -> list[Runners]:

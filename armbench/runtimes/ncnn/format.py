@@ -15,7 +15,7 @@ from armbench.graph.model import Model, ModelFile
 from armbench.options import ModelOptions
 from armbench.runtimes.ncnn.param import Layer, Network, read_network
 from armbench.support.errors import UnsupportedError, UsageError, require
-from armbench.support.files import atomic_write, reading
+from armbench.support.files import reading, write_file
 
 PNNX = Converter("pnnx", ("pnnx",), "armbench setup --runtime ncnn", with_dependencies=False)  # it declares torch
 
@@ -54,8 +54,7 @@ class Param(FromOnnx):
         from armbench.runtimes.ncnn.conversion import convert
 
         network = convert(PNNX, model, precision.type == "f16", weights)
-        with atomic_write(path) as file:
-            file.write(network.text().encode())
+        write_file(path, network.text())
         return [path, weights]
 
 

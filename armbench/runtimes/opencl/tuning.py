@@ -11,7 +11,7 @@ from armbench.graph.graph import Graph
 from armbench.runtimes.opencl.choices import Choice, Problem, problems_in
 from armbench.runtimes.opencl.device import DeviceTraits
 from armbench.support.errors import UsageError
-from armbench.support.files import PathLike, atomic_write, read_text, reading, text_hash
+from armbench.support.files import PathLike, read_text, reading, text_hash, write_file
 from armbench.support.versioned import Versioned
 
 VERSION = 1
@@ -50,8 +50,8 @@ class Tuning:
         merged = Tuning.load(path).devices
         for name, choices in self.devices.items():
             merged[name] = merged.get(name, {}) | choices
-        with atomic_write(path) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(_File(VERSION, merged), order="deterministic")) + b"\n")
+        encoded = msgspec.json.encode(_File(VERSION, merged), order="deterministic")
+        write_file(path, msgspec.json.format(encoded) + b"\n")
 
     def key(self, graph: Graph, device: DeviceTraits, method: str | None) -> str:
         """Changes with all that shapes the graph's plan, apart from the graph itself and the code."""

@@ -9,9 +9,7 @@ import numpy as np
 from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy
 from armbench.support.errors import UsageError
-from armbench.tasks.intervals import Draws, accuracy_of, wilson_interval
-
-__all__ = ["METRICS", "Scorer", "wilson_interval"]
+from armbench.tasks.intervals import Draws, accuracy_of
 
 METRICS = MappingProxyType(
     {"top1": Quantity("top-1", "{:.2%}", (0, 1), counts=True), "top5": Quantity("top-5", "{:.2%}", (0, 1), counts=True)}
@@ -48,15 +46,13 @@ class Scorer:
             self._top5 += (valid & (places <= 5)).tobytes()
         self._count += len(labels)
 
-    def accuracy(self, dataset_name: str | None = None) -> Accuracy:
+    def accuracy(self) -> Accuracy:
         if not self._count:
             raise UsageError("no samples were scored")
         draws, hits = Draws(self._count), {"top1": self._top1 + self._binary_hits(), "top5": self._top5}
         drawn = draws.sums(np.ones(self._count))
         values = {name: draws.sums(np.frombuffer(right, bool)) / drawn for name, right in hits.items()}
-        accuracy = accuracy_of(self._count, values, METRICS.__getitem__)
-        accuracy.dataset = dataset_name
-        return accuracy
+        return accuracy_of(self._count, values, METRICS.__getitem__)
 
     def _classes(self, labels: np.ndarray, count: int) -> np.ndarray:
         classes = labels.astype(np.int64) + self._label_offset

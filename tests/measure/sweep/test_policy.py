@@ -83,14 +83,14 @@ def test_a_row_that_is_too_disturbed_is_not_called_tied():
 
 
 def test_latencies_agree_with_ratios_when_the_machine_slows_after_a_row_has_dropped_out():
-    slowdown = itertools.chain([1, 1], itertools.repeat(9))  # the second row drops out after two sets
+    slowdown = itertools.chain([1], itertools.repeat(3))
 
     def in_set(group):
         factor = next(slowdown)
-        return [factor * of_row([0.36, 1.11, 0.5])(row) for row in group]
+        return [factor * of_row([1.08, 3.1, 1.5])(row) for row in group]
 
     swept = Sweep(rows_of_threads(3), in_set)
-    assert [round(1000 * row.evidence.value, 2) for row in swept.rows[:2]] == [3.24, 1.11] and best(swept) == 0
+    assert [round(1000 * row.evidence.value, 2) for row in swept.rows[:2]] == [3.24, 3.1] and best(swept) == 0
     leader, dropped, _ = swept.report.entries
     assert dropped.value / leader.value == pytest.approx(dropped.ratio) and dropped.ratio > 2
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from armbench.support.errors import UsageError
-from armbench.tasks.classify.scoring import Scorer, wilson_interval
+from armbench.tasks.classify.scoring import Scorer
+from armbench.tasks.intervals import wilson_interval
 
 
 def score(scores, labels, **options):
