@@ -194,7 +194,7 @@ def a_weak_supply(fixture):
     return warnings_for(under_voltage=True)
 
 
-@gives("processes disagree")
+@gives("known only to about")
 def processes_of_unlike_speed(fixture):
     """Each worker that loads the scripted runtime takes longer than the one before."""
     fixture("plugins")

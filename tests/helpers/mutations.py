@@ -81,7 +81,7 @@ def try_faults(model, type, each=1, seed=0, **options):
     chance, counts, missed = random.Random(seed), Counter(), []
     for runtime in RUNTIMES:
         with recording_for(model, runtime=runtime, type=type, **options) as recording:
-            job = instance = recording.start()
+            job, instance = recording.job, recording.start()
             recording.witness(instance)
             stale = instance.run(default_inputs(job.subject.model.inputs, seed=1))
             counts["clean"] += 1

@@ -7,8 +7,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from real_models import MODELS
-from support import ROOT, missing, prepared_python
+from support import CACHED_DATA, ROOT, missing, prepared_python
 
 # The last release that exports with torch 2.13, and all else that it imports for that.
 EXPORTER = ("executorch==1.4.1", "torchao", "expecttest", "pandas", "python-dateutil", "ruamel.yaml", "six", "tabulate")
@@ -26,7 +25,7 @@ def small_pte(name):
 
 def built_in_pte(name):
     """The built-in "lenet" or "mobilenet_v2", with the same weights and answers. The first call needs torch."""
-    path = MODELS / "executorch" / f"{name}.pte"
+    path = CACHED_DATA / "executorch" / f"{name}.pte"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
@@ -38,7 +37,7 @@ def built_in_pte(name):
 def _export(*arguments):
     if not find_spec("torch"):
         missing("torch 2.13, to export .pte files")
-    exporter = MODELS / "executorch" / "exporter"
+    exporter = CACHED_DATA / "executorch" / "exporter"
     if not (exporter / "ready").exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--upgrade", "--target", exporter]
         subprocess.run([*pip, *EXPORTER], check=True)
