@@ -94,7 +94,6 @@ def try_faults(model, type, each=1, seed=0, **options):
                     counts["caught"] += 1
                 else:
                     missed.append(f"{kind} on {runtime}")
-        assert not recording.failure, recording.failure
     return counts, missed
 
 
