@@ -9,7 +9,7 @@ from armbench.tasks.intervals import wilson_interval
 def score(scores, labels, **options):
     scorer = Scorer(**options)
     scorer.add_scores(np.array(scores), np.array(labels))
-    accuracy = scorer.accuracy("test")
+    accuracy = scorer.accuracy()
     return accuracy.metrics["top1"], accuracy.metrics["top5"]
 
 
@@ -18,13 +18,8 @@ def test_batches_add_up_and_padding_is_ignored():
     scorer = Scorer()
     scorer.add_scores(falling, np.array([0, 4, 5]))
     scorer.add_scores(falling[..., None, None], np.array([0]))
-    accuracy = scorer.accuracy("digits")
-    assert (accuracy.count, accuracy.metrics["top1"], accuracy.metrics["top5"], accuracy.dataset) == (
-        4,
-        0.5,
-        0.75,
-        "digits",
-    )
+    accuracy = scorer.accuracy()
+    assert (accuracy.count, accuracy.metrics["top1"], accuracy.metrics["top5"]) == (4, 0.5, 0.75)
 
 
 def test_ties_count_against_the_model():
