@@ -151,7 +151,14 @@ def a_dropped_link(fixture):
 
 @gives("WRONG")
 def too_coarse_an_answer(fixture):
-    return said("run lenet --runtime onnxruntime --type int8 --tolerance 1e-9 --once", status=1)
+    return said("run lenet --tolerance 1e-12 --once", status=1)
+
+
+@gives("is allowed")
+def too_great_a_loss(fixture):
+    write_onnx("(float[1, 2] x) => (float[1, 2] y) <float[2, 2] w = {1, 0, 0, 1}> { y = MatMul(x, w) }")
+    np.savez("set.npz", images=np.float32([[1000, 0], [0.2, 0.1]]), labels=[0, 0])
+    return said("eval model.onnx --type int8 --keep-float none --dataset set.npz", status=1)
 
 
 @gives("has shape")
@@ -167,11 +174,11 @@ def a_detector_of_unknown_family(fixture):
     return said("eval yolox_nano.onnx --dataset coco50/instances.json")
 
 
-@gives("how pictures are preprocessed")
+@gives("how its pictures are preprocessed")
 def a_picture_for_a_bare_model(fixture):
     write_onnx("(float[1, 3, 8, 8] x) => (float[1, 3, 8, 8] y) { y = Relu(x) }")
     Image.new("RGB", (8, 8), "olive").save("picture.png")
-    return said("run model.onnx --image picture.png --once", status=0)
+    return said("eval model.onnx --dataset picture.png")
 
 
 @gives("generated inputs")

@@ -59,8 +59,9 @@ def lost(pinned, current):
 
 
 def is_in_changelog(name):
-    """In backquotes in a table's first column, by itself or as part of a record that is named there."""
+    """In backquotes in the first column under Removed, by itself or as part of a record that is named there."""
     changelog = (TOOLS.parent / "CHANGELOG.md").read_text()
+    changelog = "".join(re.findall(r"^### Removed\n(.*?)(?=^#|\Z)", changelog, re.M | re.S))
     mentioned = re.findall(r"`([^`]*)`", " ".join(re.findall(r"^\| (.*?) \|", changelog, re.M)))
     return any(f".{mention}." in f".{name}." for mention in mentioned)
 

@@ -1,93 +1,98 @@
-"""How far one answer is from another, measured in several ways so that no kind of fault is diluted."""
+"""How far one answer is from another. Each kind of output has one distance: 0 for the same, and about 1 for lost."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from armbench.graph.ops import Shape
+from armbench.graph.outputs import Output
 from armbench.graph.reference import Arrays
+from armbench.graph.units import hidden_part
 
-MIN_CHANNEL_SIZE = 32  # fewer values say too little about a channel's scale
-SIGMOID_FLOOR = 2.0**-23  # a runtime's sigmoid is right only to one step of the number 1, and gives 0 below that
+Outputs = Mapping[str, Output]
 
-
-class Measure(NamedTuple):
-    """One way of measuring one output. `form` is its shape, and where it has NaN or infinite values."""
-
-    output: str
-    kind: Literal["form", "whole", "peak", "channel", "labels"]
+RESOLUTION = 2.0**-23  # of f32. What is smaller than this share of a tensor's size counts as that large
+STEP_SLACK = 1.001  # a step of an integer tensor is itself rounded, once it is a float
+LEAST_SPREAD = 0.1  # of log-probabilities, so that classes which are all alike magnify no error
+ROW_REACH = 0.1  # of each column's size. A row that is further from every other has no partner
+MOST_ROWS = 3000  # each is tried against every other, so more are compared in their order
 
 
 class Distance(NamedTuple):
-    """`error` is relative to the reference's own scale."""
+    """`choices` counts the labels or rows in it, each of which a near tie may rightly change."""
 
     error: float
     place: str
+    choices: int = 0
 
 
-@dataclass(frozen=True)
-class Scales:
-    """Probabilities below `probability_floor` are lost to rounding, and those below `flushed` may be given as 0.
-
-    A channel's scale counts as at least `channel_floor` of the whole tensor's. `softmax` names the probabilities.
-    """
-
-    softmax: Collection[str] = ()
-    probability_floor: float = 1e-30
-    channel_floor: float = 1e-2
-    flushed: float = 0
-
-
-def distances(actual: Arrays, expected: Arrays, scales: Scales) -> dict[Measure, Distance]:
-    found = {}
+def distances(actual: Arrays, expected: Arrays, outputs: Outputs, floor: float) -> dict[str, Distance]:
+    """For each part of the answer, by a name that depends only on `expected`. Probabilities below `floor` are alike."""
+    if missing := [name for name in expected if name not in actual]:
+        return {missing[0]: Distance(math.inf, f"'{missing[0]}', which is missing")}
+    found, tables = dict[str, Distance](), defaultdict(list)
     for name, wanted in expected.items():
-        got = actual.get(name)
-        if problem := _misfit(got, wanted):
-            found[Measure(name, "form")] = Distance(math.inf, f"'{name}' {problem}")
-        elif got is not None and np.isfinite(wanted).any():
-            found |= _of_one_output(name, got, wanted, scales)
+        output = _output(name, wanted, outputs)
+        if output.kind == "rows":
+            tables[_row_count(wanted)].append(name)
+        elif output.kind != "count":
+            found |= dict(_of_one(name, actual[name], wanted, output, floor))
+    for names in tables.values():
+        found[names[0]] = _of_rows(names, actual, expected, outputs)
     return found
 
 
-def worst_lost_channel(name: str, got: np.ndarray, wanted: np.ndarray, scales: Scales) -> Distance:
-    """As the channel measure, but a channel of probabilities may also be near as logarithms.
-
-    Far down a sigmoid's tail, a small error in a logit multiplies a score that is still nothing. Logarithms in turn
-    hide the loss of the few high scores, so the probabilities must also keep their size, taken together.
-    """
-    got, wanted = _where_finite(got, wanted)
-    log_got, log_wanted = (np.log(p.clip(0) + SIGMOID_FLOOR) for p in (got, wanted))
-    worst = []
-    for axis, others, relative in _channel_errors(got - wanted, wanted, scales.channel_floor):
-        are_probabilities = ((wanted > 0) & (wanted <= 1)).all(others)
-        if are_probabilities.any():
-            kept, whole = (_rms(x.compress(are_probabilities, axis)) for x in (got, wanted))
-            worst.append(Distance(float(1 - kept / whole), f"'{name}', the size of its probabilities"))
-            as_logs = _rms(log_got - log_wanted, others) / np.maximum(_rms(log_wanted, others), 0.1)
-            relative = np.where(are_probabilities, np.minimum(relative, as_logs), relative)
-        worst.append(_worst_channel(name, axis, relative))
-    return max(worst)
-
-
-def shows_little(expected: Arrays, softmax: Collection[str]) -> bool:
-    """Whether the reference's answer is all zeros, NaN or saturated, so that most faults would not change it."""
+def shows_little(expected: Arrays, outputs: Outputs, floor: float) -> bool:
+    """Whether the answer is all zeros, NaN or saturated, so that most faults would not change it."""
+    if _filled(expected, outputs) == 0:
+        return True
     for name, values in expected.items():
-        telling = np.isfinite(values) & (values != 0)
-        if name in softmax:
-            telling &= (values.astype(np.float32) < 1) & (values > Scales.probability_floor)
-        if telling.any():
+        output = _output(name, values, outputs)
+        least = _floor(output, floor) if output.kind == "probabilities" else 0
+        is_telling = np.isfinite(values) & (np.abs(values) > least) & (np.abs(np.float32(values) - 1.0) > least)
+        if output.kind == "labels" or is_telling.any():
             return False
     return True
 
 
-def _misfit(got: np.ndarray | None, wanted: np.ndarray) -> str | None:
-    if got is None:
-        return "is missing"
+def _output(name: str, values: np.ndarray, outputs: Outputs) -> Output:
+    """Where no operator has said, the tensor's type does. Bytes are a picture's levels."""
+    holds_labels = values.dtype.kind == "b" or (values.dtype.kind in "iu" and values.dtype.itemsize > 1)
+    return outputs.get(name) or Output("labels" if holds_labels else "values")
+
+
+def _floor(output: Output, floor: float) -> float:
+    return max(floor, output.step)
+
+
+def _of_one(
+    name: str, got: np.ndarray, wanted: np.ndarray, output: Output, floor: float
+) -> Iterator[tuple[str, Distance]]:
+    if problem := _misfit(got, wanted):
+        yield name, Distance(math.inf, f"'{name}', which {problem}")
+        return
+    got, wanted = (np.where(np.isfinite(wanted), x, 0).astype(float) for x in (got, wanted))
+    if output.kind == "labels":  # class 7 is no nearer to class 8 than to class 80
+        yield name, Distance(np.count_nonzero(got != wanted) / max(got.size, 1), f"'{name}', as labels", got.size)
+        return
+    step = _floor(output, floor) if output.kind == "probabilities" else output.step
+    if step:  # the last rounding may fall either way, however little went into it
+        got = np.where(np.abs(got - wanted) <= STEP_SLACK * step, wanted, got)
+    if output.kind == "probabilities":
+        yield name, _of_probabilities(name, got, wanted, step)
+        return
+    errors, whole = got - wanted, _size(wanted) or 1
+    yield name, Distance(_size(errors) / whole, _place(name, errors))
+    if (part := hidden_part(wanted, output)) is not None:
+        errors, size = errors * part, max(_size(wanted * part), RESOLUTION * whole, output.step)
+        yield f"{name}'s hidden part", Distance(_size(errors) / size, f"{_place(name, errors)}, among its small values")
+
+
+def _misfit(got: np.ndarray, wanted: np.ndarray) -> str | None:
     if got.shape != wanted.shape:
         return f"is {got.shape}, not {wanted.shape}"
     finite = np.isfinite(wanted)
@@ -96,65 +101,61 @@ def _misfit(got: np.ndarray | None, wanted: np.ndarray) -> str | None:
     return None
 
 
-def _where_finite(got: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    finite = np.isfinite(wanted)
-    return np.where(finite, got, 0).astype(float), np.where(finite, wanted, 0).astype(float)
+def _size(values: np.ndarray) -> float:
+    """By fourth powers. One wrong value stands out among thousands, and unlike the peak it is steady under noise."""
+    peak = float(np.abs(values).max(initial=0))
+    return peak and peak * float(np.mean(np.square(np.square(values / peak)))) ** 0.25
 
 
-def _of_one_output(name: str, got: np.ndarray, wanted: np.ndarray, scales: Scales) -> dict[Measure, Distance]:
-    got, wanted = _where_finite(got, wanted)
-    if name in scales.softmax:
-        return _of_probabilities(name, got, wanted, scales)
-    if wanted.any() and _is_whole(got) and _is_whole(wanted):  # class 7 is no nearer to class 8 than to class 80
-        return {Measure(name, "labels"): Distance(float(np.mean(got != wanted)), f"'{name}', as labels")}
-    errors = got - wanted
-    found = {
-        Measure(name, "whole"): Distance(float(_rms(errors) / (_rms(wanted) or 1)), f"'{name}'"),
-        Measure(name, "peak"): _peak(name, errors, np.abs(wanted).max() or 1),
-    }
-    if channels := list(_channel_errors(errors, wanted, scales.channel_floor)):
-        found[Measure(name, "channel")] = max(_worst_channel(name, axis, relative) for axis, _, relative in channels)
-    return found
+def _place(name: str, errors: np.ndarray) -> str:
+    index = np.unravel_index(np.abs(errors).argmax(), errors.shape) if errors.size else ()
+    return f"'{name}'[{', '.join(map(str, index))}]"
 
 
-def _of_probabilities(name: str, got: np.ndarray, wanted: np.ndarray, scales: Scales) -> dict[Measure, Distance]:
-    """A softmax hides faults: a logit can move by 1 while no probability moves by 1e-4."""
-    got, wanted = (np.log(np.abs(p).clip(scales.flushed) + scales.probability_floor) - (p < 0) for p in (got, wanted))
-    errors, centred = got - wanted, wanted - wanted.mean()
-    whole = _rms(errors) / max(_rms(centred), 0.1)
-    peak = _peak(name, errors, max(np.abs(centred).max(), 0.1))
-    return {
-        Measure(name, "whole"): Distance(float(whole), f"'{name}', as log-probabilities"),
-        Measure(name, "peak"): Distance(peak.error, f"{peak.place}, as log-probabilities"),
-    }
+def _of_probabilities(name: str, got: np.ndarray, wanted: np.ndarray, floor: float) -> Distance:
+    """As logarithms, since a softmax hides faults: a logit can move by 1 while no probability moves by 1e-4."""
+    got, wanted = (np.log(np.maximum(np.abs(p), floor)) - (p < 0) for p in (got, wanted))
+    errors, spread = got - wanted, max(_size(wanted - wanted.mean()), LEAST_SPREAD)
+    return Distance(_size(errors) / spread, f"{_place(name, errors)}, as log-probabilities")
 
 
-def _peak(name: str, errors: np.ndarray, scale: float) -> Distance:
-    sizes = np.abs(errors)
-    index = ", ".join(map(str, np.unravel_index(sizes.argmax(), sizes.shape)))
-    return Distance(float(sizes.max() / scale), f"'{name}'[{index}]")
+def _row_count(values: np.ndarray) -> int:
+    """Rows lie along the first axis that is longer than 1."""
+    return next((length for length in values.shape if length != 1), 1)
 
 
-def _channel_errors(errors: np.ndarray, wanted: np.ndarray, floor: float) -> Iterator[tuple[int, Shape, np.ndarray]]:
-    """Each axis, the others, and its channels' errors on their own scales, so that boxes do not hide scores."""
-    scale = _rms(wanted) or 1
-    for axis, length in enumerate(wanted.shape):
-        # A very long axis holds positions, and among so many some are bound to be small beside the noise.
-        if length > 1 and wanted.size // length >= max(MIN_CHANNEL_SIZE, length / 4):
-            others = tuple(other for other in range(wanted.ndim) if other != axis)
-            own = np.maximum(_rms(wanted, others), floor * scale)
-            # What a ReLU leaves of a channel can be tiny beside the rounding errors that went into it.
-            own = np.where((wanted == 0).any(others), np.maximum(own, scale), own)
-            yield axis, others, _rms(errors, others) / own
+def _filled(answer: Arrays, outputs: Outputs) -> int | None:
+    """The rows after these hold whatever was in the memory."""
+    counts = [values for name, values in answer.items() if outputs.get(name, Output()).kind == "count"]
+    return int(np.nan_to_num(counts[0]).max().clip(0, MOST_ROWS)) if counts else None
 
 
-def _worst_channel(name: str, axis: int, errors: np.ndarray) -> Distance:
-    return Distance(float(errors.max()), f"'{name}', channel {errors.argmax()} of axis {axis}")
+def _of_rows(names: list[str], actual: Arrays, expected: Arrays, outputs: Outputs) -> Distance:
+    """In any order. It is the mean gap to each row's nearest partner, where a row without one counts as 1."""
+    place, count = f"the rows of {', '.join(map(repr, names))}", _row_count(expected[names[0]])
+    widths = [expected[name].size // count if count else math.prod(expected[name].shape[1:]) or 1 for name in names]
+    lengths = {actual[name].size / width for name, width in zip(names, widths, strict=True)}
+    if len(lengths) > 1 or not lengths.pop().is_integer():
+        return Distance(math.inf, f"{place}, which have another shape")
+
+    def table(answer: Arrays) -> np.ndarray:
+        columns = [answer[name].reshape(-1, width) for name, width in zip(names, widths, strict=True)]
+        return np.nan_to_num(np.hstack(columns)[: _filled(answer, outputs)].astype(float))
+
+    got, wanted = table(actual), table(expected)
+    sizes = np.abs(wanted).max(0, initial=0) + RESOLUTION
+    gaps = np.ones(max(len(got), len(wanted)))
+    gaps[: len(wanted)] = list(_gaps(got / sizes, wanted / sizes))
+    return Distance(float(gaps.mean()) if len(gaps) else 0, place, len(gaps))
 
 
-def _rms(values: np.ndarray, axes: tuple[int, ...] | None = None) -> Any:
-    return np.sqrt(np.mean(values * values, axes))
-
-
-def _is_whole(values: np.ndarray) -> bool:
-    return bool((values == values.round()).all())
+def _gaps(got: np.ndarray, wanted: np.ndarray) -> Iterator[float]:
+    is_free = np.ones(len(got), bool)
+    for number, row in enumerate(wanted):
+        tried = np.flatnonzero(is_free) if len(wanted) <= MOST_ROWS else np.arange(len(got))[number : number + 1]
+        gaps = np.abs(got[tried] - row).max(1)
+        if len(gaps) and gaps.min() <= ROW_REACH:
+            is_free[tried[gaps.argmin()]] = False
+            yield gaps.min()
+        else:
+            yield 1

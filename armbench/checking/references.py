@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
 from armbench.checking import rounding
@@ -14,6 +15,7 @@ from armbench.formats import npy
 from armbench.formats.artifact import own_file
 from armbench.formats.format import Format
 from armbench.formats.registry import READ
+from armbench.graph.graph import Graph
 from armbench.graph.inputs import arrays_hash
 from armbench.graph.model import Model, ModelFile
 from armbench.graph.reference import Arrays
@@ -33,7 +35,7 @@ GRAPH_REFERENCE = "numpy"
 
 @dataclass
 class Reference:
-    """One that is `trusted` is enough by itself to call an answer wrong. `packages` are those whose code it runs.
+    """One that is `trusted` is the model's own meaning, and needs no second. `packages` are those whose code it runs.
 
     `runtime` names the runtime whose plain kernels these are. `apart` says that they share no code with its delegates.
     """
@@ -78,17 +80,29 @@ class _CannotRun(Exception):
     pass
 
 
-def references_for(model: Model, identity: Identity) -> list[Reference]:
-    """In the order in which they are asked."""
-    found = []
+def of_graph(graph: Graph, identity: Identity) -> Reference:
+    identity = identity.adding(network={"graph": graph.structure_hash})
+    return Reference(GRAPH_REFERENCE, functools.partial(rounding.exact, graph), identity, trusted=True)
+
+
+def of_source(model: Model, identity: Identity) -> list[Reference]:
+    """Those that owe nothing to armbench's reading of the model, in the order in which they are asked."""
     if framework := model.framework:
         versioned = identity.adding(code={framework.name: framework.version})
-        found.append(Reference(framework.name, framework.evaluate, versioned, trusted=True))
-    if graph := model.graph:
-        found.append(Reference(GRAPH_REFERENCE, functools.partial(rounding.exact, graph), identity, trusted=True))
-    if file := model.file:
-        found += _of_file(file, identity.adding(network={"file": own_file(file).hash}))
-    return found
+        return [Reference(framework.name, framework.evaluate, versioned, trusted=True)]
+    return _of_file(model.file, identity.adding(network={"file": own_file(model.file).hash})) if model.file else []
+
+
+def rounded(graph: Graph, inputs: Arrays, arithmetic: rounding.Arithmetic, identity: Identity) -> list[Arrays]:
+    """`rounding.rounded`, through the cache."""
+
+    def stacked(inputs: Arrays) -> Arrays:
+        draws = rounding.rounded(graph, inputs, arithmetic)
+        return {name: np.stack([draw[name] for draw in draws]) for name in graph.outputs}
+
+    identity = identity.adding(network={"graph": graph.structure_hash})
+    stacks = Reference(f"rounding in {arithmetic.name}", stacked, identity).answer(inputs) or {}
+    return [dict(zip(stacks, map(np.asarray, draw), strict=True)) for draw in zip(*stacks.values(), strict=True)]
 
 
 def _of_file(file: ModelFile, identity: Identity) -> list[Reference]:

@@ -6,7 +6,7 @@ import click
 
 import armbench
 from armbench.cli.common import MAX, PREPARING, command, finish, flags_of
-from armbench.options import PictureOptions, StoreOptions
+from armbench.options import InputOptions, PictureOptions, StoreOptions
 from armbench.options.flags import given
 
 SCORING = {
@@ -17,7 +17,9 @@ SCORING = {
 }
 
 
-@command(*PREPARING, PictureOptions, StoreOptions, without=["timer_file"])
+@command(
+    *PREPARING, InputOptions, PictureOptions, StoreOptions, without=["image", "labels", "save_output", "timer_file"]
+)
 @click.argument("model")
 @click.option("--dataset", metavar="PATH", required=True, help="Pictures or arrays: bare, or with classes or boxes.")
 @flags_of(SCORING)
@@ -26,6 +28,7 @@ SCORING = {
 def eval(model: str, dataset: str, as_json: bool, **flags: Any) -> int:
     """Measure a model's quality: top-1, mAP, or with no labels its fidelity to f32.
 
-    The exit status is 1 if a metric is below its --min, or above its --max.
+    The exit status is 1 if a metric is below its --min, or above its --max, or if a lower --type loses more than
+    --max-loss.
     """
     return finish(armbench.evaluate(model, dataset, **given(flags)), as_json, flags)

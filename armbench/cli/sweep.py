@@ -27,8 +27,8 @@ from armbench.reporting.sweep import blocks
 def sweep(models: tuple[str, ...], as_json: bool, format: str, **flags: Any) -> int:
     """Race every combination, and name the best.
 
-    --runtime, --target, --type, --threads, --batch, --host, --python, --device, --convolution-method and --dim take
-    comma-separated values. Repeat --cpus and --shape, whose values hold commas themselves.
+    --runtime, --target, --type, --threads, --batch, --host, --python, --device, --convolution-method, --quantiser and
+    --dim take comma-separated values. Repeat --cpus and --shape, whose values hold commas themselves.
 
     --runtime all is each runtime that the machine has and that can take the model, on the CPU and on each GPU.
     """

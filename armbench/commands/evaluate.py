@@ -8,6 +8,7 @@ from typing import Any
 from armbench.commands.limiting import goals_for_search
 from armbench.commands.stored import read_result
 from armbench.loading.models import Source
+from armbench.measure.quality.conventions import refuse_guessed_preprocessing
 from armbench.measure.quality.samples import Samples
 from armbench.measure.quality.scoring import score
 from armbench.measure.recording import record_and_store
@@ -38,21 +39,22 @@ def evaluate(
 ) -> Result:
     """Do what `armbench eval` does, and return the result. The keywords are its options.
 
-    With `min` or `max`, the result's `gate` says whether they were met.
+    The result's `gate` says whether `min` and `max` were met, and fails if a lower precision lost too much.
     """
     limits = parse_limits({}, options.get("min"), max)
     if timed := [limit.name for limit in limits if not limit.is_metric]:
         raise UsageError(f"`eval` does not measure {timed[0]}", "`run` and `sweep` take a limit on that")
     labels, options["min"] = options.pop("labels", None), goals_for_search(limits, options)
-    subject = load_subject(model, Options(**options))
+    settings = Options(**options)
     samples = Samples.open(dataset, limit, label_offset, labels, [one.name for one in limits], reference)
+    subject = load_subject(model, settings, dataset=samples.path)
     samples.check(subject)
+    refuse_guessed_preprocessing(subject, samples)
+    subject = samples.feeding(subject)
     earlier = None if baseline is None else _comparable(baseline, samples.content_hash(subject))
     gates = [word for one in limits if one.name not in subject.options.min for word in one.words]
     draft = Draft(subject, "eval", [*samples.words(), *gates], samples.identity(subject))
-    can_mix = subject.calibration and not subject.options.keep_float
-    remedy = "Try --keep-float auto." if can_mix else "Check the preprocessing, or try another --type."
-    gate = partial(apply_gate, limits, remedy=remedy)
+    gate = partial(apply_gate, limits, remedy="Check the preprocessing, or try another --type.")
     return record_and_store(draft, partial(score, samples=samples), partial(_pair, earlier), gate)
 
 

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from armbench.options import Options, TimingOptions, TypeOptions
-from armbench.quantising.layers import AUTO
+from armbench.measure.mixed import may_search
+from armbench.options import TYPE, Options, TimingOptions, TypeOptions, parsed
+from armbench.options.values import items_of
 from armbench.ranking.limits import Limit, search_goals
 from armbench.support.errors import UsageError
 from armbench.workloads.registry import workload_for
@@ -21,8 +22,10 @@ def workload_of(keywords: Mapping[str, Any]) -> Workload:
 
 
 def goals_for_search(limits: Sequence[Limit], keywords: Mapping[str, Any]) -> dict[str, float]:
-    """What stays of --min as an option: with --keep-float auto, it sets the fidelity that the search seeks."""
-    searches = AUTO in (TypeOptions(keep_float=keywords.get("keep_float")).keep_float or ())
+    """What stays of --min as an option: in int8, it sets the fidelity that the search seeks."""
+    types = [parsed("type", TYPE, type) for type in items_of(keywords.get("type") or ())]
+    own = TypeOptions(keep_float=keywords.get("keep_float"))
+    searches = "int8" in types and may_search(own.keep_float, keywords.get("quantiser"))
     return search_goals(limits) if searches else {}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from armbench.commands.limiting import goals_for_search, not_measured, workload_of
 from armbench.formats import npy
 from armbench.loading.models import Source
-from armbench.measure.recording import record_and_store
+from armbench.measure.recording import Recording, record_and_store
 from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import Subject, load_subject
 from armbench.measure.timing.alone import measure_alone
@@ -42,7 +42,7 @@ def run(
     """Do what `armbench run` does, and return the result. The keywords are its options: `target="neon"`, and so on.
 
     A failed run or a wrong answer is a result with that status. Bad usage raises UsageError.
-    With a limit, the result's `gate` says whether it was met.
+    The result's `gate` says whether its limits were met, and fails if a lower precision lost too much.
     """
     timer = timer_file.location(options.get("timer_file"))
     timer_file.remove_stale(timer)
@@ -77,7 +77,19 @@ def _check_boxes_can_be_drawn(subject: Subject, path: PathLike) -> None:
 
 def measure(subject: Subject, limits: Sequence[Limit] = ()) -> Result:
     _check_outputs_can_be_used(subject)
-    return record_and_store(Draft(subject), measure_alone, partial(apply_gate, limits), partial(_use_outputs, subject))
+    return record_and_store(
+        Draft(subject), _time_and_judge, partial(apply_gate, limits), partial(_use_outputs, subject)
+    )
+
+
+def _time_and_judge(recording: Recording) -> None:
+    """Quality is asked only on real samples: a made-up one is for timing, and so is a picture of guessed values."""
+    measure_alone(recording)
+    subject = recording.job.subject
+    if subject.has_quality and subject.given and (subject.knows_preprocessing or not subject.options.image):
+        from armbench.measure.quality import loss
+
+        recording.draft.enter_quality(loss.on_own_samples(recording.job))
 
 
 def _labels(subject: Subject) -> str | None:

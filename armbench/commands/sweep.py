@@ -14,6 +14,7 @@ from armbench.loading.models import locate
 from armbench.measure.bundle.placing import check_place
 from armbench.measure.bundle.writing import write_bundle
 from armbench.measure.job import Job
+from armbench.measure.quality.conventions import refuse_guessed_preprocessing
 from armbench.measure.quality.samples import Samples
 from armbench.measure.sweep.answer import report_of
 from armbench.measure.sweep.combinations import Combination, combinations
@@ -77,9 +78,9 @@ def sweep(
     if output:
         named = [path for one in asked for use in (READ, WRITTEN) for path in one.options.files(use)]
         check_place(Path(output), [path for path in (*models, dataset, reference, labels, *named) if path])
-    with Shared() as shared:
-        if samples:
-            _check_samples(samples, asked, shared)
+    with Shared(samples.path if samples else None) as shared:
+        asked = list(dict.fromkeys(map(shared.with_calibration, asked)))
+        _check_samples(samples, asked, shared)
         every = EveryRuntime(shared)
         rows = every.spelled_out(asked)
         executor = Executor(shared, SweepStore(rows, fresh, shared.note_trouble), terms, samples, start)
@@ -106,14 +107,17 @@ def _ranked_by(terms: Terms, by: str | None, workload: Workload) -> Terms:
     return replace(terms, raced=workload.main, quantity=workload.measurements[workload.main], first=first)
 
 
-def _check_samples(samples: Samples, asked: Sequence[Combination], shared: Shared) -> None:
+def _check_samples(samples: Samples | None, asked: Sequence[Combination], shared: Shared) -> None:
     """Before anything is timed. A model that does not load is left for its rows to report."""
-    for one in {one.model: one for one in reversed(asked)}.values():
+    with_samples = [one for one in asked if samples or one.options.samples]
+    for one in {(one.model, one.options.samples): one for one in reversed(with_samples)}.values():
         try:
             subject = shared.subject(one.changed(runtime=None))
         except UsageError:
             continue
-        samples.check(subject)
+        if samples:
+            samples.check(subject)
+        refuse_guessed_preprocessing(subject, samples)
 
 
 def _bundle(report: SweepReport, job: Job | None, folder: Path) -> None:

@@ -69,6 +69,7 @@ class NamedDataset(Dataset):
 
     def __init__(self, path: str, model: Model) -> None:
         self._samples, self._batch = NamedSamples(path, model), model.batch
+        self.names = list(self._samples.shapes)
         super().__init__(Path(path), self._samples.count, None)
 
     def by_name(self, limit: int | None, stopwatch: Stopwatch) -> Iterator[Arrays]:

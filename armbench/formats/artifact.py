@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from armbench.formats.format import Format, Precision
+from armbench.graph import ops
+from armbench.graph.graph import Graph, Node
 from armbench.graph.model import Model, ModelFile
 from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
@@ -45,6 +47,20 @@ class Artifact:
     def to_declared_layout(self, arrays: Arrays) -> Arrays:
         inverse = {name: np.argsort(order) for name, order in self.orders.items()}
         return {name: x.transpose(inverse[name]) if name in inverse else x for name, x in arrays.items()}
+
+    def as_declared(self, graph: Graph) -> Graph:
+        """The graph that was read from it, with the model's own layout at its ends."""
+        inputs, twins = dict(graph.inputs), {}
+        for name in inputs.keys() & self.orders.keys():
+            old, order = inputs[name], self.orders[name]
+            inputs[name] = Node(ops.Input(tuple(old.shape[axis] for axis in np.argsort(order)), old.dtype))
+            twins[old] = Node(ops.Transpose(order), (inputs[name],))
+        for node in (node for node in graph.nodes if node.inputs):
+            twins[node] = replace(node, inputs=tuple(twins.get(x, x) for x in node.inputs))
+        outputs = {name: twins.get(node, node) for name, node in graph.outputs.items()}
+        for name in outputs.keys() & self.orders.keys():
+            outputs[name] = Node(ops.Transpose(tuple(np.argsort(self.orders[name]).tolist())), (outputs[name],))
+        return replace(graph, inputs=inputs, outputs=outputs)
 
 
 def to_file_layout(arrays: Arrays, orders: Mapping[str, Shape]) -> Arrays:

@@ -11,8 +11,9 @@ import threading
 from collections.abc import Callable, Iterator
 
 from armbench.formats.format import Step
-from armbench.graph.graph import Graph, ends_in_softmax
+from armbench.graph.graph import Graph
 from armbench.graph.model import Model
+from armbench.graph.outputs import is_softmax
 from armbench.graph.rewrite import optimise, without_traces
 from armbench.support import log, progress
 from armbench.support.errors import ArmbenchError, UnsupportedError, UsageError
@@ -84,5 +85,5 @@ def _names_in_export(graph: Graph) -> tuple[dict[str, set[str]], set[str]]:
         own = {node.name, *(name for name, output in graph.outputs.items() if output is node)}
         for layer in node.layers:
             names.setdefault(layer, set()).update(own)
-        softmax |= own if ends_in_softmax(node) else set()
+        softmax |= own if is_softmax(node) else set()
     return names, softmax

@@ -21,6 +21,7 @@ class Precision:
     """`calibration` gives samples in the model's declared layout, each time that it is iterated.
 
     With `symmetric`, int8's activations have no zero point and its biases stay float, as TensorRT needs.
+    With `unsigned`, the activations of a graph that has its own scales are stored as uint8.
     """
 
     type: str = "f32"
@@ -28,6 +29,7 @@ class Precision:
     calibration: Iterable[Arrays] = ()
     for_arm: bool = True
     symmetric: bool = False
+    unsigned: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Format:
     """The format whose files a converter turns into this one, even those that have no graph."""
     keeps_scales: bool = True
     """Whether `make` takes a graph that has int8 scales of its own."""
+    spreads_scales: bool = False
+    """Whether its runtime gives one scale to all the tensors that are joined by operators which only move values."""
+    keeps_f32_layers: bool = False
+    """Whether `make` leaves the layers of `keep_float` in f32, in an f16 file."""
 
     def recognises(self, path: Path) -> bool:
         return path.suffix.lower() in self.suffixes

@@ -14,8 +14,10 @@ import numpy as np
 from armbench.graph import ops
 from armbench.graph.graph import Graph
 from armbench.support.errors import UsageError
-from armbench.support.files import PathLike, atomic_write, file_hash, reading
+from armbench.support.files import PathLike, atomic_write, file_hash, reading, write_file
 from armbench.support.overwriting import refuse_if_input
+
+_SYNTHETIC_NOTE = "SYNTHETIC-WEIGHTS.txt"
 
 
 def open_array(path: PathLike) -> np.ndarray:
@@ -35,8 +37,7 @@ def weight(folder: PathLike, file: str, shape: ops.Shape, layer: str) -> ops.Con
     """A weight in an ACL-style tree, or in a folder further down that tree."""
 
     def checked() -> tuple[Path, np.ndarray]:
-        parts = PurePosixPath(file.lstrip("/")).parts
-        places = [Path(folder, *parts[i:]) for i in range(len(parts))] or [Path(folder)]
+        places = _places(folder, file) or [Path(folder)]
         path = next((place for place in places if place.is_file()), places[0])
         try:
             array = open_array(path)
@@ -54,6 +55,17 @@ def weight(folder: PathLike, file: str, shape: ops.Shape, layer: str) -> ops.Con
     return ops.Constant(shape, load, lambda: file_hash(checked()[0]), "file", file)
 
 
+def _places(folder: PathLike, file: str) -> list[Path]:
+    parts = PurePosixPath(file.lstrip("/")).parts
+    return [Path(folder, *parts[i:]) for i in range(len(parts))]
+
+
+def holds_weights_of(graph: Graph, folder: PathLike) -> bool:
+    """Whether it has any file that the graph's synthetic weights stand in for."""
+    wanted = (weight.file for weight in graph.weights.values() if weight.origin == "synthetic")
+    return any(place.is_file() for file in wanted for place in _places(folder, file))
+
+
 def write_tree(graph: Graph, folder: PathLike) -> list[Path]:
     """Save each weight as it is, unfolded, under the name that its model gave it."""
     paths: dict[Path, ops.Constant] = {}
@@ -67,6 +79,11 @@ def write_tree(graph: Graph, folder: PathLike) -> list[Path]:
     for path, stored in paths.items():
         with atomic_write(path) as file:
             np.save(file, np.ascontiguousarray(stored.load()))
+    note = Path(folder, _SYNTHETIC_NOTE)
+    if graph.is_synthetic:
+        write_file(note, b"These weights are synthetic, and good only for timing.\n")
+    else:
+        note.unlink(missing_ok=True)
     return list(paths)
 
 
@@ -99,7 +116,8 @@ def archive_shapes(path: PathLike) -> dict[str, ops.Shape]:
 
 def read_archive(path: PathLike) -> dict[str, np.ndarray]:
     with _open_archive(path) as archive:
-        arrays = {name: np.asarray(archive[name]) for name in archive}
+        assert archive.zip  # by each member's whole name, since one tensor may be called `y` and another `y.npy`
+        arrays = {member.removesuffix(".npy"): np.asarray(archive[member]) for member in archive.zip.namelist()}
     for name, array in arrays.items():
         if array.dtype.kind not in "biuf":
             raise UsageError(f"cannot read {path}: '{name}' holds {array.dtype}, not numbers")

@@ -39,7 +39,7 @@ class Sizes:
 
     @classmethod
     def of(cls, options: ModelOptions) -> Sizes:
-        files = (options.input, options.calibration) if isinstance(options, Options) else ()
+        files = (options.input, options.samples) if isinstance(options, Options) else ()
         return cls(options.batch, options.shape, options.dim, *files)
 
     def settle(self, declared: Declared, source: object) -> dict[str, Shape]:

@@ -15,6 +15,8 @@ from numpy.typing import ArrayLike
 from armbench.graph import ops
 from armbench.graph.ops import Shape
 
+SYNTHETIC = "armbench.weights", "synthetic"  # the key and the value that say so in a file's metadata
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
@@ -84,10 +86,10 @@ def stored_values(node: Node) -> ops.Constant | None:
     return source.op if isinstance(source.op, ops.Constant) else None
 
 
-def ends_in_softmax(node: Node) -> bool:
-    while isinstance(node.op, ops.Reshape | ops.Transpose | ops.Trace | ops.Dropout | ops.Slice | ops.Quantize):
-        node = node.inputs[0]
-    return isinstance(node.op, ops.Softmax)
+def keeps_its_size(node: Node) -> bool:
+    """Whether its values are some of its inputs', or lie between them, so that it needs no scale of its own."""
+    is_pick = isinstance(node.op, ops.Pool) and node.op.kind == "max"
+    return is_pick or isinstance(node.op, ops.Movement | ops.Resize | ops.Gather) or node.op in (ops.RELU, ops.RELU6)
 
 
 def in_order(outputs: Iterable[Node]) -> list[Node]:
@@ -105,12 +107,16 @@ def in_order(outputs: Iterable[Node]) -> list[Node]:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A network. `multipliers` holds the learning-rate and decay factors of the weights that have any."""
+    """A network. `multipliers` holds the learning-rate and decay factors of the weights that have any.
+
+    `is_synthetic` says that its weights were made up, which rewrites and files pass on.
+    """
 
     name: str
     inputs: Mapping[str, Node]
     outputs: Mapping[str, Node]
     multipliers: Mapping[Node, tuple[float, float]] = field(default_factory=dict)
+    is_synthetic: bool = False
 
     @cached_property
     def nodes(self) -> list[Node]:

@@ -8,10 +8,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from armbench.graph.model import INPUT_SEED, InputSpec
-from armbench.graph.ops import TO_NCHW, same_shape
+from armbench.graph.ops import TO_NCHW, TO_NHWC, same_shape
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, text_hash
 from armbench.support.images import Preprocessing, read_pixels
+
+_SHAPES_ACROSS, _CONTRAST, _GRAIN = (4, 12), 4, 32  # the grain is in levels, and keeps neighbours from tying
 
 
 def default_inputs(specs: Mapping[str, InputSpec], seed: int = INPUT_SEED) -> dict[str, np.ndarray]:
@@ -28,7 +30,10 @@ def with_defaults(given: Mapping[str, np.ndarray], specs: Mapping[str, InputSpec
 def _generated(spec: InputSpec, random: np.random.Generator) -> np.ndarray:
     dtype = np.dtype(spec.dtype)
     if spec.preprocessing and len(spec.shape) == 4:
-        return from_pixels(random.integers(0, 256, (spec.shape[0], *picture_shape(spec)), np.uint8), spec)
+        return from_pixels(made_up_pictures(spec, random), spec)
+    if len(spec.shape) == 4 and (dtype.kind == "f" or dtype == np.uint8):
+        pixels = made_up_pictures(spec, random)
+        return np.ascontiguousarray(from_pixels(pixels / np.float32(255) if dtype.kind == "f" else pixels, spec))
     if dtype.kind == "f":
         return np.asarray(random.random(spec.shape, np.float32), dtype)
     if dtype.kind in "iu" and dtype.itemsize == 1:
@@ -37,6 +42,24 @@ def _generated(spec: InputSpec, random: np.random.Generator) -> np.ndarray:
     flags = np.asarray(random.integers(0, 2, spec.shape), dtype)
     np.atleast_1d(flags)[..., :1] = 1
     return flags
+
+
+def made_up_pictures(spec: InputSpec, random: np.random.Generator) -> np.ndarray:
+    """Pixels (N, H, W, C): bright and dark shapes with sharp edges, and a grain.
+
+    White noise alone barely excites a trained network, so it hides overflow, and gives int8 far too narrow ranges.
+    """
+    height, width, channels = picture_shape(spec)
+    cells, planes = int(random.integers(*_SHAPES_ACROSS)), (spec.shape[0], channels)
+    coarse = random.standard_normal((*planes, cells, cells), np.float32) - random.random((*planes, 1, 1), np.float32)
+    shapes = np.clip(_CONTRAST * (_stretch(cells, height) @ coarse @ _stretch(cells, width).T), 0, 1)
+    grain = random.integers(0, _GRAIN, shapes.shape, np.uint8)
+    return ((shapes * (256 - _GRAIN)).astype(np.uint8) + grain).transpose(TO_NHWC)
+
+
+def _stretch(cells: int, length: int) -> np.ndarray:
+    """The matrix that interpolates so many values to another length."""
+    return np.maximum(1 - np.abs(np.linspace(0, cells - 1, length)[:, None] - np.arange(cells)), 0).astype(np.float32)
 
 
 def picture_shape(spec: InputSpec) -> tuple[int, int, int]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from armbench.graph.graph import Graph
 from armbench.graph.ops import Shape
+from armbench.graph.outputs import Output, outputs_of
 from armbench.support.errors import UnsupportedError
 from armbench.support.files import file_hash
 from armbench.support.images import Preprocessing
@@ -53,7 +54,7 @@ class ModelFile:
     """A user's own file. `paths` starts with the model itself.
 
     Its own runtimes get it untouched, if `as_it_is`. One that is `random` draws numbers, one that is `stateful` keeps
-    values from one inference to the next, and one that `selects` sorts or filters rows by their scores.
+    values from one inference to the next. `outputs` has those whose kind its operators declare.
     """
 
     format: str
@@ -61,10 +62,9 @@ class ModelFile:
     type: str = "f32"
     signature: str | None = None
     parameters: int | None = None
-    ends_in_softmax: frozenset[str] = frozenset()
+    outputs: Mapping[str, Output] = field(default_factory=dict, compare=False)
     random: bool = False
     stateful: bool = False
-    selects: bool = False
     as_it_is: bool = True
 
     @cached_property
@@ -112,6 +112,15 @@ class Model:
     def first_input(self) -> tuple[str, InputSpec]:
         """The one that pictures and datasets feed."""
         return next(iter(self.inputs.items()))
+
+    @cached_property
+    def outputs(self) -> Mapping[str, Output]:
+        """What each is. A file that has no graph may declare only some."""
+        return outputs_of(self.graph) if self.graph else self.file.outputs if self.file else {}
+
+    def with_graph(self, graph: Graph) -> Model:
+        """One that is made from this one, and so is neither its file nor its framework's."""
+        return replace(self, graph=graph, file=None, framework=None)
 
     def graph_for(self, purpose: str) -> Graph:
         if not self.graph:

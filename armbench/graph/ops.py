@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -316,6 +316,11 @@ class Quantize(Op):
         expect(all(0 < scale < math.inf for scale in self.scales), "scales must be positive and finite")
         expect(all(steps.min <= zero <= steps.max for zero in self.zero_points), f"zero points must be {self.storage}")
         return x
+
+    def stored_as(self, storage: Any) -> Quantize:
+        """The same real values of eight bits, as signed or as unsigned steps."""
+        shift = np.iinfo(storage).min - np.iinfo(self.storage).min
+        return replace(self, storage=storage, zero_points=tuple(zero + shift for zero in self.zero_points))
 
     def steps(self, x: np.ndarray) -> np.ndarray:
         """The integers that stand for `x`, still as floats."""

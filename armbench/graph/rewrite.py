@@ -116,6 +116,11 @@ def without_traces(graph: Graph) -> Graph:
     return rewrite(graph, lambda _, node: node.inputs[0] if isinstance(node.op, ops.Trace) else node)
 
 
+def without_scales(graph: Graph) -> Graph:
+    """In floats throughout."""
+    return rewrite(graph, lambda _, node: node.inputs[0] if isinstance(node.op, ops.Quantize) else node)
+
+
 def _fold_constants(rewriter: Rewriter, node: Node) -> Node:
     if isinstance(node.op, ops.Trace):
         return node

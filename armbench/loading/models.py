@@ -13,7 +13,7 @@ from dataclasses import fields, replace
 from importlib import resources
 from pathlib import Path
 
-from armbench.formats import torch
+from armbench.formats import npy, torch
 from armbench.formats.format import Format
 from armbench.formats.registry import format_of
 from armbench.frontend.stream import Stream
@@ -32,8 +32,13 @@ _STREAM_OPTIONS = ("data", "batch")
 
 
 def load_model(source: Source, options: ModelOptions, more_formats: Iterable[Format] = ()) -> Model:
-    if isinstance(source, Model):
-        return source
+    model = source if isinstance(source, Model) else _load(source, options, more_formats)
+    if model.graph and not model.graph.is_synthetic and "synthetic" in (w.origin for w in model.graph.weights.values()):
+        return replace(model, graph=replace(model.graph, is_synthetic=True))
+    return model
+
+
+def _load(source: PathLike | Stream, options: ModelOptions, more_formats: Iterable[Format]) -> Model:
     if isinstance(source, Stream):
         options.allow_only((), "a Stream that is already built")
         return source._model()
@@ -98,6 +103,9 @@ def _bytes_as_they_are(grid: Grid) -> Preprocessing | None:
 def _from_file(path: Path, build: Callable[..., object], options: ModelOptions) -> Model:
     if inspect.signature(build).parameters:
         built = build(options.weights, options.batch or 1)
+        graph = built._model().graph if isinstance(built, Stream) and options.data is None else None
+        if graph and npy.holds_weights_of(graph, path.parent):
+            built = build(str(path.parent), options.batch or 1)
     elif options.data:
         raise UsageError("--data needs a function build(data_path, batch_size)")
     else:

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
+from armbench.checking import rounding
 from armbench.formats.artifact import Artifact, build_artifact, with_format
 from armbench.formats.format import Format, Precision
+from armbench.formats.registry import WRITTEN
+from armbench.graph.model import Model
+from armbench.graph.reference import Arrays
 from armbench.measure.mixed import Mixed, mixed
 from armbench.measure.subject import Subject
+from armbench.options import ModelOptions
 from armbench.results.identity import Identity
-from armbench.results.record import Notice
+from armbench.results.record import Config, Notice
 from armbench.results.warnings import warning
 from armbench.runtimes.choosing import open_backend
 from armbench.runtimes.instance import Instance, import_runtime
@@ -27,17 +33,56 @@ _BYTES_PER_VALUE = {"f32": 4, "f16": 2}
 
 
 @dataclass(frozen=True)
-class Job:
-    """`path` is the artifact's place on the machine. `identity` lacks only the runtime's version."""
+class Built:
+    """An artifact in a `format`, and its `source`: the subject's model, or armbench's mix of that."""
 
     subject: Subject
-    backend: Backend
+    source: Model
+    format: Format
     artifact: Artifact
-    path: str
     identity: Identity
+    mixed: Mixed
+
+    @cached_property
+    def given(self) -> Model:
+        """The very model that the runtime gets. Where a vendor has chosen int8's scales, only the file has them."""
+        model, artifact = self.source, self.artifact
+        is_vendors = self.subject.is_lowered and self.subject.type.startswith("int") and not self.mixed.graph
+        is_simulated = self.subject.type == "int8-dynamic" and model.graph
+        if not is_vendors or is_simulated or self.format.name not in (format.name for format in WRITTEN):
+            return model
+        shapes = {name: x.shape for name, x in artifact.to_file_layout(self.subject.inputs).items() if x.shape}
+        made = self.format.open(artifact.path, ModelOptions(shape={} if model.graph else shapes))
+        if made.graph:
+            return model.with_graph(artifact.as_declared(made.graph))
+        return model if artifact.orders else replace(made, inputs=model.inputs)
+
+    @property
+    def shows_scales(self) -> bool:
+        """Whether the check can know how the artifact rounds."""
+        return self.subject.type != "int8" or self.given.is_quantised
+
+
+@dataclass(frozen=True)
+class Job(Built):
+    """`path` is the artifact's place on the machine. `identity` lacks only the runtime's version."""
+
+    backend: Backend
+    path: str
     export_s: float
     notices: list[Notice]
-    mixed: Mixed | None
+
+    def arithmetic(self, config: Config) -> rounding.Arithmetic:
+        """`config` says what really ran."""
+        if not self.shows_scales:
+            return rounding.DYNAMIC_INT8  # each layer is taken to have the scales that suit this very input
+        is_fast, half_values = bool(config.tf32 or config.fast_math), self.backend.runtime.keeps_half_values
+        return rounding.arithmetic_of(self.subject.type, config.precision, is_fast, half_values)
+
+    def answers_to(self, batches: list[Arrays]) -> list[Arrays]:
+        """From a worker of their own."""
+        with self.load() as instance:
+            return [instance.run(inputs) for inputs in batches]
 
     def start(self, profile: bool = False) -> Instance:
         """A fresh worker that has run its first inference."""
@@ -74,27 +119,34 @@ def open_job(subject: Subject) -> Iterator[Job]:
 
 
 def prepare(subject: Subject, backend: Backend) -> Job:
-    model, machine = subject.model, backend.machine
-    notices = _check_memory(subject, backend)
+    notices, start = _check_memory(subject, backend), time.perf_counter()
+    built = build(subject, *stored_as(subject, backend), _on_backend(subject, backend), backend.machine.system.features)
+    return placed(built, backend, time.perf_counter() - start, notices)
 
-    start = time.perf_counter()
-    format, precision = stored_as(subject, backend)
-    identity = _on_backend(subject, backend)
-    if mix := mixed(subject, format, precision, machine.system.features):
-        model, identity = mix.in_place_of(model, identity)
-        subject, notices = mix.settled(subject), notices + mix.notices
-    identity = with_format(identity, model, format, precision)
-    artifact = build_artifact(model, format, precision, identity)
-    export_s = time.perf_counter() - start
 
-    return Job(subject, backend, artifact, machine.place(artifact.files), identity, export_s, notices, mix)
+def build(
+    subject: Subject, format: Format, precision: Precision, identity: Identity, features: Collection[str] = ()
+) -> Built:
+    """`features` are those of the CPU that is to run it."""
+    mix = mixed(subject, format, precision, features)
+    source = subject.model.with_graph(mix.graph) if mix.graph else subject.model
+    precision = replace(precision, keep_float=mix.keep_float)
+    identity = with_format(mix.added_to(identity), source, format, precision)
+    artifact = build_artifact(source, format, precision, identity)
+    return Built(mix.settled(subject), source, format, artifact, identity, mix)
+
+
+def placed(built: Built, backend: Backend, export_s: float = 0, notices: Sequence[Notice] = ()) -> Job:
+    parts = (getattr(built, part.name) for part in fields(Built))
+    path = backend.machine.place(built.artifact.files)
+    return Job(*parts, backend, path, export_s, [*notices, *built.mixed.notices])  # type: ignore[call-arg]
 
 
 def stored_as(subject: Subject, backend: Backend) -> tuple[Format, Precision]:
     """The kind of file that the backend gets."""
     format, file = backend.runtime.format_for(subject.model, backend, subject.options), subject.model.file
     precision = subject.precision(backend.machine.is_arm)
-    if file and (file.format, file.type) == (format.name, precision.type):
+    if file and file.as_it_is and (file.format, file.type) == (format.name, precision.type):
         return format, precision
     return format, backend.runtime.stored_precision(precision, backend.target)
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.measure.job import open_job
-from armbench.measure.probes import Traces
 from armbench.measure.subject import load_subject
+from armbench.measure.trace_layers import Traces
 from armbench.options import Options
 
 

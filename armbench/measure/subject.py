@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,8 +20,8 @@ from armbench.graph.reference import Arrays
 from armbench.loading.bundles import with_own_options
 from armbench.loading.inputs import given_inputs
 from armbench.loading.models import Source, load_model
-from armbench.options import NO_PART, OUTCOME, READ, WRITTEN, Options, part_of
-from armbench.quantising.layers import AUTO, NONE
+from armbench.options import NO_PART, OUTCOME, READ, WRITTEN, Options, PictureOptions, flag, part_of
+from armbench.quantising.layers import AUTO
 from armbench.results.identity import Identity
 from armbench.results.record import ModelInfo
 from armbench.runtimes import registry
@@ -36,6 +38,7 @@ from armbench.workloads.workload import Workload
 if TYPE_CHECKING:
     from armbench.datasets.calibration import Calibration
 
+_VALUE_OPTIONS = ("scale", "mean", "mean_file", "std")
 MAX_TENSOR_VALUES = 2**29  # 2 GiB of floats, the most that ONNX and TFLite files hold
 
 
@@ -43,7 +46,8 @@ MAX_TENSOR_VALUES = 2**29  # 2 GiB of floats, the most that ONNX and TFLite file
 class Subject:
     """`name` is the MODEL as it was given. There is a `calibration` if a float model is to be made int8.
 
-    `given` names the inputs whose values are the user's, and not generated.
+    `given` names the inputs whose values are the user's, and not generated. `more_samples` reads that many of the
+    user's others, if there are any.
     """
 
     name: str
@@ -58,26 +62,60 @@ class Subject:
     info: ModelInfo
     identity: Identity
     build_s: float
+    more_samples: Callable[[int], list[Arrays]] | None = None
+    calibrates_on_pictures: bool = False
+
+    @property
+    def is_lowered(self) -> bool:
+        """Whether armbench takes the model to a lower precision than its own."""
+        return self.type not in ("f32", _own_type(self.model))
+
+    @property
+    def has_quality(self) -> bool:
+        """Whether it is lowered, and is meant for more than timing: by its weights, and by int8's samples."""
+        is_for_timing = self.model.graph and self.model.graph.is_synthetic
+        is_random = self.model.file and self.model.file.random
+        return self.is_lowered and not (is_for_timing or is_random or (self.calibration and not self.options.samples))
+
+    @property
+    def knows_preprocessing(self) -> bool:
+        """Whether the model, its task or the options say what values a picture's pixels are to become."""
+        options, (_, spec) = self.options, self.model.first_input
+        if np.dtype(spec.dtype).kind != "f" or spec.grid or self.task.preprocessing:
+            return True
+        if any(getattr(options, name) for name in _VALUE_OPTIONS):
+            return True
+        # An option such as --crop-ratio gives a model that has no preprocessing one that leaves the values as they are.
+        from_options = any(getattr(options, option.name) is not None for option in fields(PictureOptions))
+        own = spec.preprocessing
+        return own is not None and not (from_options and (own.scale, own.mean, own.std) == (1, (0,), (1,)))
+
+    def samples(self, count: int) -> list[Arrays]:
+        """Batches that hold up to so many. The first is its own `inputs`."""
+        wanted = math.ceil(count / self.model.batch)
+        more = self.more_samples(count) if self.more_samples and wanted > 1 else []
+        return list({arrays_hash(inputs): inputs for inputs in (self.inputs, *more)}.values())[:wanted]
 
     def precision(self, for_arm: bool = True) -> Precision:
-        return Precision(self.type, self.options.keep_float or (), self.calibration or (), for_arm)
+        return Precision(self.type, (), self.calibration or (), for_arm)
 
     def with_graph(self, graph: Graph) -> Subject:
         """The same, with another graph in the model's place."""
         identity = self.identity.adding(network={"graph": graph.structure_hash, "weights": graph.weights_hash})
-        return replace(self, model=replace(self.model, graph=graph, file=None, framework=None), identity=identity)
+        return replace(self, model=self.model.with_graph(graph), identity=identity)
 
 
-def load_subject(source: Source, options: Options, name: str | None = None) -> Subject:
-    """`name` is what a model that is already loaded was given as."""
+def load_subject(source: Source, options: Options, name: str | None = None, dataset: str | None = None) -> Subject:
+    """`name` is what a model that is already loaded was given as. `dataset` is one that is to be scored."""
     options = registry.checked(with_own_options(source, options))
     with sparing_inputs(writes=options.files(WRITTEN)):
-        return _load(source, options, name)
+        return _load(source, options, name, dataset)
 
 
-def _load(source: Source, options: Options, name: str | None) -> Subject:
+def _load(source: Source, options: Options, name: str | None, dataset: str | None) -> Subject:
     start = time.perf_counter()
-    model, task = with_task(load_model(source, options, registry.own_formats()), options)
+    model, task = with_task(load_model(source, sized_by(dataset, options), registry.own_formats()), options)
+    options = calibrated_on(dataset, model, options)
     note_inputs(inputs_of(name or source, model, options))
     if options.clean:
         model = _cleaned(model)
@@ -87,15 +125,29 @@ def _load(source: Source, options: Options, name: str | None) -> Subject:
 
     own_inputs = given_inputs(model, options)
     inputs, given = with_defaults(own_inputs, model.inputs), frozenset(own_inputs)
-    calibration = _calibration(model, type, options, inputs)
-    if calibration and not (options.input or options.image):  # check on a value like those that set the ranges
-        inputs, given = next(iter(calibration)), calibration.feeds
-
-    identity = _identity(info, options, inputs, calibration)
+    batches = _calibration(model, type, options, inputs)
+    if batches and batches.feeds and (fed := batches.feeds - given):  # what the user has is never made up
+        inputs, given = inputs | {name: batches.some(1)[0][name] for name in fed}, given | fed
+    calibration = batches if type == "int8" else None
+    identity = _identity(info, options, inputs, batches)
     name = name or (os.fspath(source) if isinstance(source, str | os.PathLike) else model.name)
-    return Subject(
+    subject = Subject(
         name, model, options, task, workload_for(options), type, inputs, given, calibration, info, identity, build_s
     )
+    if batches and batches.feeds:
+        return replace(subject, more_samples=batches.some, calibrates_on_pictures=batches.holds_pictures)
+    return subject
+
+
+def sized_by(dataset: PathLike | None, options: Options) -> Options:
+    """For loading a model, whose free sizes a dataset's arrays settle as those of --calibration do."""
+    return replace(options, calibration=os.fspath(dataset)) if dataset and not options.samples else options
+
+
+def calibrated_on(dataset: str | None, model: Model, options: Options) -> Options:
+    """int8 takes its ranges from the dataset, unless it is given other samples."""
+    needs_samples = model_type(model, options) == "int8" and not (model.is_quantised or options.calibration)
+    return replace(options, calibration=dataset) if dataset and needs_samples else options
 
 
 def inputs_of(source: Source, model: Model, options: Options) -> list[PathLike]:
@@ -110,10 +162,14 @@ def model_type(model: Model, options: Options) -> str:
             problem = f"{model.name} is int8 and cannot be made {options.type}: its rounding is part of the model"
             raise UnsupportedError(problem, "Start from the float model")
         return "int8"
-    own = model.file.type if model.file else "f32"
+    own = _own_type(model)
     if (options.type, own) == ("int8", "int8-dynamic") and not options.calibration:
         return own
     return options.type or model.hints.type or own
+
+
+def _own_type(model: Model) -> str:
+    return "int8" if model.is_quantised else model.file.type if model.file else "f32"
 
 
 def _cleaned(model: Model) -> Model:
@@ -123,25 +179,29 @@ def _cleaned(model: Model) -> Model:
 
 def idle_options(type: str | None, options: Options) -> list[str]:
     """Those that are given, and that a float model has no use for in becoming this type."""
+    idle = {"calibration", "keep_float", "quantiser"}
     if type == "int8":
-        return []
-    names_layers = type == "int8-dynamic" and not {AUTO, NONE}.intersection(options.keep_float or ())
-    unused = ["calibration"] if names_layers else ["calibration", "keep_float"]
-    return [name for name in unused if getattr(options, name)]
+        idle.clear()
+    elif type in ("f16", "int8-dynamic"):
+        idle -= {"calibration"} if options.samples else set()
+        searches = type == "int8-dynamic" and AUTO in (options.keep_float or ())
+        idle -= set() if searches else {"keep_float"}
+    return [name for name in sorted(idle) if getattr(options, name)]
 
 
 def _calibration(model: Model, type: str, options: Options, inputs: Arrays) -> Calibration | None:
-    has_type_already = model.is_quantised or (type == "int8-dynamic" and model.file and model.file.type == type)
-    if idle := idle_options(None if has_type_already else type, options):
-        if type == "int8-dynamic" and not has_type_already:
-            what = "--calibration" if "calibration" in idle else f"--keep-float {AUTO} or {NONE}"
-            raise UsageError(f"--type int8-dynamic finds its ranges as it runs, so it takes no {what}")
-        raise UsageError("--calibration and --keep-float are for turning a float model into --type int8")
-    if type != "int8" or model.is_quantised:
+    """The samples of --calibration. Only int8 needs any, and then has generated ones."""
+    is_lowered = type not in ("f32", _own_type(model))
+    if idle := idle_options(type if is_lowered else None, options):
+        given = f"{flag(idle[0])} {','.join(options.keep_float or ()) if idle[0] == 'keep_float' else ''}".strip()
+        if is_lowered:
+            raise UsageError(f"this {given} is only for --type int8, and not for {type}")
+        raise UsageError(f"{flag(idle[0])} is for taking a float model to a lower --type, such as int8")
+    if not (is_lowered and (type == "int8" or options.samples)):
         return None
     from armbench.datasets.calibration import Calibration
 
-    return Calibration(model, options.calibration, inputs)
+    return Calibration(model, options.samples, inputs)
 
 
 def _model_info(model: Model, type: str) -> ModelInfo:
@@ -152,7 +212,7 @@ def _model_info(model: Model, type: str) -> ModelInfo:
             raise UsageError(f"{model.name} has a tensor of over {MAX_TENSOR_VALUES:,} values; try a smaller --batch")
         info.parameters, info.macs = graph.parameters, graph.macs
         info.sha256, info.weights_sha256 = graph.structure_hash, graph.weights_hash
-        if {weight.origin for weight in graph.weights.values()} != {"file"} and not model.file:
+        if graph.is_synthetic or not (graph.weights or model.file):
             info.weights = "synthetic"
     elif model.file:
         info.parameters = model.file.parameters

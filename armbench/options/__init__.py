@@ -21,6 +21,7 @@ DEFAULT_FOLDER = "results"
 DEFAULT_MARGIN = "2%"
 OUTCOME, NO_PART = "outcome", "none"
 READ, WRITTEN = "read", "written"
+VENDOR = "vendor"
 TYPE = choice("f32", "f16", "int8", "int8-dynamic", qasymm8="int8", qasymm8_signed="int8", fp32="f32", fp16="f16")
 
 
@@ -78,7 +79,7 @@ class ModelOptions(_Parsed):
         "PATH",
         text,
         "Weights: a folder of .npy files, a .caffemodel, a .safetensors file, hf:OWNER/NAME, or 'synthetic'. "
-        "Default: bundled weights where the model has them, else synthetic.",
+        "Default: those beside the model's file, or bundled with it, else synthetic.",
         file=READ,
         part=OUTCOME,
     )
@@ -149,16 +150,32 @@ class TypeOptions(_Parsed):
         part=OUTCOME,
     )
     calibration: str | None = _option(
-        "PATH", text, "A dataset, pictures, or a .npz by input name, that set int8's ranges.", file=READ, part=OUTCOME
+        "PATH",
+        text,
+        "Samples to lower the precision by, and to judge it on: a dataset, pictures, or a .npz by input name. "
+        "'synthetic' gives int8 that is good only for timing. Default: those of --dataset.",
+        file=READ,
+        part=OUTCOME,
     )
     keep_float: tuple[str, ...] | None = _option(
         "LAYERS",
         several(text),
-        "Layers that int8 leaves in floats, with * and ? as wildcards; 'auto' to search for them; or 'none'.",
+        "Layers that stay in f32, with * and ? as wildcards; 'auto' to search for them; or 'none'. Default: auto.",
+    )
+    quantiser: str | None = _option(
+        "NAME", choice("armbench", VENDOR), "What makes int8: armbench, or the runtime's own vendor. Default: armbench."
+    )
+    max_loss: float = _option(
+        "PERCENT", values.percentage, "The share of its quality that a lower precision may cost.", "3%", part="check"
     )
     min: Mapping[str, float] = _pairs(
         "NAME=VALUE", amount, "The least that a figure may be, such as map=0.25 or agreement=95%.", part=NO_PART
     )
+
+    @property
+    def samples(self) -> str | None:
+        """Where the samples of --calibration are. There are none for synthetic ones."""
+        return None if (self.calibration or "synthetic").lower() == "synthetic" else self.calibration
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,28 +9,26 @@ from armbench.results.record import Closeness
 from armbench.support.errors import UsageError
 from armbench.tasks.fidelity import is_fidelity
 
-DEFAULT_DRIFT = 0.02
+DRIFT_FOR_LOSS = 2 / 3  # a trained detector loses about 3% of its mAP at a drift of 2%
 
 
 @dataclass(frozen=True)
 class Goal:
-    """`minimums` are of fidelity metrics. Without any, the drift is bounded instead."""
+    """`minimums` are of fidelity metrics. Without any, there is a `most_drift` instead."""
 
     minimums: Mapping[str, float]
+    most_drift: float | None
 
     @classmethod
-    def of(cls, limits: Mapping[str, float]) -> Goal:
+    def of(cls, limits: Mapping[str, float], max_loss: float) -> Goal:
         """A limit that needs labels is for the scoring to test afterwards."""
-        return cls({metric: least for metric, least in limits.items() if is_fidelity(metric)})
-
-    @property
-    def most_drift(self) -> float | None:
-        return None if self.minimums else DEFAULT_DRIFT
+        minimums = {metric: least for metric, least in limits.items() if is_fidelity(metric)}
+        return cls(minimums, None if minimums else DRIFT_FOR_LOSS * max_loss)
 
     def is_met_by(self, found: Closeness) -> bool:
         for metric in self.minimums.keys() - found.metrics.keys():
             problem = f"--min {metric} cannot guide --keep-float auto: the calibration samples give no such metric"
             raise UsageError(problem, f"They give {', '.join(found.metrics)}")
-        if not self.minimums:
-            return found.drift <= DEFAULT_DRIFT
+        if self.most_drift is not None:
+            return found.drift <= self.most_drift
         return all(found.metrics[metric] >= least for metric, least in self.minimums.items())

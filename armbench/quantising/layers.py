@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from armbench.graph import ops
-from armbench.graph.graph import Graph, Node
+from armbench.graph.graph import Graph, Node, keeps_its_size
 from armbench.support.errors import UsageError
 
 AUTO, NONE = "auto", "none"
@@ -88,6 +88,16 @@ def only_selects(node: Node) -> bool:
         case ops.Resize(mode="nearest"):
             return True
     return False
+
+
+def kindred(graph: Graph) -> dict[Node, set[Node]]:
+    """For each tensor, all that are joined to it by operators that keep the size of their values."""
+    groups = {node: {node} for node in graph.nodes if node.dtype == ops.FLOAT and not _is_stored(node)}
+    for node in list(groups):
+        if keeps_its_size(node):
+            joined = groups[node].union(*(groups.get(x, ()) for x in node.inputs))
+            groups |= dict.fromkeys(joined, joined)
+    return groups
 
 
 def _is_stored(node: Node) -> bool:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from functools import cache as remembered
 from functools import cached_property
-from pathlib import Path
 from typing import TypeVar
-
-import msgspec
 
 from armbench.datasets.calibration import Calibration
 from armbench.formats.onnx.running import PACKAGES, run_each
@@ -31,7 +27,7 @@ from armbench.tasks.task import Task
 from armbench.worker.environment import versions
 
 RANKING_SAMPLES, TRIAL_SAMPLES = 16, 64
-_KEY = ("network", "calibration_sha256", "artifact", "code")
+KEY = ("network", "calibration_sha256", "artifact", "code")
 _Value = TypeVar("_Value")
 
 
@@ -44,15 +40,15 @@ class Quantiser:
         self._shares = layers.shares(self._graph)
         self._trials_scheme = scheme.with_same_values()
 
-    def quantise(self, patterns: Sequence[str], limits: Mapping[str, float]) -> tuple[Graph, Quantisation]:
-        """`patterns` are those of --keep-float, and `limits` those of --min."""
+    def quantise(self, patterns: Sequence[str], goal: Goal) -> tuple[Graph, Quantisation]:
+        """`patterns` are those of --keep-float."""
         kept = [pattern for pattern in patterns if pattern not in (layers.AUTO, layers.NONE)]
         if not self._integers(kept):
             reason = "--keep-float leaves" if self._shares else "it has"
             raise UnsupportedError(f"{self._graph.name} cannot be made int8: {reason} no convolution or matrix product")
         searched = None
         if layers.AUTO in patterns:
-            kept, searched = self._search(kept, Goal.of(limits))
+            kept, searched = self._search(kept, goal)
         integers = self._integers(kept)
         share = sum(node.macs for node in integers) / sum(node.macs for node in self._graph.nodes)
         record = Quantisation(keep_float=kept or [layers.NONE], ranges="fitted", int8_share=share, search=searched)
@@ -65,7 +61,7 @@ class Quantiser:
             expected = self._answers(run_each(self._graph, batches))
 
             def drift(outputs: Iterable[Arrays]) -> float:
-                return _finite(fidelity.drift(expected, self._answers(outputs)))
+                return fidelity.drift(expected, self._answers(outputs))
 
             return drift_of_each_layer(self._graph, self._ranges, self._trials_scheme, batches, drift)
 
@@ -74,7 +70,7 @@ class Quantiser:
         return [LayerCost(name=name, drift=drifts[name], share=self._shares[name]) for name in in_order]
 
     def _search(self, given: list[str], goal: Goal) -> tuple[list[str], Search]:
-        about = {"given": given, "goal": dict(goal.minimums), **self._about_trials()}
+        about = {"given": given, "goal": [dict(goal.minimums), goal.most_drift], **self._about_trials()}
         return self._cached("search", tuple[list[str], Search], lambda: self._try_choices(given, goal), **about)
 
     def _try_choices(self, given: list[str], goal: Goal) -> tuple[list[str], Search]:
@@ -88,11 +84,11 @@ class Quantiser:
         def closeness(*chosen: str) -> Closeness:
             graph = with_scales(self._graph, self._integers(patterns(chosen)), self._ranges, self._trials_scheme)
             actual = self._answers(run_each(graph, batches))
-            return Closeness(_finite(fidelity.drift(expected, actual)), fidelity.fidelity(expected, actual))
+            return Closeness(fidelity.drift(expected, actual), fidelity.fidelity(expected, actual))
 
-        goal.is_met_by(closeness())  # a goal that cannot be measured is refused before the ranking
+        costs = [] if goal.is_met_by(closeness()) else self.ranking  # which is the slow part
         open_to_choice = {node.name for node in self._integers(given) if node.macs}
-        ranking = [layer.name for layer in self.ranking if layer.name in open_to_choice]
+        ranking = [layer.name for layer in costs if layer.name in open_to_choice]
         with progress.task("Choosing the layers to leave in floats") as update:
 
             def suffices(chosen: Sequence[str]) -> bool:
@@ -109,7 +105,7 @@ class Quantiser:
             before=closeness(),
             after=closeness(*chosen),
             chosen=chosen,
-            ranking=self.ranking,
+            ranking=costs,
         )
 
     def _integers(self, patterns: Iterable[str]) -> set[Node]:
@@ -133,13 +129,7 @@ class Quantiser:
         return {"task": [self._task.name, self._task.source_hash], **asdict(self._trials_scheme)}
 
     def _cached(self, what: str, kind: type[_Value], work: Callable[[], _Value], **about: object) -> _Value:
-        def write(folder: Path) -> list[Path]:
-            path = folder / f"{what}.json"
-            path.write_bytes(msgspec.json.encode(work()))
-            return [path]
-
-        entry = cache.cached(self._identity.adding(artifact={"quantiser": what, **about}).key(_KEY), write)
-        return msgspec.json.decode(next(iter(entry)).read_bytes(), type=kind)
+        return cache.cached_value(self._identity.adding(artifact={"quantiser": what, **about}).key(KEY), kind, work)
 
 
 def _in_floats(graph: Graph) -> Graph:
@@ -152,8 +142,3 @@ def _with_progress(calibration: Calibration) -> Iterable[Arrays]:
         for done, batch in enumerate(calibration):
             update(done)
             yield batch
-
-
-def _finite(drift: float) -> float:
-    """An answer that has become NaN is all lost."""
-    return drift if math.isfinite(drift) else 1.0

@@ -12,13 +12,14 @@ from armbench.formats.onnx.running import run_each
 from armbench.graph import ops, reference
 from armbench.graph.graph import Graph, Node, stored_values
 from armbench.graph.reference import Arrays
-from armbench.quantising.layers import in_integers, is_product
+from armbench.quantising.layers import in_integers, is_product, kindred
 
 Range = tuple[float, float]
 Readers = dict[Node, list[Node]]
 
 # Clipping errs one way, and just where the signal is strongest. Rounding errors cancel in the next layer's sums.
-CLIPPING_WEIGHT = 10
+# On seven trained models, twice gave less drift on other samples than ten times did.
+CLIPPING_WEIGHT = 2
 _SHRINKINGS = np.append(np.geomspace(1, 1 / 32, 41), 0)
 _BINS = 1 << 16
 
@@ -49,6 +50,7 @@ class Histogram:
 def fitted_ranges(graph: Graph, batches: Iterable[Arrays]) -> dict[Node, Range]:
     """For every tensor that int8 might round, whichever layers stay in floats."""
     tensors = {x for node in in_integers(graph, ()) for x in (*node.inputs, node) if not stored_values(x)}
+    tensors = tensors.union(*filter(tensors.intersection, kindred(graph).values()))
     histograms = {node: Histogram() for node in graph.nodes if node in tensors}
     watched = replace(graph, outputs={f"{index}:watched": node for index, node in enumerate(histograms)})
     for outputs in run_each(watched, batches):

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from armbench.formats.format import Format, Precision
+from armbench.formats.onnx import Onnx
 from armbench.formats.tflite import Tflite
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node
-from armbench.quantising.layers import LOGISTIC, only_selects
+from armbench.quantising.layers import LOGISTIC, kindred, only_selects
 from armbench.quantising.ranges import Range
 
 _VNNI = frozenset({"avx512_vnni", "avx_vnni"})
@@ -30,24 +31,26 @@ class Scheme:
     symmetric: bool = False
     """Activations have no zero point, and biases stay float."""
     one_dense_scale: bool = False
+    spread: bool = False
+    """Tensors that are `kindred` have one range, which holds them all."""
 
     @classmethod
     def of(cls, format: Format, precision: Precision, features: Collection[str] = ()) -> Scheme:
         """`features` are the CPU's. Without VNNI, x86 kernels overflow on weights of 8 bits."""
         if isinstance(format, Tflite):
             return cls(one_dense_scale=format.scheme.one_dense_scale)
-        if precision.symmetric or precision.for_arm:
-            return cls(symmetric=precision.symmetric)
+        if precision.symmetric or precision.for_arm or not isinstance(format, Onnx):
+            return cls(symmetric=precision.symmetric, spread=format.spreads_scales)
         return cls(unsigned=True, weight_steps=63 if _VNNI.isdisjoint(features) else 127)
 
     def with_same_values(self) -> Scheme:
         """In the storage that this machine's kernels take best. Schemes that differ only in storage become equal."""
-        return replace(self, unsigned=platform.machine().lower() in ("x86_64", "amd64"))
+        return replace(self, spread=False, unsigned=platform.machine().lower() in ("x86_64", "amd64"))
 
 
 def with_scales(graph: Graph, integers: Collection[Node], ranges: Mapping[Node, Range], scheme: Scheme) -> Graph:
     """`graph` has been optimised. The layers in `integers` get rounded operands, and round their results."""
-    grids = _Grids(graph, integers, ranges, scheme)
+    grids = _Grids(graph, integers, _spread(graph, ranges) if scheme.spread else ranges, scheme)
     new: dict[Node, Node] = {}
     rounded: dict[Node, Node] = {}  # what an integer layer reads of each node
 
@@ -66,6 +69,12 @@ def with_scales(graph: Graph, integers: Collection[Node], ranges: Mapping[Node, 
             inputs = tuple(map(operand, node.inputs))
         new[node] = rounded[node] = Node(grids.of(node), (replace(node, inputs=inputs),), node.layers)
     return replace(graph, outputs={name: new[node] for name, node in graph.outputs.items()})
+
+
+def _spread(graph: Graph, ranges: Mapping[Node, Range]) -> dict[Node, Range]:
+    groups = kindred(graph)
+    ends = {node: [end for other in groups.get(node, [node]) for end in ranges.get(other, ())] for node in ranges}
+    return {node: (min(each), max(each)) for node, each in ends.items()}
 
 
 class _Grids:

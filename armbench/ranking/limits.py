@@ -110,7 +110,7 @@ def apply_gate(limits: Sequence[Limit], result: Result, remedy: str | None = Non
     if not limits or result.status == "failed":
         return
     missed = next((limit for limit in limits if limit.miss(result)), None)
-    result.gate = "failed" if missed else "passed"
+    result.gate = "failed" if missed else result.gate or "passed"
     if not missed:
         result.warnings += [notice for limit in limits for notice in limit.doubts(result)]
         return

@@ -14,6 +14,7 @@ from armbench.results.identity import CONFIGURATION, Identity
 from armbench.results.quantities import LATENCY, STANDARD, Quantity, own_measurements, quantity_of
 from armbench.results.record import LayerTime, Mlperf, Profile, Quantisation, Result
 from armbench.support.units import duration
+from armbench.tasks.verdict import cost_in_words
 
 PERCENTILES = (1, 25, 50, 75, 99)
 MAX_MOMENTS = 100
@@ -123,6 +124,8 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
         yield "Check", f"The answer matches {check.reference or 'the reference'}."
     elif check and check.passed is None and check.detail:
         yield "Check", f"Not checked: {check.detail.rstrip('.')}."
+    if result.quality:
+        yield "Quality", f"In {result.model.type}, {cost_in_words(result.quality)}."
     if config.kernels:
         yield "Kernels", config.kernels + (f", computing in {config.precision}" if config.precision else "")
     for name, quantity, measurement in own_measurements(result.measurements):

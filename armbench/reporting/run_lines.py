@@ -93,7 +93,7 @@ def search_choices(results: Iterable[tuple[str, Result]]) -> Iterator[Block]:
     """What --keep-float auto found for each of these named results, once for all that got the same."""
     names: dict[tuple[str, str], list[str]] = {}
     for name, result in results:
-        if (record := result.quantisation) and record.search:
+        if (record := result.quantisation) and record.search and record.search.ranking:
             missed = "" if record.search.reached else ", and its goal was NOT reached"
             found = f"{record.int8_share:.1%} of the multiply-adds in int8{missed}."
             names.setdefault((found, keep_float_option(record)), []).append(f"'{name}'")

@@ -185,7 +185,8 @@ class Process(Record, kw_only=True):
 class Check(Record, kw_only=True):
     """`passed` is None when there is no evidence either way, and `detail` then says why.
 
-    `by_hand` is "tolerance" or "no-check" where the user gave that option.
+    `by_hand` is "tolerance" or "no-check" where the user gave that option. A pass held on so many `samples`.
+    Where so many `layers` were compared one by one, the error is a layer's. `layer` is the first that differs.
     """
 
     passed: bool | None = None
@@ -194,6 +195,21 @@ class Check(Record, kw_only=True):
     tolerance: float | None = None
     detail: str | None = None
     by_hand: Literal["tolerance", "no-check"] | None = None
+    samples: int | None = None
+    layers: int | None = None
+    layer: str | None = None
+
+
+class Quality(Record, kw_only=True):
+    """What a lower precision cost: a share of the float model's `metric`, or without labels the `drift` from it."""
+
+    passed: bool
+    metric: str
+    loss: float
+    limit: float
+    samples: int
+    generated: bool = False
+    simulated: bool = False
 
 
 class Sensors(Record, kw_only=True):
@@ -416,6 +432,7 @@ class Result(Record, HasOutputs, kw_only=True, dict=True):
     quantisation: Quantisation | None = None
     identity: Identity | None = None
     stages: Stages | None = None
+    quality: Quality | None = None
     gate: Literal["passed", "failed"] | None = None
 
     @property

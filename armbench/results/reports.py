@@ -26,7 +26,8 @@ from armbench.results.record import (
 Verdict = Literal["faster", "slower", "better", "worse", "same", "inconclusive"]
 Gate = Literal["passed", "failed", "inconclusive"]
 Doubt = Literal["disturbed", "no-interval", "unlike"]  # why a ratio has no interval
-Out = Literal["impossible", "failed", "wrong", "unchecked", "limit", "out-of-time"]  # why a row cannot be chosen
+# Why a row cannot be chosen.
+Out = Literal["impossible", "failed", "wrong", "degraded", "uncalibrated", "unchecked", "limit", "out-of-time"]
 
 
 class Comparison(Record, kw_only=True):

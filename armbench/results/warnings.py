@@ -33,6 +33,7 @@ GRAVE, DISTURBED, DOUBTFUL, FACT = Severity
 MARKS = {
     "wrong": Mark(GRAVE, "the answer did not match the reference"),
     "failed": Mark(GRAVE, "the run did not finish"),
+    "degraded": Mark(GRAVE, "the lower precision cost more quality than is allowed"),
     "invalid": Mark(GRAVE, "LoadGen did not call the run valid"),
     "emulated": Mark(DOUBTFUL, "run under emulation, whose times say nothing of a real board"),
     "throttled": Mark(DISTURBED, "the CPU or GPU was slowed during the run"),
@@ -53,7 +54,7 @@ MARKS = {
     "cold": Mark(DOUBTFUL, "one first run with no warm-up, not to be compared with warm timings"),
     "rough-profile": Mark(DOUBTFUL, "timing each layer cost far more than the layers themselves"),
     "unchecked": Mark(DOUBTFUL, "the answer was not independently checked"),
-    "weak-check": Mark(DOUBTFUL, "the check passed, but it would have missed many faults"),
+    "weak-check": Mark(DOUBTFUL, "an earlier release passed it, by a check that would have missed many faults"),
     "own-tolerance": Mark(DOUBTFUL, "the answer was checked with a tolerance that was set by hand"),
     "uncalibrated": Mark(DOUBTFUL, "int8 was calibrated without real data, so its answers are poor"),
     "doubtful-input": Mark(DOUBTFUL, "the input was made up, clipped, or prepared by guesswork"),
@@ -72,8 +73,7 @@ _UNDECLARED = Mark(DOUBTFUL, "a warning, which the result's details give in full
 WARNINGS = {
     # The answer
     "wrong-answer": Declared("wrong", "Try another --runtime, or another version of this one."),
-    "weak-check": Declared("weak-check", "Give a realistic input with --input or --image."),
-    "unchecked-export": Declared(None, "`armbench run` checks the same conversion, given that --runtime."),
+    "unchecked-export": Declared(None, "Check it where its runtime is, with `armbench run FILE --input X --expect Y`."),
     "unknown-task": Declared(None, "Say what the outputs mean with --task."),
     # The machine
     "emulated": Declared("emulated", "For times, use a real board."),
@@ -110,10 +110,12 @@ WARNINGS = {
     "unknown-preprocessing": Declared(
         "doubtful-input", "Give the --scale, --mean and --std that it was trained with, or --scale 1 if that is right."
     ),
-    # int8
+    # Lower precisions
+    "degraded": Declared("degraded", "Try another --type, or allow more with --max-loss."),
+    "kept-in-f32": Declared(None, "--keep-float none turns that off."),
     "uncalibrated": Declared("uncalibrated", "Give real data with --calibration PATH."),
-    "mostly-float": Declared("other-precision", "Compare its speed with f32's, or ask for less with --min."),
-    "goal-missed": Declared(None, "Ask for less with --min, or use --type f16 or f32."),
+    "mostly-float": Declared("other-precision", "Compare its speed with f32's, or allow more with --max-loss."),
+    "goal-missed": Declared(None, "Ask for less with --max-loss or --min, or use --type f16 or f32."),
     "undecoded": Declared(None, "Say what they mean with --task."),
     # Quality
     "synthetic-weights": Declared("doubtful-quality", "Give real ones with --data."),

@@ -87,8 +87,12 @@ class Runtime:
     """Sets of runtime options under which it gives the check an opinion on files of its format, the plainest first."""
     has_reference_kernels: bool = False
     """Whether the first of those shares no code with the kernels of a delegate, and so can vouch for them."""
+    options_for_arm_files: Mapping[str, str] = MappingProxyType({})
+    """The runtime options under which any CPU computes rightly a file that was made for Arm."""
     keeps_half_values: bool = True
     """Whether an f16 model's values are FP16 between layers, even where its arithmetic is not."""
+    keeps_int8_steps: bool = True
+    """Whether it rounds just the tensors that an int8 graph does, to just those steps."""
     profiler: str | None = None
     """How its adapter times the layers, as a phrase, if not with the runtime's own profiler."""
     profile_average: str = "median"

@@ -11,13 +11,16 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 import platformdirs
 
 from armbench.support.files import NotWritten, file_hash, reason_of, temporary_failure, text_hash
 from armbench.worker.store import Hold, claim, prune, remove_unless_held
 
 _INDEX = "index.json"
+_Value = TypeVar("_Value")
 
 
 def folder() -> Path:
@@ -60,6 +63,17 @@ def cached(key: str, make: Callable[[Path], list[Path]]) -> CachedFiles:
             return files
         raise _failure(error) from None
     return CachedFiles(entry, hashes, hold)
+
+
+def cached_value(key: str, kind: type[_Value], work: Callable[[], _Value]) -> _Value:
+    """For what JSON can hold."""
+
+    def write(folder: Path) -> list[Path]:
+        (folder / "value.json").write_bytes(msgspec.json.encode(work()))
+        return [folder / "value.json"]
+
+    entry = cached(key, write)
+    return msgspec.json.decode(next(iter(entry)).read_bytes(), type=kind)
 
 
 def _failure(error: OSError | NotWritten) -> NotWritten:

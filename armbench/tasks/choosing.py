@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from armbench.graph.graph import ends_in_softmax
 from armbench.graph.inputs import picture_shape
 from armbench.graph.model import Model
 from armbench.loading.models import with_preprocessing
@@ -60,7 +59,7 @@ def _evident_task(model: Model) -> type[Task]:
     if len(spec.shape) != 4 or len(shape) != 3:
         return Unknown
     height, width, _ = picture_shape(spec)
-    if outputs.keys() == {"scores", "boxes"} and ends_in_softmax(outputs["scores"]):
+    if outputs.keys() == {"scores", "boxes"} and model.outputs["scores"].kind == "probabilities":
         return Ssd if outputs["boxes"].shape == (*outputs["scores"].shape[:2], 4) else Unknown
     if len(outputs) == 1 and shape[1] == 4 + COCO_CLASSES and strides_for(shape[2], (width, height)):
         return Yolo

@@ -9,14 +9,17 @@ from types import MappingProxyType
 
 import numpy as np
 
+from armbench.graph.outputs import Output
 from armbench.graph.reference import Arrays
+from armbench.graph.units import GAP, hidden_part
 from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy, Notice
 from armbench.results.warnings import warning
 from armbench.tasks.intervals import Draws, accuracy_of, wilson_interval
-from armbench.tasks.task import Ratio, Task
+from armbench.tasks.task import BACKGROUND_SCORE, Ratio, Task
 
 MAX_SNR_DB = 150.0  # stands for no difference at all: it is beyond what f32 resolves
+LEAST_AGREEMENT = 0.9  # of many boxes or pixels, a few always hover about a threshold
 METRICS = MappingProxyType(
     {
         "agreement": Quantity("agreement", "{:.2%}", (0, 1)),
@@ -50,15 +53,39 @@ def fidelity(expected: Iterable[Answer], actual: Iterable[Answer]) -> dict[str, 
     return tally.metrics()
 
 
-def drift(expected: Iterable[Answer], actual: Iterable[Answer]) -> float:
-    """How far the decoded answers moved: 0 for not at all, and about 1 for all lost.
+def agree(task: Task, expected: Arrays, actual: Arrays) -> bool:
+    """Whether two answers to one batch mean the same, as far as the task can tell."""
+    pairs = zip(answers(task, [expected]), answers(task, [actual]), strict=True)
+    same, found = np.sum([task.agreement(a.decoded, b.decoded) for a, b in pairs], axis=0)
+    return bool(same >= LEAST_AGREEMENT * found)
 
-    It is a smooth relative square, so the drifts that separate small causes bring nearly add up.
+
+def drift(expected: Iterable[Answer], actual: Iterable[Answer]) -> float:
+    tally = Drift()
+    tally.add(expected, actual)
+    return tally.value
+
+
+class Drift:
+    """How far the decoded answers moved: 0 for not at all, and 1 for all lost.
+
+    It is a smooth relative square, so the drifts that separate small causes bring nearly add up. Where the task cannot
+    say, it is that of the worst output, whatever that one's size and units.
     """
-    pairs = zip(expected, actual, strict=True)
-    ratios = [a.task.drift(a.decoded, b.decoded) or _raw_drift(a.outputs, b.outputs) for a, b in pairs]
-    moved, whole = np.sum(ratios, axis=0)
-    return float(moved / whole if whole else moved)
+
+    def __init__(self) -> None:
+        self._sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
+
+    def add(self, expected: Iterable[Answer], actual: Iterable[Answer]) -> None:
+        for wanted, got in zip(expected, actual, strict=True):
+            decoded = wanted.task.drift(wanted.decoded, got.decoded)
+            for part, ratio in [("", decoded)] if decoded else _raw_drifts(wanted, got.outputs):
+                self._sums[part] += ratio
+
+    @property
+    def value(self) -> float:
+        ratios = [moved / whole if whole else float(moved > 0) for moved, whole in self._sums.values()]
+        return float(np.nan_to_num(ratios, nan=1).clip(0, 1).max(initial=0))
 
 
 class Fidelity:
@@ -133,11 +160,13 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.einsum("i,i->", a, b))
 
 
-def _raw_drift(expected: Arrays, actual: Arrays) -> Ratio:
-    """Each output counts alike, whatever its size and units."""
-    shares = []
-    for name, values in expected.items():
+def _raw_drifts(expected: Answer, actual: Arrays) -> Iterator[tuple[str, Ratio]]:
+    """Scores that share a tensor with boxes count by themselves. Small channels of any other kind matter little."""
+    for name, values in expected.outputs.items():
         a, b, _ = _comparable(values, actual.get(name))
-        signal, noise = _dot(a, a), _dot(a - b, a - b)
-        shares.append(noise / signal if signal else float(noise > 0))
-    return sum(shares), len(shares)
+        output, quiet = expected.task.model.outputs.get(name, Output()), BACKGROUND_SCORE**2
+        yield name, (_dot(a - b, a - b), max(_dot(a, a), quiet * (output.kind == "scores")))
+        has_units = output.scored is not None or np.abs(a).max(initial=0) > GAP
+        if has_units and a.size == values.size and (part := hidden_part(values, output)) is not None:
+            a, b = a[part.ravel()], b[part.ravel()]
+            yield f"{name}'s hidden part", (_dot(a - b, a - b), max(_dot(a, a), quiet))

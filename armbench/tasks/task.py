@@ -17,6 +17,7 @@ from armbench.results.record import Accuracy, Notice, Prediction
 from armbench.support.images import Preprocessing, Size
 from armbench.support.stopwatch import Stopwatch
 
+BACKGROUND_SCORE = 0.05  # a lower one is no finding, so a sample that has only such has little to lose
 Ratio = tuple[float, float]  # a part and its whole, which are each summed over the samples
 
 
@@ -45,6 +46,8 @@ class Task:
     """Those that it scores against labels, by name. The first is the one that a table shows."""
     preprocessing: Preprocessing | None = None
     """Its values are for a model that has none of its own. Its way to resize is for any."""
+    most_drift = 0.05
+    """Its floor of fidelity, where there are no labels. It leaves room for samples that the search has not seen."""
     finds_boxes = False
     source_hash: str | None = None
 

@@ -29,8 +29,15 @@ def real(values: np.ndarray, scale: float, zero_point: int) -> np.ndarray:
     return values
 
 
+def precision_beside_f32(outputs: dict[str, np.ndarray], in_f32: dict[str, np.ndarray]) -> str:
+    """For a runtime that does not say whether it computed in FP16, but can be told not to, and so gave `in_f32`."""
+    if all(np.array_equal(values, in_f32[name], equal_nan=True) for name, values in outputs.items()):
+        return "f32"
+    return "f32 and f16" if precision_of_half(outputs.values()) == "f32" else "f16"
+
+
 def precision_of_half(outputs: Iterable[np.ndarray]) -> str | None:
-    """For runtimes that do not say whether they computed in FP16: only then does every output fit FP16 exactly.
+    """That of the last layers, which is FP16 only if every output fits FP16 exactly.
 
     Labels, and round numbers such as saturation gives, fit it either way and so tell nothing.
     """

@@ -7,14 +7,16 @@ import pytest
 from onnx.helper import make_node
 from own_models import save
 from planted import columns_in_hwc_order, lost_biases, spoiled
-from support import codes, stored, write_model
+from support import compared, stored, write_model
 
 import armbench
+from armbench.checking.layers import Probes
 from armbench.checking.rounding import F16, F32, INT8
-from armbench.checking.yardstick import Yardstick
 from armbench.cli import main
-from armbench.graph import reference
+from armbench.graph import ops, reference
+from armbench.graph.graph import Graph, Node
 from armbench.graph.inputs import default_inputs
+from armbench.graph.outputs import Output
 from armbench.loading.models import ModelOptions, load_model
 
 
@@ -39,6 +41,7 @@ def test_a_planted_fault_is_a_wrong_answer(fault, trained, runtime, plant, lenet
         )
     (result,) = stored()
     assert (result["status"], result["check"]["passed"]) == ("wrong", False)
+    assert result["check"]["layer"] == ("conv1" if fault is lost_biases else "ip1")
     assert "armbench trace lenet" in result["warnings"][-1]["remedy"]
     assert not Path("tmp-ck-timer.json").exists()
 
@@ -58,6 +61,23 @@ def test_trace_names_the_layer_with_the_fault(layer, runtime, plant):
     assert (report.status, report.first_wrong) == ("wrong", layer)
 
 
+def test_a_value_that_the_runtime_wrote_over_is_no_fault_but_one_that_it_went_on_with_is():
+    """MNN computes a last sigmoid in place, in the tensor that is also to show the layer before it."""
+    x = Node(ops.Input((1, 40)))
+    logits = Node(ops.Binary("add"), (x, x), ("sum",))
+    probes = Probes(Graph("g", {"x": x}, {"y": Node(ops.Unary("logistic"), (logits,), ("sigmoid",))}))
+    (probe,) = probes.graph.outputs.keys() - {"y"}
+    values = np.linspace(-2, 2, 40, dtype=np.float32)[None]
+
+    def wrong_layers(shown, used):
+        layers = probes.compare({"x": values}, {probe: shown, "y": 1 / (1 + np.exp(-used))}, F32)
+        return [layer.names[0] for layer in layers if layer.outcome.differs]
+
+    assert wrong_layers(1 / (1 + np.exp(-2 * values)), 2 * values) == []
+    assert wrong_layers(3 * values, 3 * values) == ["sum"]
+    assert wrong_layers(2 * values, 3 * values) == ["sigmoid"]
+
+
 def test_trace_passes_a_sound_model_and_shows_merged_layers():
     report = armbench.trace("mobilenet_v2")
     assert (report.status, report.first_wrong) == ("ok", None)
@@ -74,20 +94,19 @@ def test_under_synthetic_weights_the_output_depends_on_early_and_late_layers(nam
     biased = [node for node in model.graph.nodes if len(node.inputs) > 2 and type(node.op).__name__ != "Concat"]
     for node in (biased[0], biased[len(biased) // 2], biased[-1]):
         faulty = spoiled(model.graph, node.layers, len(node.inputs) - 1, np.zeros_like)
-        outcome = Yardstick(F32, ["output"]).compare(reference.evaluate(faulty, inputs), expected)
+        outcome = compared(reference.evaluate(faulty, inputs), expected, F32, output=Output("probabilities"))
         assert outcome.error > 10 * outcome.tolerance, node
 
 
 @pytest.mark.parametrize("arithmetic", [F32, F16, INT8], ids=lambda arithmetic: arithmetic.name)
 def test_no_kind_of_nonsense_passes(arithmetic):
-    yardstick = Yardstick(arithmetic)
     wanted = np.random.default_rng(0).random((1, 6, 50)) * np.array([640] * 4 + [1] * 2)[:, None]
     lost_scores = wanted * np.array([1] * 4 + [0] * 2)[:, None]
     one_nan = np.where(wanted == wanted.max(), np.nan, wanted)
     for got in (lost_scores, one_nan, wanted * 0, wanted[0], wanted[..., ::-1], wanted + np.inf):
-        assert yardstick.compare({"y": got}, {"y": wanted}).differs
-    assert yardstick.compare({}, {"y": wanted}).differs
-    assert yardstick.compare({"y": wanted.astype(np.float32)}, {"y": wanted}).agrees
+        assert compared({"y": got}, {"y": wanted}, arithmetic).differs
+    assert compared({}, {"y": wanted}, arithmetic).differs
+    assert compared({"y": wanted.astype(np.float32)}, {"y": wanted}, arithmetic).is_within(1e-6)
 
 
 def test_one_value_of_a_wide_output_is_not_diluted():
@@ -95,20 +114,33 @@ def test_one_value_of_a_wide_output_is_not_diluted():
     logits[0, 7] = 6
     without_winner = np.where(logits == 6, 0, logits)
     assert np.sqrt(np.mean((without_winner - logits) ** 2) / np.mean(logits**2)) < 0.25
-    outcome = Yardstick(INT8, lowered=True).compare({"y": without_winner}, {"y": logits})
+    outcome = compared({"y": without_winner}, {"y": logits}, INT8)
     assert (outcome.differs, outcome.place) == (True, "'y'[0, 7]")
 
 
-def test_an_answer_of_zeros_is_called_a_weak_check():
-    model = write_model("flat.py", "ActivationLayer(ActivationLayerInfo(Activation.TANH))")
-    assert "weak-check" in codes(armbench.run(model, once=True))
+def test_a_saturated_answer_proves_nothing_by_itself_and_its_layers_are_compared():
+    np.save("large.npy", np.full((1, 3, 8, 8), 50, np.float32))
+    model = write_model("flat.py", "ActivationLayer(ActivationLayerInfo(Activation.LOGISTIC))")
+    check = armbench.run(model, input="large.npy", once=True).check
+    assert (check.passed, check.layers) == (True, 1)
 
 
-@pytest.mark.parametrize(("offset", "is_weak"), [(1e6, True), (1, False)])
-def test_a_pass_is_called_weak_where_rounding_swamps_the_answer(offset, is_weak):
-    """Near a million, one f32 is a sixteenth from the next."""
-    nodes = [make_node("Add", ["x", "c"], ["a"]), make_node("Abs", ["a"], ["b"]), make_node("Sub", ["b", "c"], ["y"])]
-    save("cancels.onnx", nodes, {"x": [1, 64]}, weights={"c": np.float32([offset])})
-    result = armbench.run("cancels.onnx", once=True)
-    assert result.check.passed
-    assert ("weak-check" in codes(result)) == is_weak
+def test_where_there_are_no_layers_to_compare_it_is_not_checked():
+    save("zero.onnx", [make_node("Sub", ["x", "x"], ["a"]), make_node("Atan", ["a"], ["y"])], {"x": [1, 64]})
+    result = armbench.run("zero.onnx", once=True)
+    assert (result.status, result.check.passed) == ("ok", None) and "all zeros" in result.check.detail
+
+
+@pytest.mark.parametrize(("last", "passed"), [("Identity", True), ("Atan", None)], ids=["imported", "not imported"])
+def test_where_rounding_swamps_the_answer_only_its_layers_can_pass_it(last, passed):
+    """Near five million, one f32 is a half from the next. Two that add up in the same order agree all the same."""
+    nodes = [make_node("MatMul", ["x", "w"], ["a"]), make_node("Sin", ["a"], ["b"]), make_node(last, ["b"], ["y"])]
+    save(
+        "swamped.onnx",
+        nodes,
+        {"x": [1, 64]},
+        weights={"w": np.float32(3e5 * np.random.default_rng(0).random((64, 64)))},
+    )
+    check = armbench.run("swamped.onnx", once=True).check
+    assert check.passed is passed or check.max_error == 0
+    assert bool(check.layers) == bool(passed)

@@ -7,15 +7,16 @@ import onnx
 import pytest
 from direct import finished, started
 from planted import lost_biases, spoiled
-from support import cli, cli_json, recording_for
+from support import cli, cli_json, compared, recording_for
 
 import armbench
-from armbench.checking.rounding import F16, F32, INT8, OWN_INT8, exact, rounded
-from armbench.checking.yardstick import Yardstick
+from armbench.checking.rounding import DYNAMIC_INT8, F16, F32, INT8, exact, rounded
 from armbench.formats.onnx import Onnx
 from armbench.frontend import DummyAccessor, FullyConnectedLayer
 from armbench.graph import ops
 from armbench.graph.graph import Graph, Node, constant
+from armbench.graph.outputs import Output
+from armbench.loading.models import ModelOptions, load_model
 from armbench.support.units import told_apart
 
 RUNTIMES = ("litert", "onnxruntime")
@@ -48,10 +49,12 @@ def spoiled_verdict(model, spoil, **options):
 
 def test_an_old_opset_does_not_mislead_onnxs_evaluator(faults):
     path = faults / "bn_attention_opset11.onnx"
-    result = armbench.run(path, once=True, save_output="y.npy")
+    (spec,) = load_model(path, ModelOptions()).inputs.values()
+    np.save("x.npy", np.random.default_rng(42).random(spec.shape, np.float32))
+    result = armbench.run(path, input="x.npy", once=True, save_output="y.npy")
     assert result.check.passed
     np.testing.assert_allclose(np.load("y.npy").ravel()[:3], [1.04127, 0.52095, 0.59114], atol=1e-5)
-    with recording_for(path) as recording:
+    with recording_for(path, input="x.npy") as recording:
         (evaluated,) = Onnx().evaluate(path, recording.job.subject.inputs).values()
     np.testing.assert_allclose(evaluated.ravel()[:3], [1.04127, 0.52095, 0.59114], atol=1e-5)
 
@@ -139,19 +142,26 @@ def test_detections_in_another_order_pass_and_other_detections_do_not(faults):
 def test_rows_are_matched_whole_and_a_few_strays_leave_a_doubt():
     random = np.random.default_rng(0)
     wanted = {"boxes": random.random((1, 20, 4)), "scores": random.random((1, 20))}
-    order, yardstick = random.permutation(20), Yardstick(F32, selects=True)
+    order, rows = random.permutation(20), dict.fromkeys(wanted, Output("rows"))
     shuffled = {name: values[:, order] for name, values in wanted.items()}
-    assert yardstick.compare(shuffled, wanted).agrees
-    assert Yardstick(F32).compare(shuffled, wanted).differs
-    assert yardstick.compare(wanted | {"scores": shuffled["scores"]}, wanted).differs
-    one_fewer = yardstick.compare({name: values[:, 1:] for name, values in shuffled.items()}, wanted)
-    assert not one_fewer.differs and "5% of the rows" in one_fewer.doubt
+    assert compared(shuffled, wanted, F32, **rows).error == 0
+    assert compared(shuffled, wanted, F32).differs
+    assert compared(wanted | {"scores": shuffled["scores"]}, wanted, F32, **rows).differs
+    one_fewer = compared({name: values[:, 1:] for name, values in shuffled.items()}, wanted, F32, **rows)
+    assert (one_fewer.error, one_fewer.differs, one_fewer.is_within(1)) == (0.05, False, False)
+
+
+def test_rows_past_the_count_are_left_out_and_a_wrong_count_is_not():
+    wanted, kinds = {"rows": np.arange(1.0, 41).reshape(1, 10, 4), "n": np.array([3.0])}, {"n": Output("count")}
+    stale = wanted | {"rows": np.where(wanted["rows"] > 12, np.nan, wanted["rows"])}
+    assert compared(stale, wanted, F32, rows=Output("rows"), **kinds).error == 0
+    assert compared(wanted | {"n": np.array([1.0])}, wanted, F32, rows=Output("rows"), **kinds).differs
 
 
 def test_a_changed_label_is_wrong_in_f32_and_a_doubt_in_int8():
     got, wanted = {"y": np.array([3])}, {"y": np.array([4])}
-    assert Yardstick(F32).compare(got, wanted).differs
-    assert Yardstick(OWN_INT8).compare(got, wanted).doubt
+    assert compared(got, wanted, F32).differs
+    assert not compared(got, wanted, INT8).differs and not compared(got, wanted, INT8).is_within(1)
 
 
 def test_a_tolerance_by_hand_and_no_check_are_recorded_and_marked(plant):
@@ -173,16 +183,14 @@ def test_enough_digits_are_shown(error, tolerance, shown):
     assert told_apart(error, tolerance) == shown
 
 
-@pytest.mark.parametrize("arithmetic", [F32, F16, INT8], ids=lambda arithmetic: arithmetic.name)
+@pytest.mark.parametrize("arithmetic", [F32, F16, DYNAMIC_INT8], ids=lambda arithmetic: arithmetic.name)
 def test_a_single_score_is_not_failed_by_one_lucky_draw(arithmetic):
     """The runtime is stood in for by a draw of the same rounding that the yardstick has not seen."""
     layers = [FullyConnectedLayer(count, DummyAccessor(), None) for count in (30, 1)]
     graph = finished(started(30) << layers[0] << layers[1])
     for x in np.random.default_rng(0).random((40, 1, 30), np.float32):
         clean, (unseen, *draws) = exact(graph, {"input": x}), rounded(graph, {"input": x}, arithmetic)
-        yardstick = Yardstick(arithmetic)
-        yardstick.calibrate(draws, clean)
-        assert len(draws) == 7 and not yardstick.compare(unseen, clean).differs
+        assert len(draws) == 7 and not compared(unseen, clean, arithmetic, draws).differs
 
 
 def test_a_half_precision_softmax_may_flush_tiny_probabilities_to_zero():
@@ -191,10 +199,10 @@ def test_a_half_precision_softmax_may_flush_tiny_probabilities_to_zero():
         [6.792457e-04, 2e-11, 4.475948e-03, 1.48e-5, 1.9e-7, 2.96e-5, 1.55e-5, 4.6e-10, 0.9947732, 1.15e-5]
     )
     flushed = np.array([6.785393e-04, 0, 4.436493e-03, 0, 0, 0, 0, 0, 0.9951172, 0])
-    yardstick = Yardstick(F16, ["y"], fixed=0.016)
-    assert yardstick.compare({"y": flushed}, {"y": exact}).agrees
+    how = {"arithmetic": F16, "fixed": 0.016, "y": Output("probabilities")}
+    assert not compared({"y": flushed}, {"y": exact}, **how).differs
     flushed[0] = 0
-    assert yardstick.compare({"y": flushed}, {"y": exact}).differs
+    assert compared({"y": flushed}, {"y": exact}, **how).differs
 
 
 @pytest.mark.parametrize(
@@ -202,24 +210,23 @@ def test_a_half_precision_softmax_may_flush_tiny_probabilities_to_zero():
     [
         (lambda scores: scores, True),
         (lambda scores: scores * (scores > 1e-7), True),  # as a runtime's sigmoid gives them
-        (lambda scores: np.round(scores * 30) / 30, False),  # on the boxes' steps
+        (lambda scores: scores * 0, False),
+        (lambda scores: scores * (scores > 0.97), False),
+        (lambda scores: np.round(scores / 2.5) * 2.5, False),  # on the boxes' steps
         (lambda scores: scores / 4, False),
         (lambda scores: np.minimum(scores, 0.05), False),
-        (lambda scores: scores * (np.arange(20) != 7), False),
     ],
 )
-def test_noise_in_a_sigmoids_tail_is_no_lost_channel_but_lost_scores_are(spoil, passes):
+def test_boxes_in_pixels_do_not_hide_the_scores_beside_them(spoil, passes):
     random = np.random.default_rng(0)
-    boxes, logits = random.normal(0, 5, (1, 500, 4)), random.normal(-7, 1.5, (1, 500, 20))
+    boxes, logits = random.uniform(0, 640, (1, 500, 4)), random.normal(-7, 1.5, (1, 500, 20))
     logits[0, :20, 0], logits[0, 5:, 19] = 3, -17
 
     def answer(noise, spoil=np.positive):
         scores = 1 / (1 + np.exp(-logits - random.normal(0, noise, logits.shape)))
         return {"y": np.concatenate([boxes, spoil(scores)], axis=2)}
 
-    yardstick = Yardstick(INT8, lowered=True)
-    yardstick.calibrate([answer(0.8)], answer(0))
-    assert yardstick.compare(answer(0.8, spoil), answer(0)).agrees == passes
+    assert compared(answer(0.4, spoil), answer(0), INT8, [answer(0.4)]).differs != passes
 
 
 def test_the_rounding_for_f16_is_as_large_as_that_of_sums_really_made_in_f16():
@@ -241,7 +248,6 @@ def test_a_zeroed_winner_is_wrong_even_where_rounding_is_a_twentieth_of_it():
     noisy, zeroed = clean.copy(), clean.copy()
     noisy[::20] += 0.055
     zeroed[7] = 0
-    yardstick = Yardstick(INT8, lowered=True)
-    yardstick.calibrate([{"y": noisy + 0.02 * np.sin(np.arange(1000)) * (noisy == clean)}], {"y": clean})
-    assert yardstick.compare({"y": noisy}, {"y": clean}).agrees
-    assert yardstick.compare({"y": zeroed}, {"y": clean}).differs
+    draws = [{"y": noisy + 0.02 * np.sin(np.arange(1000)) * (noisy == clean)}]
+    assert not compared({"y": noisy}, {"y": clean}, INT8, draws).differs
+    assert compared({"y": zeroed}, {"y": clean}, INT8, draws).differs

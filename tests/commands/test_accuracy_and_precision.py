@@ -7,6 +7,7 @@ import pytest
 from support import ROOT, cli, cli_json, codes, missing
 
 import armbench
+from armbench.loading.models import ModelOptions, load_model
 
 RUNTIMES = ["litert", "onnxruntime"]
 DETECTOR = ROOT / "tests" / "fixtures" / "detector.onnx"
@@ -32,7 +33,7 @@ def test_lenet_gets_its_known_score_and_lower_precision_costs_little(runtime, da
     assert (exact.count, exact.metrics["top1"], exact.metrics["top5"]) == (10_000, 0.9916, 1.0)
     half, uncalibrated, calibrated = (
         scored(type="f16"),
-        scored(type="int8"),
+        scored(type="int8", calibration="synthetic"),
         scored(type="QASYMM8", calibration=data / "mnist"),
     )
     assert min(result.accuracy.metrics["top1"] for result in (half, uncalibrated, calibrated)) >= 0.9916 - 0.003
@@ -83,15 +84,13 @@ def test_ten_times_the_samples_need_no_more_memory(data, lenet_data):
 
 @pytest.mark.long
 @pytest.mark.parametrize("runtime", RUNTIMES)
-def test_a_detector_that_loses_its_scores_at_int8_is_caught_and_can_be_mended(runtime):
-    assert armbench.run(DETECTOR, runtime=runtime, once=True, save_output="float.npy").check.passed
-    lossy = armbench.run(DETECTOR, runtime=runtime, type="int8", once=True, save_output="int8.npy")
-    assert lossy.status == "wrong"
-    assert "channel" in lossy.check.detail
-    assert "--keep-float" in lossy.warnings[-1].remedy
-    layer = armbench.trace(DETECTOR, runtime=runtime, type="int8").first_wrong
-    mended = armbench.run(DETECTOR, runtime=runtime, type="int8", keep_float=[layer], once=True)
-    assert mended.check.passed, (layer, mended.check)
+def test_a_detector_loses_its_scores_in_the_vendors_int8_and_keeps_them_in_the_default(runtime):
+    (spec,) = load_model(DETECTOR, ModelOptions()).inputs.values()
+    np.save("samples.npy", np.random.default_rng(0).random((4, *spec.shape[1:]), np.float32))
+    options = {"runtime": runtime, "type": "int8", "calibration": "samples.npy", "once": True}
+    lossy, mended = (armbench.run(DETECTOR, quantiser=name, **options) for name in ("vendor", None))
+    assert (lossy.status, lossy.gate, lossy.quality.loss > 0.5) == ("ok", "failed", True)
+    assert (mended.check.passed, mended.quality.passed) == (True, True)
     assert "int8" in mended.config.precision
 
 
@@ -113,7 +112,9 @@ def test_users_float_files_are_quantised_too(data):
 @pytest.mark.parametrize(("type", "share"), [("f16", 0.55), ("int8", 0.3)])
 @pytest.mark.parametrize("suffix", ["onnx", "tflite"])
 def test_exports_at_lower_precision_are_smaller_and_say_what_they_are(type, share, suffix):
-    (path,) = armbench.export("lenet", f"small.{suffix}", type=type)
+    (path,) = armbench.export(
+        "lenet", f"small.{suffix}", type=type, calibration="synthetic" if type == "int8" else None
+    )
     assert path.stat().st_size < share * 4 * 431080
     result = armbench.run(path, once=True, save_output="y.npy")
     assert (result.model.type, result.status) == (type, "ok")

@@ -141,9 +141,9 @@ def test_dynamic_int8_keeps_minilms_sentence_embeddings(runtime):
     assert result.check.passed
 
 
-def test_dynamic_int8_takes_no_calibration(pair):
-    with pytest.raises(armbench.UsageError, match="takes no --calibration"):
-        armbench.run(pair, dim={"n": 5}, type="int8-dynamic", calibration="photos")
+def test_dynamic_int8_has_no_ranges_to_make_up(pair):
+    with pytest.raises(armbench.UsageError, match="this --calibration is only for --type int8"):
+        armbench.run(pair, dim={"n": 5}, type="int8-dynamic", calibration="synthetic")
 
 
 def test_symmetric_int8_has_no_zero_points_and_float_biases(tmp_path):

@@ -63,16 +63,16 @@ def test_a_lone_layer_between_integer_ones_really_runs_in_floats(chain, runtime)
     assert result.config.precision == "int8 and f32"
 
 
-def test_plain_int8_has_the_larger_error_and_trace_ranks_as_the_search_does(chain):
+def test_the_vendors_int8_is_computed_rightly_but_is_ruined_and_trace_ranks_as_the_search_does(chain):
     options = {"runtime": "onnxruntime", "type": "int8", "calibration": "samples.npy"}
-    plain, mixed = (armbench.run(chain, once=True, keep_float=kept, **options) for kept in (None, "auto"))
-    assert (plain.status, plain.quantisation) == ("wrong", None)
-    assert plain.check.max_error > 5 * mixed.check.max_error
-    assert "--keep-float auto" in plain.warnings[-1].remedy
-    assert armbench.trace(chain, **options).ranking == mixed.quantisation.search.ranking
-    assert armbench.trace(chain, keep_float="auto", **options).status == "ok"
-    screen = cli("trace", chain, *FLAGS, "--runtime", "onnxruntime", status=1).stdout
-    assert 0 < screen.index("drift, alone in int8") < screen.index("The first wrong layer")
+    vendors, ours = (armbench.run(chain, once=True, quantiser=name, **options) for name in ("vendor", None))
+    assert (vendors.status, vendors.gate, vendors.quantisation) == ("ok", "failed", None)
+    assert vendors.quality.loss > 0.5 > 0.01 > ours.quality.loss and ours.gate is None
+    assert "Leave out --quantiser" in vendors.warnings[-1].remedy
+    report = armbench.trace(chain, **options)
+    assert (report.status, report.ranking) == ("ok", ours.quantisation.search.ranking)
+    screen = cli("trace", chain, *FLAGS, "--runtime", "onnxruntime", "--keep-float", "none").stdout
+    assert 0 < screen.index("drift, alone in int8") < screen.index("Every layer matches")
 
 
 def test_the_printed_option_repeats_an_export_whatever_the_layers_are_called():
@@ -137,16 +137,17 @@ def test_a_model_with_boxes_and_scores_in_one_tensor_keeps_its_scores(runtime):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"type": "f32", "calibration": None}, "are for turning a float model into --type int8"),
+        ({"type": "f32", "calibration": None}, "--keep-float is for taking a float model to a lower --type"),
         (
             {"type": "int8-dynamic", "calibration": None},
-            "int8-dynamic finds its ranges as it runs, so it takes no --keep-float auto",
+            "this --keep-float auto is only for --type int8",
         ),
         ({"keep_float": "auto,nothing"}, "chain has no layer 'nothing'"),
         ({"keep_float": "*"}, "--keep-float leaves no convolution or matrix product"),
         ({"min": "map=0.2"}, "the search sees no labels"),
         ({"min": "cosine:nothing=0.9"}, "the calibration samples give no such metric"),
-        ({"keep_float": "b", "min": "snr_db=20"}, "only as the goal of --keep-float auto"),
+        ({"keep_float": "b", "min": "snr_db=20"}, "only as the goal of int8's --keep-float auto"),
+        ({"quantiser": "vendor"}, "does not go with --quantiser vendor"),
     ],
 )
 def test_what_cannot_be_searched_is_refused(chain, options, message):

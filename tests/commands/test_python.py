@@ -166,5 +166,6 @@ def test_eval_says_when_it_does_not_know_a_models_preprocessing():
     armbench.export("lenet", "lenet.onnx")
     Path("pictures/0").mkdir(parents=True)
     Image.new("L", (28, 28), 90).save("pictures/0/a.png")
-    assert "unknown-preprocessing" in codes(armbench.evaluate("lenet.onnx", "pictures"))
-    assert "unknown-preprocessing" not in codes(armbench.evaluate("lenet.onnx", "pictures", scale="1/256"))
+    with pytest.raises(armbench.UsageError, match="lenet does not say how its pictures are preprocessed"):
+        armbench.evaluate("lenet.onnx", "pictures")
+    assert armbench.evaluate("lenet.onnx", "pictures", scale="1/256").accuracy.count == 1

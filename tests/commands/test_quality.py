@@ -84,15 +84,15 @@ def test_fidelity_is_against_the_float_model_or_one_that_is_named(bee_finder, be
 def test_several_inputs_are_fed_by_name_and_int8_is_set_against_f32():
     import onnxruntime
 
-    graph = "g (float[1,8] a, float[1,8] b) => (float[1,8] y) { y = Add(a, b) }"
+    graph = "g (float[1,8] a, float[1,8] b) => (float[1,1] y) { c = Transpose(b) y = MatMul(a, c) }"
     onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), "sum.onnx")
     a, b = np.random.default_rng(0).normal(size=(2, 20, 1, 8)).astype(np.float32)
     np.savez("pairs.npz", a=a, b=b)
     result = armbench.evaluate("sum.onnx", "pairs.npz", type="int8", calibration="pairs.npz", threads=1)
     armbench.export("sum.onnx", "int8.onnx", type="int8", calibration="pairs.npz")
     session = onnxruntime.InferenceSession("int8.onnx")
-    error = np.array([session.run(None, {"a": x, "b": y})[0] for x, y in zip(a, b, strict=True)]) - (a + b)
-    expected = 10 * np.log10(np.square(a + b).sum() / np.square(error).sum())
+    error = np.array([session.run(None, {"a": x, "b": y})[0] for x, y in zip(a, b, strict=True)]) - a @ b.swapaxes(1, 2)
+    expected = 10 * np.log10(np.square(a @ b.swapaxes(1, 2)).sum() / np.square(error).sum())
     assert result.accuracy.metrics["snr_db"] == pytest.approx(expected, abs=0.1) and expected < 60
     assert "calibrated-on-scored" in codes(result)
 
@@ -101,7 +101,7 @@ def test_a_sweep_with_no_labels_holds_a_limit_on_fidelity():
     np.save("digits.npy", np.random.default_rng(0).random((8, 1, 28, 28), np.float32))
     options = {"type": "int8", "runtime": "onnxruntime", "threads": 1, "once": True}
     report = armbench.sweep("lenet", dataset="digits.npy", min="snr_db=100", **options)
-    assert "--keep-float auto --min snr_db=100" in report.entries[1].command
+    assert "--calibration digits.npy --min snr_db=100" in report.entries[0].command
     assert report.entries[0].reason == "SNR is below 100.0 dB"
 
 

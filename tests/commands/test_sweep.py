@@ -34,7 +34,8 @@ def test_values_multiply_and_core_lists_stay_whole():
         ("f32,int8", {"calibration": "pictures"}, [False, True]),
         ("f32,int8-dynamic", {"keep_float": "conv1"}, [False, True]),
         ("int8,int8-dynamic", {"keep_float": "auto"}, [True, False]),
-        ("f32,f16", {"keep_float": "conv1"}, [True, True]),  # to be refused, and not dropped in silence
+        ("f32,f16", {"calibration": "pictures"}, [False, True]),
+        ("f32,f16", {"quantiser": "vendor"}, [True, True]),  # to be refused, and not dropped in silence
     ],
 )
 def test_an_option_goes_to_the_types_that_use_it(types, given, kept):
@@ -136,7 +137,7 @@ def test_runs_that_share_a_store_and_a_cold_cache_do_not_collide(own_cache):
     runs = [subprocess.Popen([*ARMBENCH, "run", "lenet", "--once"], stdout=subprocess.DEVNULL) for _ in range(4)]
     assert [run.wait() for run in runs] == [0] * 4
     assert [result["check"]["passed"] for result in stored()] == [True] * 4
-    assert len(list((own_cache / "entries").iterdir())) == 3  # the export, the reference and its rounding
+    assert len(list((own_cache / "entries").iterdir())) == 2  # the export and the reference
 
 
 def test_two_boards_are_swept_side_by_side_over_one_login_each(sshd, board, second_board):

@@ -67,3 +67,13 @@ def transformer(path="transformer.onnx"):
     tokens = (TensorProto.INT64, ["batch", "sequence"])
     inputs = dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], tokens)
     return save(path, nodes, inputs, ["logits"], weights)
+
+
+def overflowing(weight):
+    """Its first layer's values reach `weight` for a white pixel, and its second brings them back."""
+    text = "g (float[1, 1, 28, 28] x) => (float[1, 1, 28, 28] y) { a = Conv(x, up) b = Abs(a) y = Conv(b, down) }"
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {text}')
+    for name, value in (("up", weight), ("down", 1e-3)):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.full((1, 1, 1, 1), value, np.float32), name))
+    onnx.save(model, "model.onnx")
+    return "model.onnx"

@@ -1,13 +1,10 @@
 """Faults planted in a graph, as a bug in an exporter would leave them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from faults import with_operand
 
 from armbench.formats.registry import WRITTEN
-from armbench.graph import reference
-from armbench.graph.graph import constant
 from armbench.graph.rewrite import rewrite
 
 
@@ -17,9 +14,7 @@ def spoiled(graph, layers, position, spoil):
     def rule(_, node):
         if not any(name in layers for name in node.layers) or len(node.inputs) <= position:
             return node
-        inputs = list(node.inputs)
-        inputs[position] = constant(spoil(reference.compute(inputs[position])))
-        return replace(node, inputs=tuple(inputs))
+        return with_operand(node, position, spoil)
 
     return rewrite(graph, rule)
 

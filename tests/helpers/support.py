@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from armbench.checking.yardstick import Yardstick
 from armbench.machines.virtual import boards
 from armbench.measure.job import open_job
 from armbench.measure.recording import open_recording
@@ -109,6 +110,11 @@ def stored(folder="results"):
 def accept_ctrl_c():
     """For a child's preexec_fn: a test run that was started in the background would pass on its deafness to SIGINT."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def compared(actual, expected, arithmetic, draws=(), fixed=None, **outputs):
+    """The check's outcome for two answers. `draws` differ from the expected one only by rounding."""
+    return Yardstick(arithmetic, outputs, lambda: (draws, expected), fixed).compare([actual], expected)
 
 
 def job_for(model, **options):

@@ -190,7 +190,7 @@ def test_a_tensorrt_engine_is_bundled_and_is_the_one_that_infer_py_names(gpu):
     bundle("logreg", target="tensorrt", type="f16", runtime_option={"trt_builder_optimization_level": "5"})
     when_timed = told()
     assert "engine/model.engine" in manifest()["files"]
-    assert manifest()["notes"] == ["What was built for Orin suits only that device and its software."]
+    assert manifest()["notes"][-1] == "What was built for Orin suits only that device and its software."
     assert_passes()
     assert told() == when_timed | {"trt_engine_cache_path": str(Path("ship/engine").resolve())}
     bundle("logreg", runtime="litert")
@@ -225,10 +225,10 @@ def test_a_program_of_ones_own_reads_a_digit_and_may_keep_its_cores(lenet_data, 
 
 
 @pytest.mark.long
-def test_an_answer_of_half_the_size_fails_however_much_the_check_allowed(data):
+def test_an_answer_of_half_the_size_fails_even_in_int8(data):
     pictures = {"image": data / "coco50/images/000000184613.jpg", "calibration": data / "photos"}
     bundle(data / "modern/ultraface_rfb_320.onnx", runtime="litert", type="int8", mean=127, std=128, **pictures)
-    assert manifest()["figures"]["check"]["tolerance"] > 0.5
+    assert manifest()["tolerance"] == 0.25
     assert_passes()
     np.savez("ship/expected.npz", **{name: 2 * values for name, values in np.load("ship/expected.npz").items()})
     vouch_for(Path("ship/expected.npz"))
@@ -307,7 +307,8 @@ def test_the_manifest_gives_the_layout_and_the_preprocessing_and_says_what_chang
 def test_int8_that_was_made_for_x86_is_said_to_be_and_a_bundle_replaces_an_earlier_one():
     bundle(runtime="litert")
     Path("ship/mine.txt").touch()
-    report = bundle(runtime="onnxruntime", type="int8")
+    report = bundle(runtime="onnxruntime", type="int8", quantiser="vendor", calibration="synthetic")
+    assert any("good only for timing" in note for note in manifest()["notes"])
     assert any("made for x86" in note for note in manifest()["notes"]) == (
         report.entries[0].result.system.arch == "x86_64"
     )

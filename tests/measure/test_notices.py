@@ -28,9 +28,10 @@ def test_a_picture_for_a_model_of_unknown_preprocessing(faults, options, warns):
     assert ("unknown-preprocessing" in codes(result)) == warns
 
 
-def test_so_for_calibration_but_not_for_a_model_that_has_its_own(faults):
+def test_such_a_model_is_not_calibrated_on_pictures_and_one_that_has_its_own_is(faults):
     options = {"type": "int8", "runtime": "onnxruntime", "calibration": faults / "up.png", "once": True}
-    assert "unknown-preprocessing" in codes(armbench.run(faults / "conv.onnx", **options))
+    with pytest.raises(armbench.UsageError, match=r"(?s)cannot be calibrated on.*--scale 1/255 "):
+        armbench.run(faults / "conv.onnx", **options)
     assert "unknown-preprocessing" not in codes(armbench.run("lenet", **options))
 
 

@@ -51,6 +51,8 @@ CHANGES = {
     "type": ("logreg", {}, "f16"),
     "calibration": ("lenet", INT8, "picture.png"),
     "keep_float": ("lenet", INT8, "conv1"),
+    "quantiser": ("lenet", INT8, "vendor"),
+    "max_loss": ("lenet", INT8, "5%"),
     "target": ("logreg", {}, "cuda"),
     "runtime": ("logreg", {}, "onnxruntime"),
     "threads": ("logreg", {"threads": 1}, 2),
@@ -150,10 +152,10 @@ def test_a_file_counts_by_its_content_and_not_by_its_name():
 
 
 def test_an_artifact_depends_on_the_quantisers_version_and_not_on_threads(monkeypatch):
-    before = identity("logreg", **INT8, threads=1).key(ARTIFACT)
-    assert identity("logreg", **INT8, threads=2).key(ARTIFACT) == before
+    before = identity("logreg", **INT8, quantiser="vendor", threads=1).key(ARTIFACT)
+    assert identity("logreg", **INT8, quantiser="vendor", threads=2).key(ARTIFACT) == before
     monkeypatch.setattr("armbench.formats.onnx.versions", lambda packages: {"onnxruntime": "0.1"})
-    assert identity("logreg", **INT8, threads=1).key(ARTIFACT) != before
+    assert identity("logreg", **INT8, quantiser="vendor", threads=1).key(ARTIFACT) != before
 
 
 def test_the_workers_code_is_part_of_it(tmp_path):

@@ -29,9 +29,9 @@ def test_an_entry_is_made_once_unless_the_code_changes(own_cache, monkeypatch):
         armbench.run("logreg", once=True)
         return len(list((own_cache / "entries").iterdir()))
 
-    assert [entries_after_a_run(), entries_after_a_run()] == [3, 3]  # the export, the reference and its rounding
+    assert [entries_after_a_run(), entries_after_a_run()] == [2, 2]  # the export and the reference
     monkeypatch.setattr(cache, "code_hash", lambda *package: "a fix")
-    assert entries_after_a_run() == 6
+    assert entries_after_a_run() == 4
 
 
 @pytest.mark.parametrize("pattern", ["model.tflite", "outputs.npz", "index.json"])

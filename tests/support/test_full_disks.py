@@ -49,7 +49,7 @@ def test_a_full_temporary_folder_is_not_blamed_on_the_dataset():
 
 def test_a_full_cache_is_named_with_its_remedy(own_cache):
     with pytest.raises(armbench.UsageError, match=r"cache: File too large\. Set ARMBENCH_CACHE"), room_for(5000):
-        armbench.export("lenet", "m.onnx", type="f16")
+        armbench.export("lenet", "m.onnx", type="f16", keep_float="none")
     assert not list((own_cache / "entries").iterdir())
 
 

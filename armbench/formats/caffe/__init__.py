@@ -18,7 +18,9 @@ class Caffe(Format):
     def open(self, path: Path, options: ModelOptions) -> Model:
         from armbench.formats.caffe.opening import open_caffe
 
-        return open_caffe(path, options.weights, Sizes.of(options), options.outputs or ())
+        beside = path.with_suffix(".caffemodel")
+        weights = str(beside) if options.data is None and beside.is_file() else options.weights
+        return open_caffe(path, weights, Sizes.of(options), options.outputs or ())
 
 
 CAFFE = Caffe()

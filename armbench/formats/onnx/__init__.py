@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from armbench.formats.artifact import cannot_be_made
 from armbench.formats.converting import converting, kept_float, layer_of
 from armbench.formats.format import Format, Precision, Step
 from armbench.formats.sizes import Sizes
-from armbench.graph.graph import Graph
+from armbench.graph import ops
+from armbench.graph.graph import Graph, Node, stored_values
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
-from armbench.graph.rewrite import without_traces
+from armbench.graph.rewrite import Rewriter, rewrite, without_traces
 from armbench.options import ModelOptions
 from armbench.results.identity import Part
 from armbench.support.errors import UnsupportedError, require
@@ -25,6 +27,7 @@ class Onnx(Format):
     name = "onnx"
     suffixes = (".onnx",)
     model_options = ("batch", "shape", "dim", "outputs")
+    keeps_f32_layers = True
 
     def open(self, path: Path, options: ModelOptions) -> Model:
         require("onnx", "onnx", "Reading an .onnx file")
@@ -39,6 +42,8 @@ class Onnx(Format):
         return write_onnx(graph, path)
 
     def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
+        if model.graph and model.is_quantised and precision.unsigned:
+            return self.write(rewrite(without_traces(model.graph), _unsigned), path)
         if precision.type == "f32" or model.is_quantised:
             return self._unchanged(model, path)
         if not model.graph and model.file and ORT.recognises(model.file.paths[0]):
@@ -48,10 +53,10 @@ class Onnx(Format):
             from armbench.formats.onnx.precision import write_half, write_int8, write_int8_dynamic
 
             with converting(self.name, precision.type):
+                kept = kept_float(model, precision.keep_float, lambda: self.steps(floats))
                 if precision.type == "f16":
-                    write_half(floats, path)
+                    write_half(floats, path, kept if precision.keep_float else set())
                 else:
-                    kept = kept_float(model, precision.keep_float, lambda: self.steps(floats))
                     quantise = write_int8 if precision.type == "int8" else write_int8_dynamic
                     quantise(floats, path, precision, kept)
         return [path]
@@ -64,7 +69,7 @@ class Onnx(Format):
 
     def shaped_by(self, model: Model, precision: Precision) -> Part:
         if precision.type == "f32" or model.is_quantised:
-            return {}
+            return {"unsigned": precision.unsigned or None}
         scheme = {"for_arm": precision.for_arm, "symmetric": precision.symmetric} if precision.type != "f16" else {}
         return {"converters": versions(_CONVERTERS), **scheme}
 
@@ -84,6 +89,12 @@ class Onnx(Format):
         from armbench.formats.onnx.evaluator import evaluate
 
         return evaluate(path, inputs)
+
+
+def _unsigned(_: Rewriter, node: Node) -> Node:
+    if isinstance(node.op, ops.Quantize) and node.op.storage == "int8" and not stored_values(node):
+        return replace(node, op=node.op.stored_as("uint8"))
+    return node
 
 
 class Ort(Format):

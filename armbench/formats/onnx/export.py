@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 from armbench import __version__
 from armbench.formats.onnx.forms import ConvTranspose, LayerNorm, in_onnx_forms
 from armbench.graph import ops
-from armbench.graph.graph import Graph, Node, stored_values
+from armbench.graph.graph import SYNTHETIC, Graph, Node, stored_values
 from armbench.graph.portable import EIGHT_BITS, spell_out_rounding, widen_narrow_types
 from armbench.graph.rewrite import optimise, rewrite
 from armbench.graph.trace_log import TraceSettings
@@ -44,6 +44,7 @@ def write_onnx(graph: Graph, path: Path) -> list[Path]:
                 model = _Writer(graph, data, data_path.name).model()
         else:
             model = _Writer(graph).model()
+        helper.set_model_props(model, dict([SYNTHETIC]) if graph.is_synthetic else {})
         file.write(model.SerializeToString())
     return [path, data_path] if external else [path]
 

@@ -17,6 +17,7 @@ from onnx import TensorProto, helper, numpy_helper
 from armbench.formats.onnx.private import onnxruntime_operators
 from armbench.formats.sizes import Dimension
 from armbench.graph.model import ModelFile
+from armbench.graph.outputs import MOVES, Operator, declared_ends
 from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.files import reading
 
@@ -37,8 +38,9 @@ _PRECISIONS: dict[int, str] = {
 }
 _NO_NAMES = ("", "?", "-1", "None")  # exporters write these for dimensions that have nothing to do with each other
 _RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
-_SELECTING = {"NonMaxSuppression", "TopK"}
-_KEEPS_VALUES = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "QuantizeLinear", "DequantizeLinear"}
+_MOVING = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "QuantizeLinear", "DequantizeLinear")
+_ROLES = {"Softmax": "probabilities", "ArgMax": "labels", "ArgMin": "labels", **dict.fromkeys(_MOVING, MOVES)}
+_ROLES |= {"Sigmoid": "scores", "NonMaxSuppression": "rows", "TopK": "rows"}
 
 
 class OnnxFile:
@@ -100,20 +102,15 @@ class OnnxFile:
             and any(k.startswith("DynamicQuantize") for k in kinds)
         ):
             precision = "int8-dynamic"
-        softmaxes: set[str] = set()
-        for node in self.graph.node:
-            if node.op_type == "Softmax" or (node.op_type in _KEEPS_VALUES and softmaxes.intersection(node.input[:1])):
-                softmaxes.update(node.output)
-        ends_in_softmax = frozenset(output.name for output in self.graph.output) & softmaxes
+        roles = (Operator(_ROLES.get(node.op_type, "values"), node.input, node.output) for node in self.graph.node)
         return ModelFile(
             "onnx",
             (self.path, *self._data_paths),
             precision,
             None,
             counts.total(),
-            ends_in_softmax,
+            declared_ends(roles, {output.name: output.name for output in self.graph.output}),
             random=not kinds.isdisjoint(_RANDOM),
-            selects=not kinds.isdisjoint(_SELECTING),
         )
 
     def _read(self) -> onnx.ModelProto:

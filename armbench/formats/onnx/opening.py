@@ -14,6 +14,7 @@ from armbench.formats.onnx.importing.importer import Importer
 from armbench.formats.onnx.ort import OrtFile
 from armbench.formats.sizes import Sizes
 from armbench.formats.ultralytics import with_ultralytics_metadata
+from armbench.graph.graph import SYNTHETIC
 from armbench.graph.model import InputSpec, Model
 from armbench.support.errors import UnsupportedError, UsageError
 
@@ -25,7 +26,10 @@ def open_onnx(path: Path, sizes: Sizes, outputs: Sequence[str] = ()) -> Model:
     source = OnnxFile(path)
     opened = partial(_cut, source, outputs) if outputs else partial(_whole, source)
     metadata = {entry.key: entry.value for entry in source.model.metadata_props}
-    return with_ultralytics_metadata(with_any_batch(opened, sizes, path), metadata, is_whole=not outputs)
+    model = with_any_batch(opened, sizes, path)
+    if model.graph and SYNTHETIC in metadata.items():
+        model = replace(model, graph=replace(model.graph, is_synthetic=True))
+    return with_ultralytics_metadata(model, metadata, is_whole=not outputs)
 
 
 def open_ort(path: Path, sizes: Sizes) -> Model:

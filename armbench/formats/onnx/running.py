@@ -19,7 +19,7 @@ _LOG_FATAL = 4
 
 
 def run_each(graph: Graph, batches: Iterable[Arrays]) -> Iterator[Arrays]:
-    tools: Any = require("onnxruntime", "onnxruntime", "--keep-float")
+    tools: Any = require("onnxruntime", "onnxruntime", "--type int8")
     options, names = tools.SessionOptions(), list(graph.outputs)
     options.log_severity_level = _LOG_FATAL
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ class Tflite(Format):
     name = "tflite"
     suffixes = (".tflite", ".lite")
     model_options = ("batch", "shape", "dim", "signature", "outputs")
+    keeps_f32_layers = True
 
     def __init__(self, scheme: Int8Scheme | None = None) -> None:
         self.scheme = scheme or Int8Scheme()
@@ -37,17 +38,18 @@ class Tflite(Format):
         opened = partial(open_tflite, path, signature=options.signature, outputs=options.outputs or ())
         return with_any_batch(opened, Sizes.of(options), path)
 
-    def write(self, graph: Graph, path: Path, half: bool = False) -> list[Path]:
+    def write(self, graph: Graph, path: Path, half: bool = False, in_f32: Collection[str] = ()) -> list[Path]:
         from armbench.formats.tflite.export import write_tflite
 
-        return write_tflite(graph, path, half, self.scheme.float_padding)
+        return write_tflite(graph, path, half, self.scheme.float_padding, in_f32)
 
     def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
         if _is_quantising(model, precision):
             return self._quantise(model, precision, path)
         if not model.graph:
             raise cannot_be_made(model, precision.type)
-        return self.write(model.graph, path, half=precision.type == "f16")
+        in_f32 = kept_float(model, precision.keep_float, list) if precision.keep_float else ()
+        return self.write(model.graph, path, half=precision.type == "f16", in_f32=in_f32)
 
     def _quantise(self, model: Model, precision: Precision, path: Path) -> list[Path]:
         orders = self.tensor_orders(model)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from armbench.formats.tflite.lowering import is_depthwise, lower, padding_mode
 from armbench.formats.tflite.rewriting import MoveBlocks
 from armbench.formats.tflite.storage import Storage, Value
 from armbench.graph import ops
-from armbench.graph.graph import Graph, Node, stored_values
+from armbench.graph.graph import SYNTHETIC, Graph, Node, stored_values
 from armbench.graph.layout import Layout
 from armbench.graph.ops import TO_NHWC, Shape
 from armbench.graph.rewrite import optimise, without_traces
@@ -25,14 +26,17 @@ _REDUCE = {"sum": "SUM", "mean": "MEAN", "prod": "REDUCE_PROD", "max": "REDUCE_M
 _COPIES = {1: (), 2: (2,), 3: (3,), 4: (4,), 6: (3, 2), 8: (4, 2)}
 
 
-def write_tflite(graph: Graph, path: Path, half: bool = False, float_padding: bool = False) -> list[Path]:
+def write_tflite(
+    graph: Graph, path: Path, half: bool = False, float_padding: bool = False, in_f32: Collection[str] = ()
+) -> list[Path]:
     """With `half`, weights are stored as FP16 and XNNPACK is told that it may compute in FP16.
 
+    It does so in every layer or in none, so it is not told that if some layers must stay `in_f32`.
     `float_padding` is that of Int8Scheme.
     """
     orders = file_orders(graph)
     graph = lower(optimise(without_traces(graph)))
-    writer = _Writer(half)
+    writer = _Writer(half, in_f32)
     inputs = {name: writer.add_input(node, orders.get(name)) for name, node in graph.inputs.items()}
     for node in graph.nodes:
         if node.inputs and not stored_values(node):
@@ -44,7 +48,8 @@ def write_tflite(graph: Graph, path: Path, half: bool = False, float_padding: bo
         # Runtimes find an output by its tensor's name, so each needs a tensor of its own.
         taken = tensor.load or tensor in (*inputs.values(), *outputs.values())
         outputs[name] = writer.copy(tensor, node.shape and tensor.shape) if taken or not node.shape else tensor
-    metadata = {"reduced_precision_support": b"fp16accfp16"} if half else {}
+    metadata = {"reduced_precision_support": b"fp16accfp16"} if half and not in_f32 else {}
+    metadata |= {SYNTHETIC[0]: SYNTHETIC[1].encode()} if graph.is_synthetic else {}
     operators = with_integers(writer.operators, outputs.values(), float_padding)
     with atomic_write(path) as file:
         write_flatbuffer(file, operators, inputs, outputs, metadata)

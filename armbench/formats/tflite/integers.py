@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,6 @@ _SELECTING = {
 }
 _NEW_VALUES = {"MAXIMUM", "MINIMUM", "RELU6"}  # which may give a bound that is not on their input's grid
 _WEIGHTED = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0, "TRANSPOSE_CONV": 0}  # the outputs' axis
-_UNSIGNED_OFFSET = 128
 
 
 def with_integers(operators: list[Operator], outputs: Iterable[Tensor], float_padding: bool = False) -> list[Operator]:
@@ -43,16 +41,10 @@ def _floats(operator: Operator) -> list[Tensor]:
     return [tensor for tensor in operator.inputs if tensor.dtype == FLOAT]
 
 
-def _in_storage(grid: Quantize, storage: Any) -> Quantize:
-    """The same real values, as signed or as unsigned steps."""
-    shift = 0 if grid.storage == storage else _UNSIGNED_OFFSET if storage == "uint8" else -_UNSIGNED_OFFSET
-    return replace(grid, storage=storage, zero_points=tuple(zero + shift for zero in grid.zero_points))
-
-
 def _storage(operators: list[Operator]) -> str:
     """Only the older, unsigned kernels take weights with a zero point, and only the signed ones several scales."""
     grids = [operator.inputs[1].grid for operator in operators if operator.kind in _WEIGHTED]
-    signed = [_in_storage(grid, "int8") for grid in grids if grid and grid.storage in EIGHT_BITS]
+    signed = [grid.stored_as("int8") for grid in grids if grid and grid.storage in EIGHT_BITS]
     return "uint8" if any(len(grid.scales) == 1 and grid.zero_points[0] for grid in signed) else "int8"
 
 
@@ -89,7 +81,7 @@ class _Conversion:
         if tensor in self._steps:
             return self._steps[tensor].grid
         eight_bits = tensor.grid and tensor.grid.storage in EIGHT_BITS
-        return _in_storage(tensor.grid, self._storage) if tensor.grid and eight_bits else None
+        return tensor.grid.stored_as(self._storage) if tensor.grid and eight_bits else None
 
     def _convert(self, operator: Operator) -> None:
         y, operands = operator.output, _floats(operator)
@@ -128,7 +120,7 @@ class _Conversion:
         if kind in _WEIGHTED:
             return self._weighted(operator, fate)
         has_kernel = kind in ("ADD", "SUB", "MUL") or (kind == "BATCH_MATMUL" and self._storage == "int8")
-        has_kernel |= kind == "LOGISTIC" and _in_storage(fate, "uint8") == Quantize("uint8", (1 / 256,), (0,))
+        has_kernel |= kind == "LOGISTIC" and fate.stored_as("uint8") == Quantize("uint8", (1 / 256,), (0,))
         return [*known, fate] if has_kernel and known == own else None
 
     def _weighted(self, operator: Operator, fate: Quantize) -> list[Quantize] | None:

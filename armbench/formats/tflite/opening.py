@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,11 @@ from armbench.formats.sizes import Dimension, Sizes
 from armbench.formats.tflite.importing.importer import Importer
 from armbench.formats.tflite.importing.source import EntryPoint, TfliteFile, dtype_of, is_quantised, listed, name_of
 from armbench.formats.tflite.importing.stored import NUMBERS
+from armbench.graph.graph import SYNTHETIC
+from armbench.graph.inputs import made_up_pictures
 from armbench.graph.model import INPUT_SEED, Grid, Hints, InputSpec, Model, ModelFile
 from armbench.graph.ops import Shape
+from armbench.graph.outputs import MOVES, Operator, declared_ends
 from armbench.support.errors import UnsupportedError, UsageError
 
 _SSD_DECODER = "TFLite_Detection_PostProcess"
@@ -30,9 +33,10 @@ SHIPPED_CUSTOM_OPERATORS = {
 
 _PRECISIONS = {"float32": "f32", "float16": "f16", "int8": "int8", "uint8": "int8", "int4": "int4"}
 _RANDOM = {"RANDOM_UNIFORM", "RANDOM_UNIFORM_INT", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
-_SELECTING = {_SSD_DECODER, "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TOPK_V2"}
+_ROLES = {"SOFTMAX": "probabilities", "LOGISTIC": "scores", "ARG_MAX": "labels", "ARG_MIN": "labels"}
+_ROLES |= dict.fromkeys((_SSD_DECODER, "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TOPK_V2"), "rows")
+_ROLES |= dict.fromkeys(("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE"), MOVES)
 _WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL"}
-_KEEPS_VALUES = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE"}
 
 
 def open_tflite(path: Path, sizes: Sizes, signature: str | None = None, outputs: Sequence[str] = ()) -> Model:
@@ -56,6 +60,8 @@ def _whole(source: TfliteFile, entry: EntryPoint, sizes: Sizes) -> Model:
         graph = Importer(source, entry, entry.outputs).graph({name: spec.shape for name, spec in specs.items()})
     except UnsupportedError as error:
         return Model(source.path.stem, specs, file=file, import_problem=str(error), hints=hints)
+    key, value = (word.encode() for word in SYNTHETIC)
+    graph = replace(graph, is_synthetic=_metadata(source).get(key) == value)
     return Model(source.path.stem, specs, graph, replace(file, parameters=graph.parameters), hints=hints)
 
 
@@ -83,7 +89,6 @@ def _describe(source: TfliteFile, entry: EntryPoint) -> ModelFile:
         precision = "int8-dynamic"
     if precision == "f16" and not _allows_half_arithmetic(source):
         precision = "f32"  # the weights are widened once, at setup
-    softmaxes = _softmax_tensors(source, entry.subgraph)
     kinds = set(map(source.kind, source.operators))
     has_variables = any(tensor.isVariable for graph in source.model.subgraphs for tensor in graph.tensors or ())
     return ModelFile(
@@ -92,17 +97,15 @@ def _describe(source: TfliteFile, entry: EntryPoint) -> ModelFile:
         precision,
         entry.signature,
         counts.total(),
-        frozenset(name for name, number in entry.outputs.items() if number in softmaxes),
+        declared_ends(_roles(source, entry.subgraph), entry.outputs),
         random=not kinds.isdisjoint(_RANDOM),
         stateful=has_variables or "ASSIGN_VARIABLE" in kinds,
-        selects=not kinds.isdisjoint(_SELECTING),
     )
 
 
 def _allows_half_arithmetic(source: TfliteFile) -> bool:
     """XNNPACK needs leave for FP16 sums too, which TensorFlow's converter does not give unless it is asked."""
-    notes = {note.name: source.stored_bytes(note).tobytes() for note in source.model.metadata or ()}
-    inference, _, sums = notes.get(b"reduced_precision_support", b"").partition(b"acc")
+    inference, _, sums = _metadata(source).get(b"reduced_precision_support", b"").partition(b"acc")
     return b"fp16" in inference and sums == b"fp16"
 
 
@@ -153,9 +156,12 @@ def _on_grid(grid: Grid, seed: int) -> Callable[[InputSpec], np.ndarray]:
     """Reals that quantise exactly, over the grid's whole range."""
 
     def values(spec: InputSpec) -> np.ndarray:
-        limits = np.iinfo(grid.dtype)
-        steps = np.random.default_rng(seed).integers(limits.min, limits.max, spec.shape, grid.dtype, endpoint=True)
-        return np.asarray((steps - np.float64(grid.zero_point)) * grid.scale, np.float32)
+        limits, random = np.iinfo(grid.dtype), np.random.default_rng(seed)
+        if len(spec.shape) == 4 and limits.bits == 8:
+            steps = made_up_pictures(spec, random).astype(int) + limits.min
+        else:
+            steps = random.integers(limits.min, limits.max, spec.shape, grid.dtype, endpoint=True)
+        return np.asarray((steps - np.float64(grid.zero_point)) * grid.scale, np.float32, order="C")
 
     return values
 
@@ -174,10 +180,14 @@ def _weight_counts(source: TfliteFile) -> Counter[str]:
     return counts
 
 
-def _softmax_tensors(source: TfliteFile, subgraph: Any) -> set[int]:
-    found: set[int] = set()
+def _roles(source: TfliteFile, subgraph: Any) -> Iterator[Operator]:
     for operator in subgraph.operators or ():
-        kind = source.kind(operator)
-        if kind == "SOFTMAX" or (kind in _KEEPS_VALUES and operator.inputs[0] in found):
-            found.update(listed(operator.outputs))
-    return found
+        kind, inputs, outputs = source.kind(operator), listed(operator.inputs), listed(operator.outputs)
+        steps = [subgraph.tensors[n].quantization.scale[0] for n in outputs if is_quantised(subgraph.tensors[n])]
+        yield Operator(_ROLES.get(kind, "values"), inputs, outputs, float(max(steps, default=0)))
+        if kind == _SSD_DECODER:
+            yield Operator("count", inputs, outputs[3:])
+
+
+def _metadata(source: TfliteFile) -> dict[bytes, bytes]:
+    return {note.name: source.stored_bytes(note).tobytes() for note in source.model.metadata or ()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -26,11 +26,11 @@ def layout_of(node: Node, order: Shape | None) -> Layout:
 class Storage:
     """A scalar has the shape (1,) here, which every kernel takes. `layer` names the tensors that are made next."""
 
-    def __init__(self, half: bool) -> None:
+    def __init__(self, half: bool, in_f32: Collection[str]) -> None:
         self.operators: list[Operator] = []
         self.values: dict[Node, Value] = {}
         self.layer = ""
-        self._half = half
+        self._half, self._in_f32 = half, in_f32
         self._widened: dict[Tensor, Tensor] = {}
         self._moves: dict[tuple[Any, ...], Tensor] = {}
         self._derived: dict[tuple[Node, Layout | None], Value] = {}
@@ -108,7 +108,7 @@ class Storage:
 
     def _constant(self, node: Node, source: ops.Constant, view: Layout) -> Value:
         grid = node.op if isinstance(node.op, ops.Quantize) else None
-        halved = self._half and node.dtype == ops.FLOAT and not grid
+        halved = self._half and self.layer not in self._in_f32 and node.dtype == ops.FLOAT and not grid
 
         def load() -> np.ndarray:
             values = grid.values(grid.steps(source.load())) if grid else source.load()

@@ -69,7 +69,7 @@ def _write(folder: Path, job: Job, entry: Entry) -> Manifest:
         model=(source or files)[0].name,
         tuner_file=tuning[0].name if tuning else None,
         settings=_settings(job, inputs),
-        quantisation=job.mixed.record if job.mixed else None,
+        quantisation=job.mixed.record,
         inputs={name: _input(job, result, name, x) for name, x in inputs.items()},
         outputs={name: _tensor(job, name, x) for name, x in outputs.items()},
         tolerance=_tolerance(job, result),
@@ -96,6 +96,10 @@ def notes(job: Job, result: Result) -> Iterator[str]:
         yield "Its task is your own .py file, which a bundle leaves out: give it again with --task."
     if result.identity and result.identity.artifact.get("for_arm") is False:
         yield "Its int8 was made for x86's kernels, which need narrower ranges. Sweep on the board to get Arm's."
+    if result.model.weights == "synthetic":
+        yield "Its weights are synthetic, so it is good only for timing."
+    if job.subject.calibration and not job.subject.options.samples:
+        yield "Its int8 was calibrated on generated inputs, so it is good only for timing."
     if delegate := job.subject.options.delegate:
         yield f"It needs the delegate {delegate}, which you must install yourself."
     if not (result.check and result.check.passed):
@@ -174,7 +178,7 @@ def _tolerance(job: Job, result: Result) -> float | None:
     """Another core's kernels round in their own way. A random model has no one answer."""
     if job.subject.model.file and job.subject.model.file.random:
         return None
-    usual = arithmetic_of(job.subject.model, job.subject.type, result.config, keeps_half_values=True).usual
+    usual = arithmetic_of(job.subject.type, is_fast=bool(result.config.tf32 or result.config.fast_math)).usual
     checked = (result.check and result.check.tolerance) or 0
     return max(usual, job.subject.options.tolerance or min(checked, _LOOSEST))
 

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from armbench.datasets.dataset import Dataset
 from armbench.datasets.named import NamedDataset, has_several_inputs, names_later_inputs
 from armbench.datasets.opening import open_dataset
+from armbench.graph.inputs import arrays_hash
 from armbench.graph.reference import Arrays
+from armbench.loading.inputs import given_inputs
 from armbench.loading.models import locate
 from armbench.measure.subject import Subject
 from armbench.options import parsed, values
@@ -80,12 +84,30 @@ class Samples:
                 known = ", ".join([*(task.metrics if self.uses_labels(subject) else ()), *FIDELITY])
                 raise UsageError(f"{subject.model.name} has no metric '{name}' on {self.path}; it has {known}")
 
+    def feeding(self, subject: Subject) -> Subject:
+        """The subject with these as its samples. The first gives it the inputs that --input does not."""
+        dataset, own = self.dataset_for(subject), given_inputs(subject.model, subject.options)
+        fed = dataset.names if isinstance(dataset, NamedDataset) else [subject.model.first_input[0]]
+
+        def first(count: int) -> list[Arrays]:
+            groups = self._groups(subject, min(count, self.limit or count), 1, Stopwatch())
+            return list(itertools.chain.from_iterable(groups))
+
+        inputs = first(subject.model.batch)[0] | own
+        identity = msgspec.structs.replace(subject.identity, input_sha256=arrays_hash(inputs))
+        return replace(subject, inputs=inputs, given=frozenset([*fed, *own]), identity=identity, more_samples=first)
+
     def groups(self, subject: Subject, threads: int | None, stopwatch: Stopwatch) -> Iterator[list[Arrays]]:
         """The inputs for a few batches at a time. The last batch is filled with its last sample."""
+        return self._groups(subject, self.limit, threads, stopwatch)
+
+    def _groups(
+        self, subject: Subject, limit: int | None, threads: int | None, stopwatch: Stopwatch
+    ) -> Iterator[list[Arrays]]:
         dataset, (name, spec) = self.dataset_for(subject), subject.model.first_input
         if isinstance(dataset, NamedDataset):
-            return ([{**subject.inputs, **arrays}] for arrays in dataset.by_name(self.limit, stopwatch))
-        groups = dataset.groups(spec, self.limit, threads, stopwatch)
+            return ([{**subject.inputs, **arrays}] for arrays in dataset.by_name(limit, stopwatch))
+        groups = dataset.groups(spec, limit, threads, stopwatch)
         return ([{**subject.inputs, name: batch} for batch, _ in group] for group in groups)
 
     def chosen(self, subject: Subject) -> np.ndarray:

@@ -8,24 +8,26 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
+from functools import partial
 
 import psutil
 
 from armbench.graph.reference import Arrays
+from armbench.measure.quality import loss
 from armbench.measure.quality.original import Original, open_original
 from armbench.measure.quality.samples import Samples
 from armbench.measure.recording import Recording
 from armbench.measure.recording.draft import Draft
-from armbench.measure.recording.input_notices import of_clipping, of_pictures
+from armbench.measure.recording.input_notices import of_clipping
 from armbench.measure.subject import Subject
-from armbench.results.record import Accuracy, Notice, Stages
+from armbench.results.record import Accuracy, Notice, Quality, Stages
 from armbench.results.warnings import warning
 from armbench.runtimes.instance import Instance
 from armbench.runtimes.runtime import Backend
 from armbench.support import progress
 from armbench.support.privacy import anonymous
 from armbench.support.stopwatch import Stopwatch
-from armbench.tasks.fidelity import Fidelity, answers
+from armbench.tasks.fidelity import Drift, Fidelity, answers
 from armbench.tasks.intervals import joined
 from armbench.tasks.registry import CHOICES
 
@@ -39,20 +41,37 @@ class Scores:
         self._task, self._batch, chosen = subject.task, subject.model.batch, samples.chosen(subject)
         self.count, self.done, self.decoding = len(chosen), 0, Stopwatch()
         self.fidelity = Fidelity() if samples.uses_reference(subject) else None
-        self.scorer = None
+        self.scorer = self._of_floats = None
+        self._drift = Drift() if subject.has_quality else None
         if samples.uses_labels(subject):
-            self.scorer = subject.task.scorer(samples.dataset_for(subject), chosen, samples.labelling)
+            scorer = partial(subject.task.scorer, samples.dataset_for(subject), chosen, samples.labelling)
+            self.scorer, self._of_floats = scorer(), scorer() if subject.has_quality else None
+
+    @property
+    def needs_original(self) -> bool:
+        return bool(self.fidelity or self._drift)
 
     def add(self, batches: list[Arrays], expected: list[Arrays]) -> None:
         for number, outputs in enumerate(batches):
             count = min(self._batch, self.count - self.done)
             if self.scorer:
                 self.scorer.add(outputs, count, self.decoding)
-            if self.fidelity:
+            if self._of_floats:
+                self._of_floats.add(expected[number], count, Stopwatch())
+            if self.needs_original:
                 with nullcontext() if self.scorer else self.decoding.timing(count):
                     actual = answers(self._task, [outputs], count)
-                self.fidelity.add(answers(self._task, [expected[number]], count), actual)
+                wanted = answers(self._task, [expected[number]], count)
+                if self.fidelity:
+                    self.fidelity.add(wanted, actual)
+                if self._drift:
+                    self._drift.add(wanted, actual)
             self.done += count
+
+    def quality(self, subject: Subject, accuracy: Accuracy) -> Quality | None:
+        """What the lower precision cost: by the labels, or else by the drift."""
+        by_labels = self._of_floats and loss.of_metric(subject, self._of_floats.accuracy(), accuracy)
+        return by_labels or (loss.of_drift(subject, self._drift.value, self.count) if self._drift else None)
 
     def accuracy(self) -> Accuracy:
         return joined([part.accuracy() for part in (self.scorer, self.fidelity) if part])
@@ -68,7 +87,7 @@ def score(recording: Recording, samples: Samples) -> None:
     scores, reading = Scores(subject, samples), Stopwatch()
     draft.warn(*_doubts(subject, samples))
     with ExitStack() as closing:
-        original = closing.enter_context(open_original(subject, samples.reference)) if scores.fidelity else None
+        original = closing.enter_context(open_original(subject, samples.reference)) if scores.needs_original else None
         instance, start = recording.start(), time.perf_counter()
         spare = _spare_cores(recording.job.backend)
         groups = _noting_clipping(draft, samples.groups(subject, spare or None, reading))
@@ -81,7 +100,8 @@ def score(recording: Recording, samples: Samples) -> None:
     accuracy.task, accuracy.dataset = subject.task.name, anonymous(samples.path, subject.options.host)
     assert accuracy.redrawn
     accuracy.redrawn.samples = samples.content_hash(subject)
-    if original:
+    draft.enter_quality(scores.quality(subject, accuracy))
+    if original and scores.fidelity:
         accuracy.reference = anonymous(str(original), subject.options.host)
         draft.warn(*original.doubts(recording.job))
         if "agreement" not in accuracy.metrics:
@@ -140,11 +160,9 @@ def _doubts(subject: Subject, samples: Samples) -> Iterator[Notice]:
     if subject.info.weights == "synthetic":
         meaning = "accuracy is chance" if samples.uses_labels(subject) else "this says little of the trained model"
         yield warning("synthetic-weights", f"The weights are synthetic, so {meaning}.")
-    if subject.options.calibration and os.path.samefile(subject.options.calibration, samples.path):
+    if subject.calibration and subject.options.samples and os.path.samefile(subject.options.samples, samples.path):
         message = "int8 was calibrated on the very samples that are scored, which flatters it."
         yield warning("calibrated-on-scored", message)
-    if dataset.holds_pictures:
-        yield from of_pictures(subject)
     if dataset.is_labelled and not subject.task.has_truth_in(dataset):
         yield warning("unused-labels", f"The task {subject.task.name} has no use for the labels of {samples.path}.")
 

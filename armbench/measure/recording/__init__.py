@@ -11,10 +11,14 @@ from armbench.machines.machine import Machine
 from armbench.measure.job import Job, prepare
 from armbench.measure.recording.answers import Answers
 from armbench.measure.recording.draft import Draft
+from armbench.measure.subject import Subject
 from armbench.results import store
 from armbench.results.record import Result
 from armbench.runtimes.choosing import open_backend
 from armbench.runtimes.instance import Instance
+from armbench.runtimes.runtime import Backend
+
+Prepare = Callable[[Subject, Backend], Job]
 
 
 @dataclass(eq=False)
@@ -48,19 +52,25 @@ class Recording:
 
 
 @contextmanager
-def open_recording(draft: Draft, machine: Machine | None = None) -> Iterator[Recording]:
+def open_recording(draft: Draft, machine: Machine | None = None, prepare: Prepare = prepare) -> Iterator[Recording]:
     """Every worker ends with the block. `machine` is one that is already open."""
     subject = draft.subject
+    if subject.calibrates_on_pictures:
+        from armbench.measure.quality.conventions import refuse_guessed_preprocessing
+
+        refuse_guessed_preprocessing(subject)
     with open_backend(subject.model, subject.type, subject.options, machine) as backend:
         draft.enter_backend(backend)
         job = prepare(subject, backend)
         draft.enter_job(job)
-        yield Recording(job, draft, Answers(subject, job))
+        yield Recording(job, draft, Answers(job))
 
 
-def record(draft: Draft, work: Callable[[Recording], object], machine: Machine | None = None) -> Result:
+def record(
+    draft: Draft, work: Callable[[Recording], object], machine: Machine | None = None, prepare: Prepare = prepare
+) -> Result:
     """Prepare, do the work and judge it. A worker's failure is entered in the result, and not raised."""
-    with suppress(WorkerFailure), draft.taking_blame(), open_recording(draft, machine) as recording:
+    with suppress(WorkerFailure), draft.taking_blame(), open_recording(draft, machine, prepare) as recording:
         work(recording)
         result = recording.judged().finished()
         result.outputs = recording.answers.first if result.kind == "run" else None

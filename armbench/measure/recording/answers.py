@@ -2,37 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from armbench.checking import references
+from armbench.checking.case import Run
 from armbench.checking.expectation import Expectation
-from armbench.checking.rounding import arithmetic_of
+from armbench.checking.expected_file import ExpectedFile
+from armbench.checking.references import Reference
 from armbench.graph.inputs import arrays_hash
 from armbench.graph.reference import Arrays
 from armbench.measure.job import Job
-from armbench.measure.subject import Subject
-from armbench.results.record import Check, Notice, Result
+from armbench.results.record import Check, Config, Notice, Result
 from armbench.results.warnings import warning
+from armbench.support import progress
+from armbench.tasks.fidelity import agree
+
+if TYPE_CHECKING:
+    from armbench.checking.layers import Layer
+    from armbench.measure.probing import Probing
+
+CHECKED_SAMPLES = 3  # one may happen to be blank, or to stay in range. Each costs a run of the reference
 
 
 class Answers:
-    """Making one asks the reference, so that this is not done beside a timed worker. `first` is the first of all."""
+    """Making one asks the reference, so that a bad weight is found before any timing. `first` is the first of all."""
 
-    def __init__(self, subject: Subject, job: Job) -> None:
-        self._subject, self._job = subject, job
+    def __init__(self, job: Job) -> None:
+        self._job, self._subject = job, job.subject
         self._kept: dict[str, Arrays] = {}  # by their hashes: most are alike
         self._verdict: Check | None = None
+        self._probing: Probing | None = None
         self.first: Arrays = {}
-        scaled = job.mixed.graph if job.mixed else None
-        self._expectation = Expectation(
-            subject.model, subject.inputs, subject.precision(), subject.identity, subject.options, scaled
-        )
+        options, graph = job.subject.options, job.subject.model.graph
+        self._expected = ExpectedFile(options.expect) if options.expect else None
+        if self._expected and graph:  # so that a misfit is refused before the work
+            self._expected.fitted_to({name: node.shape for name, node in graph.outputs.items()})
+        elif not self._excuse and job.given.graph:
+            references.of_graph(job.given.graph, job.subject.identity).answer(job.subject.inputs)
 
     def keep(self, first: Arrays, last: Arrays) -> None:
         """Of one process. Those of a model that keeps state differ, and only the first is known."""
-        self.first, file = self.first or first, self._subject.model.file
-        if self._subject.options.no_check or (file and file.random):
-            return
-        for answer in (first,) if file and file.stateful else (first, last):
+        self.first = self.first or first
+        for answer in () if self._excuse else (first,) if self._is_stateful else (first, last):
             if (digest := arrays_hash(answer)) not in self._kept:
                 self._kept[digest], self._verdict = answer, None
 
@@ -42,34 +57,91 @@ class Answers:
         return self._verdict
 
     def verdict_on(self, answers: list[Arrays], result: Result) -> Check:
-        subject, config = self._subject, result.config
-        arithmetic = arithmetic_of(subject.model, subject.type, config, self._job.backend.runtime.keeps_half_values)
-        converted = result.model.artifact == "converted"
-        return self._expectation.judge(answers, config, arithmetic, converted, self._answer_to)
+        options = self._subject.options
+        by_hand = "no-check" if options.no_check else "tolerance" if options.tolerance else None
+        if self._excuse:
+            return replace(Check(detail=self._excuse), by_hand=by_hand)
+        with progress.task("Checking the answer"):
+            verdicts = list(self._on_each_sample(answers, self._run(result)))
+        if self._probing:
+            self._probing.close()  # nothing may be left beside the next process that is timed
+        verdict = _together(verdicts)
+        if verdict.passed is False and not (self._job.shows_scales or by_hand):
+            verdict = Check(
+                detail=f"the float model differs at {verdict.detail}, and this file's scales cannot be read"
+            )
+        return replace(verdict, by_hand=by_hand)
 
     def notices(self, check: Check) -> Iterator[Notice]:
-        if self._expectation.is_weak:
-            message = "On this input the answer is all zeros, NaN or saturated, so the check would miss most faults."
-            yield warning("weak-check", message)
         if check.passed is False:
-            yield warning("wrong-answer", f"The answer is wrong at {check.detail}.", self._remedy_for_wrong())
-        elif check.passed and (swamped := self._expectation.swamped_outputs):
-            message = f"Rounding alone moves '{swamped[0]}' so far that the check shows only that it is not lost."
-            yield warning("weak-check", message, "Measure the quality with `armbench eval`.")
+            first = f" The first layer that differs is '{check.layer}'." if check.layer else ""
+            yield warning("wrong-answer", f"The answer is wrong at {check.detail}.{first}", self._remedy_for_wrong())
 
-    def _answer_to(self, inputs: Arrays) -> Arrays:
-        with self._job.start() as instance:
-            return instance.run(inputs)
+    @property
+    def _excuse(self) -> str | None:
+        if self._subject.options.no_check:
+            return "--no-check was given"
+        file = self._subject.model.file
+        return "the model draws random numbers, so no two answers are alike" if file and file.random else None
+
+    @property
+    def _is_stateful(self) -> bool:
+        return bool(self._subject.model.file and self._subject.model.file.stateful)
+
+    def _on_each_sample(self, answers: list[Arrays], run: Run) -> Iterator[Check]:
+        """Up to the first that is wrong."""
+        yield (verdict := Expectation(run, self._subject.inputs, self._expected).judge(answers))
+        if self._expected or self._is_stateful or verdict.passed is False:
+            return
+        for inputs, answer in self._other_samples:
+            yield (verdict := Expectation(run, inputs).judge([answer]))
+            if verdict.passed is False:
+                return
+
+    @cached_property
+    def _other_samples(self) -> list[tuple[Arrays, Arrays]]:
+        """The user's, with the runtime's answer to each."""
+        others = self._subject.samples(CHECKED_SAMPLES)[1:]
+        return list(zip(others, self._job.answers_to(others), strict=True)) if others else []
+
+    def _run(self, result: Result) -> Run:
+        job, subject = self._job, self._subject
+        return Run(
+            subject.model,
+            job.given,
+            subject.identity,
+            job.arithmetic(result.config),
+            is_converted=result.model.artifact != "original",
+            is_independent=partial(_is_independent, result.config),
+            answer_to=lambda inputs: job.answers_to([inputs])[0],
+            layers_for=partial(self._layers_for, result.config),
+            agree=partial(agree, subject.task),
+            tolerance=subject.options.tolerance,
+        )
+
+    def _layers_for(self, config: Config, inputs: Arrays) -> tuple[list[Layer], Arrays] | None:
+        from armbench.measure.probing import Probing
+
+        self._probing = self._probing or Probing(self._job)
+        return self._probing.try_layers(inputs, self._job.arithmetic(config)) if self._job.shows_scales else None
 
     def _remedy_for_wrong(self) -> str | None:
-        subject, mixed = self._subject, self._job.mixed
+        subject = self._subject
         if subject.options.expect:
             return f"See that {subject.options.expect} is this input's answer, then try another --runtime."
-        if not subject.model.graph:
-            return None
-        remedy = f"Find the first wrong layer with: {subject.options.untimed().command('trace', subject.name)}"
-        if not (subject.calibration and self._job.backend.runtime.format.keeps_scales):
-            return remedy
-        if mixed and mixed.record.search:
-            return f"Give the search a higher goal, such as --min snr_db=30. {remedy}"
-        return f"Add --keep-float auto, which finds the layers that must stay in floats. {remedy}"
+        command = subject.options.untimed().command("trace", subject.name)
+        return f"Try another --runtime. See each layer with: {command}" if subject.model.graph else None
+
+
+def _is_independent(config: Config, reference: Reference) -> bool:
+    return reference.runtime != config.runtime or (reference.apart and bool(config.delegated_share))
+
+
+def _together(verdicts: Sequence[Check]) -> Check:
+    """One wrong sample is enough. A pass takes the timed one and at least half, and shows the nearest to failing."""
+    passes = [verdict for verdict in verdicts if verdict.passed]
+    if verdicts[-1].passed is False:
+        return verdicts[-1]
+    if not verdicts[0].passed or 2 * len(passes) < len(verdicts):
+        return next(verdict for verdict in verdicts if not verdict.passed)
+    return replace(max(passes, key=lambda one: (one.max_error or 0) / (one.tolerance or 1)), samples=len(passes))

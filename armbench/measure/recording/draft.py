@@ -14,15 +14,18 @@ from msgspec.structs import replace
 from armbench import __version__
 from armbench.machines.failures import WorkerFailure
 from armbench.measure.job import Job
+from armbench.measure.mixed import may_search
 from armbench.measure.recording.input_notices import input_notices
 from armbench.measure.recording.run_notices import run_notices
 from armbench.measure.subject import Subject
 from armbench.results.identity import Part
 from armbench.results.quantities import standard_measurements
-from armbench.results.record import SCHEMA, UNFINISHED, Config, Kind, Notice, Result, System
+from armbench.results.record import SCHEMA, UNFINISHED, Config, Kind, Notice, Quality, Result, System
+from armbench.results.warnings import warning
 from armbench.runtimes.instance import Instance
 from armbench.runtimes.runtime import Backend
 from armbench.support.privacy import anonymous
+from armbench.tasks.verdict import cost_in_words
 
 
 class Draft:
@@ -76,7 +79,7 @@ class Draft:
         result, model = self.result, self.subject.model
         result.export_s, result.model.artifact_sha256 = job.export_s, job.artifact.hash
         result.identity = job.identity.adding(dataset=self._dataset)
-        result.quantisation = job.mixed.record if job.mixed else None
+        result.quantisation = job.mixed.record
         if model.file:
             untouched = job.artifact.path == model.file.paths[0] and not model.framework
             result.model.artifact = "original" if untouched else "converted"
@@ -96,6 +99,15 @@ class Draft:
             known["threads"] = None
         self.result.config = replace(self.result.config, **known)
         self.warn(*run_notices(self.result, self.subject, backend, log))
+
+    def enter_quality(self, quality: Quality | None) -> None:
+        """The measurement is sound either way, so its status stays as it is."""
+        self.result.quality = quality
+        if quality and not quality.passed:
+            self.result.gate, options = "failed", self.subject.options
+            is_held_back = self.subject.type != "int8-dynamic" and not may_search(options.keep_float, options.quantiser)
+            remedy = "Leave out --quantiser and --keep-float, so that armbench repairs it." if is_held_back else None
+            self.warn(warning("degraded", f"In {self.subject.type}, {cost_in_words(quality)}.", remedy))
 
     def warn(self, *notices: Notice) -> None:
         for notice in notices:

@@ -3,45 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import fields
 
 import numpy as np
 
 from armbench.measure.subject import Subject
-from armbench.options import PictureOptions
 from armbench.results.record import Notice
 from armbench.results.warnings import warning
 
 CLIPPED_SHARE = 0.01
-_VALUE_OPTIONS = ("scale", "mean", "mean_file", "std")
 
 
 def input_notices(subject: Subject) -> list[Notice]:
     calibration = subject.calibration
     notices = list(_of_made_up_integers(subject))
-    if calibration and subject.options.calibration is None:
+    if calibration and not subject.options.samples:
         message = "int8's ranges were set on generated inputs: the speed is right, but accuracy on real data is not."
         notices.append(warning("uncalibrated", message))
-    if subject.options.image is not None or (calibration and calibration.holds_pictures):
-        notices += of_pictures(subject)
+    if subject.options.image is not None and not subject.knows_preprocessing:
+        message = f"{subject.model.name} does not say how pictures are preprocessed, so it got pixels from 0 to 255."
+        notices.append(warning("unknown-preprocessing", message))
     for name in subject.given:
         notices += of_clipping(subject, name, subject.inputs[name])
     return notices
-
-
-def of_pictures(subject: Subject) -> Iterator[Notice]:
-    """For a first input that is given pictures."""
-    options, (_, spec) = subject.options, subject.model.first_input
-    if np.dtype(spec.dtype).kind != "f" or spec.grid or any(getattr(options, name) for name in _VALUE_OPTIONS):
-        return
-    if subject.task.preprocessing:
-        return
-    own = spec.preprocessing
-    # An option such as --crop-ratio gives a model that has no preprocessing one that leaves the values as they are.
-    from_options = any(getattr(options, option.name) is not None for option in fields(PictureOptions))
-    if own is None or (from_options and (own.scale, own.mean, own.std) == (1, (0,), (1,))):
-        message = f"{subject.model.name} does not say how pictures are preprocessed, so it got pixels from 0 to 255."
-        yield warning("unknown-preprocessing", message)
 
 
 def of_clipping(subject: Subject, name: str, values: np.ndarray) -> Iterator[Notice]:
@@ -65,7 +48,7 @@ def _limits(subject: Subject, name: str) -> tuple[float, float] | None:
     if spec.grid:
         return spec.grid.limits
     own_input = options.input is not None or options.image is not None
-    if subject.calibration and options.calibration is not None and own_input and np.dtype(spec.dtype).kind == "f":
+    if subject.calibration and options.samples and own_input and np.dtype(spec.dtype).kind == "f":
         extremes = [(batch[name].min(initial=0), batch[name].max(initial=0)) for batch in subject.calibration]
         return float(np.min(extremes)), float(np.max(extremes))
     return None

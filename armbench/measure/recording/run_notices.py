@@ -27,12 +27,14 @@ def run_notices(result: Result, subject: Subject, backend: Backend, log: str) ->
 
 def _of_precision(result: Result, subject: Subject) -> Iterator[Notice]:
     precision = result.config.precision
-    if not precision or precision == subject.type or (subject.options.keep_float and "int" in precision):
+    if not precision or precision == subject.type:
         return
-    quantised_by_its_maker = subject.type.startswith("int") and not subject.calibration
-    if quantised_by_its_maker and "int" in precision:  # which layers are float, or 16-bit, was that maker's choice
+    is_mixed_by_choice = result.quantisation or subject.options.keep_float or not subject.calibration
+    if is_mixed_by_choice and subject.type.startswith("int") and "int" in precision:
         return
-    yield warning("other-precision", f"The model is stored as {subject.type}, but its arithmetic ran in {precision}.")
+    message = f"The model is stored as {subject.type}, but its arithmetic ran in {precision}."
+    is_partly = subject.type in precision.split(" and ")
+    yield warning("other-precision", message, "`armbench profile` shows each layer's kernel." if is_partly else None)
 
 
 def _of_target(result: Result, backend: Backend) -> Iterator[Notice]:

@@ -98,7 +98,8 @@ def _outcome(entries: Sequence[Entry], troubles: Sequence[str]) -> tuple[Status,
     problems = [f"{len(bad)} of {len(latest)} runs failed or were wrong"] if bad else []
     problems += troubles
     if not problems and all(entry.out for entry in entries):
-        problems.append("nothing meets the limits")
+        is_about_limits = any(entry.out == "limit" for entry in entries)
+        problems.append("nothing meets the limits" if is_about_limits else f"no row can win: {entries[0].reason}")
     if not problems:
         return "ok", None
     return bad[0].status if bad else "failed", "; ".join(problems)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from armbench.measure.mixed import may_search
 from armbench.measure.subject import idle_options
 from armbench.options import Options, RuntimeOptions, TypeOptions
 from armbench.options.values import items_of
@@ -17,7 +18,18 @@ from armbench.runtimes import registry
 from armbench.runtimes.choosing import ALL
 from armbench.support.errors import UsageError
 
-LISTED = ("host", "python", "runtime", "target", "type", "batch", "threads", "convolution_method", "device")
+LISTED = (
+    "host",
+    "python",
+    "runtime",
+    "target",
+    "type",
+    "batch",
+    "threads",
+    "convolution_method",
+    "device",
+    "quantiser",
+)
 MAX_COMBINATIONS = 10_000
 
 
@@ -72,11 +84,14 @@ def combinations(models: Sequence[str], options: Mapping[str, Any]) -> list[Comb
 
 
 def _without_idle_options(found: list[Combination]) -> list[Combination]:
-    """--calibration and --keep-float go to the types that use them. If none does, they stay, to be refused."""
+    """Each option of a lower precision goes to the types that use it. If none does, it stays, to be refused."""
     idle = [set(idle_options(one.options.type, one.options)) for one in found]
-    unused = set.intersection(*idle)
-    dropped = [{*names, "min"} if "keep_float" in names else names for names in (each - unused for each in idle)]
-    return [one.changed(**dict.fromkeys(names)) for one, names in zip(found, dropped, strict=True)]
+    unused, kept = set.intersection(*idle), []
+    for one, names in zip(found, idle, strict=True):
+        searches = one.options.type == "int8" and may_search(one.options.keep_float, one.options.quantiser)
+        dropped = (names - unused) | (set() if searches else {"min"})
+        kept.append(one.changed(**dict.fromkeys(dropped)))
+    return kept
 
 
 def _checked(options: Options) -> Options:

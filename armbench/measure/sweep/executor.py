@@ -10,6 +10,7 @@ from typing import Any
 
 from armbench.machines.failures import WorkerFailure
 from armbench.measure.job import Job
+from armbench.measure.quality import loss
 from armbench.measure.quality.samples import Samples
 from armbench.measure.quality.scoring import score
 from armbench.measure.recording import Recording, open_recording, record
@@ -25,7 +26,7 @@ from armbench.measure.timing.race import Runners, race
 from armbench.measure.timing.series import Series
 from armbench.ranking.ratios import Evidence
 from armbench.results.identity import HISTORY
-from armbench.results.record import Result
+from armbench.results.record import Quality, Result
 from armbench.support import progress
 from armbench.support.errors import UsageError
 from armbench.support.files import NotWritten
@@ -42,6 +43,7 @@ class Executor:
         self._series: dict[int, Series] = {}
         self._unstored: set[int] = set()
         self._scores: dict[Combination, Result | None] = {}
+        self._qualities: dict[Combination, Quality | None] = {}
         self.rows: list[Row] = []
 
     def run(self, combinations: Sequence[Combination]) -> None:
@@ -83,14 +85,25 @@ class Executor:
                 machine = self._shared.machine(row.options)
                 recording = self._recordings[row.number] = self._shared.enter_context(open_recording(draft, machine))
                 assert draft.result.identity
-                configuration, can_be_mixed = draft.result.identity.key(HISTORY), bool(draft.subject.calibration)
-                self._update(row, state=State.READY, configuration=configuration, can_be_mixed=can_be_mixed)
+                subject, configuration = draft.subject, draft.result.identity.key(HISTORY)
+                self._update(row, state=State.READY, configuration=configuration, has_quality=subject.has_quality)
+                self._update(row, is_uncalibrated=bool(subject.calibration and not subject.options.calibration))
                 if earlier := self._store.earlier(recording):
                     self._update(row, resumed=True)
                     self._enter(row, earlier)
-                elif machine.meter.counts:
+                    draft.enter_quality(earlier.quality)
+                    return
+                if not self._samples:
+                    draft.enter_quality(self._quality(row, recording.job))
+                if machine.meter.counts:
                     measure_alone(recording)
                     self._enter(row, recording.judged().finished(), is_new=True)
+
+    def _quality(self, row: Row, job: Job) -> Quality | None:
+        """Without a dataset. Once for all the rows that give the same answers."""
+        if (combination := row.combination.for_scoring) not in self._qualities:
+            self._qualities[combination] = loss.on_own_samples(job)
+        return self._qualities[combination]
 
     def _runners(self) -> list[Runners]:
         """The race's rule. It enters the last set, and goes on for as long as the policy asks for another."""
@@ -157,7 +170,7 @@ class Executor:
         assert samples
         self._scores[combination] = None
         try:
-            subject = self._shared.subject(combination)
+            subject = samples.feeding(self._shared.subject(combination))
             draft = self._store.draft(subject, "eval", samples.words(), samples.identity(subject))
             machine = self._shared.machine(row.options)
             result = self._store.reuse_or_record(draft, lambda recording: score(recording, samples), machine)

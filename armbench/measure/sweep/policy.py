@@ -8,12 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from armbench.measure.sweep.combinations import Combination
 from armbench.measure.sweep.position import Position
 from armbench.measure.sweep.row import Row, State
 from armbench.measure.sweep.terms import Terms
-from armbench.quantising.layers import AUTO
-from armbench.ranking.limits import search_goals
 from armbench.ranking.stopping import MAX_SETS, MIN_SETS, default_budget_s
 
 PREPARING_SHARE = 0.5  # of --total-budget
@@ -80,28 +77,13 @@ class _Policy:
         """What the rows so far show to be worth trying, and the leader's plain default to compare with."""
         if not self.has_time:
             return
-        for combination in self._variants():
+        warned = (row for row in self.rows if row.can_be_cleaned and row.listed and row.state is not State.OUT)
+        for combination in (row.combination.changed(clean=True) for row in warned):
             if all(row.combination != combination for row in self.rows):
                 yield Prepare(Row(len(self.rows), combination))
         for leader in self.position.contenders[:1]:
             if not (leader.options.once or leader.options.processes == 1 or self.position.default_for(leader)):
                 yield Prepare(Row(len(self.rows), leader.combination.plain_default, listed=False))
-
-    def _variants(self) -> Iterator[Combination]:
-        limits = self.terms.metric_limits
-        for row in self.rows:
-            if row.can_be_cleaned and row.listed and row.state is not State.OUT:
-                yield row.combination.changed(clean=True)
-            is_wrong = row.reason and row.reason.kind == "wrong"
-            if row.can_be_mixed and limits and (is_wrong or self._is_too_poor(row)):
-                yield row.combination.changed(keep_float=(AUTO,), min=search_goals(limits))
-
-    def _is_too_poor(self, row: Row) -> bool:
-        """Whether only a limit on its quality keeps it from leading."""
-        if not (row.scored and any(limit.miss(row.scored) for limit in self.terms.metric_limits)):
-            return False
-        ahead = self.position.timed[: self.position.timed.index(row)] if row in self.position.timed else []
-        return not set(ahead) & set(self.position.contenders)
 
     def _race(self) -> Iterator[Race]:
         """Boards race side by side. This machine then has its turn, since it works for them. Last, the leaders meet."""
@@ -179,8 +161,7 @@ class _Policy:
         contenders = self.position.contenders
         if self.terms.first and any(self.position.first_cost(row) == math.inf for row in contenders):
             yield from contenders if self.has_time else contenders[:1]
-        if self.terms.metric_limits:
-            yield from contenders[: self.terms.finalists]
+        yield from (row for row in contenders[: self.terms.finalists] if self.terms.metric_limits or row.has_quality)
 
     def _whose_quality_is_shown(self) -> Iterator[Row]:
         """The winner, and then the front. A row that is slower than an exact one of its model has nothing to offer."""

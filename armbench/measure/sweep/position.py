@@ -12,6 +12,7 @@ from armbench.ranking.limits import LATENCIES, Limit, first_miss
 from armbench.ranking.ratios import Ranking
 from armbench.results.quantities import BYTES, HOT, LATENCY, measurement_of
 from armbench.results.record import Result
+from armbench.tasks.verdict import cost_in_words
 
 CLEARLY_PAST = 1.25  # times a limit. Nearer to it, only a run alone can tell
 
@@ -89,10 +90,14 @@ class Position:
         """Why a row that works cannot win, however well it races."""
         if not row.result:
             return None
+        if (quality := (row.scored or row.result).quality) and not quality.passed:
+            return Reason("degraded", cost_in_words(quality))
         if row.scoring_was_tried and (miss := _quality_miss(self.terms, row)):
             return Reason("limit", miss)
         if not _is_real(row):
             return None
+        if row.is_uncalibrated:
+            return Reason("uncalibrated", "int8 needs --calibration PATH, or --calibration synthetic for timing alone")
         if some_are_checked and not row.is_checked:
             return Reason("unchecked", "its answer is not checked, and another's is")
         if row.alone:
@@ -108,7 +113,7 @@ def _is_real(row: Row) -> bool:
 def _quality_miss(terms: Terms, row: Row) -> str | None:
     if row.scored:
         return first_miss(terms.metric_limits, row.scored)
-    return "its quality could not be measured" if terms.metric_limits else None
+    return "its quality could not be measured" if terms.metric_limits or row.has_quality else None
 
 
 def _reason_alone(terms: Terms, alone: Result) -> Reason | None:

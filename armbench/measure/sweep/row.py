@@ -42,7 +42,10 @@ class Row:
     configuration: str = ""
     """The same for two rows whose options come to the same on the machine."""
     can_be_cleaned: bool = False
-    can_be_mixed: bool = False
+    has_quality: bool = False
+    """Whether armbench lowered its precision, so that it must be shown to be still good."""
+    is_uncalibrated: bool = False
+    """Whether it is int8 by generated samples, which nobody asked for."""
 
     result: Result | None = None
     """All of its turns so far."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import fields
 
 from armbench.graph.model import Model
@@ -11,11 +11,11 @@ from armbench.loading.bundles import with_own_options
 from armbench.loading.models import load_model
 from armbench.machines import conditions
 from armbench.machines.machine import Machine
-from armbench.measure.subject import Subject, load_subject
+from armbench.measure.subject import Subject, calibrated_on, load_subject, sized_by
 from armbench.measure.sweep.combinations import Combination
 from armbench.options import ModelOptions, Options
 from armbench.runtimes import registry
-from armbench.support.errors import ArmbenchError, UnsupportedError
+from armbench.support.errors import ArmbenchError, UnsupportedError, UsageError
 
 _ARRAYS = (".npy", ".npz")
 
@@ -23,8 +23,9 @@ _ARRAYS = (".npy", ".npz")
 class Shared(ExitStack):
     """`troubles` are what went wrong apart from the rows' own results: a board out of reach, or a full disk."""
 
-    def __init__(self) -> None:
+    def __init__(self, dataset: str | None = None) -> None:
         super().__init__()
+        self._dataset = dataset
         self._machines: dict[tuple[str | None, str | None], Machine | str] = {}  # or why it cannot be opened
         self._models: dict[str, Model] = {}
         self.troubles: list[str] = []
@@ -45,13 +46,21 @@ class Shared(ExitStack):
 
     def model(self, combination: Combination) -> Model:
         """It is loaded again only for options that shape it. Arrays to calibrate on may settle its free sizes."""
-        options = with_own_options(combination.model, combination.options)
+        options = sized_by(self._dataset, with_own_options(combination.model, combination.options))
         shaping = [getattr(options, option.name) for option in fields(ModelOptions)]
         sizing = [path for path in (options.input, options.calibration) if path and path.lower().endswith(_ARRAYS)]
         key = repr([combination.model, shaping, sizing])
         if key not in self._models:
             self._models[key] = load_model(combination.model, options, registry.own_formats())
         return self._models[key]
+
+    def with_calibration(self, combination: Combination) -> Combination:
+        """On the sweep's dataset, if it is int8 and has no other. The row's command then says so."""
+        with suppress(UsageError):  # which is for its row to report
+            if self._dataset:
+                options = calibrated_on(self._dataset, self.model(combination), combination.options)
+                return Combination(combination.model, options)
+        return combination
 
     def subject(self, combination: Combination) -> Subject:
         options = with_own_options(combination.model, combination.options)

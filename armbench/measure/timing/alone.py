@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from armbench.measure.job import prepare
-from armbench.measure.probes import Traces
 from armbench.measure.recording import Recording
 from armbench.measure.timing.counting import count, count_after_timing
 from armbench.measure.timing.race import race
 from armbench.measure.timing.series import Series
+from armbench.measure.trace_layers import Traces
 from armbench.ranking.stopping import run_is_over
 from armbench.results.quantities import LATENCY
 from armbench.runtimes.instance import Instance

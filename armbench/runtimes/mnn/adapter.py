@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import MNN  # never MNN.tools, whose import runs pip and uploads the machine's id
 import numpy as np
 
 from armbench.worker.adapter import Adapter, Event, Facts, Settings, Unavailable
-from armbench.worker.tensors import precision_of, precision_of_half
+from armbench.worker.tensors import precision_beside_f32, precision_of
 
 VERSION = MNN.version()
 
@@ -62,7 +63,10 @@ class Model(Adapter):
         if self._config["memory"] == _MEMORY["low"]:
             return None  # it may then multiply a file's int8 weights as they are, and does not say
         if self._settings.type == "f16":
-            return precision_of_half(self.outputs().values())
+            in_f32 = Model(self._path, replace(self._settings, type="f32"))
+            in_f32.set_inputs(self._arrays)
+            in_f32.infer()
+            return precision_beside_f32(self.outputs(), in_f32.outputs())
         if self._settings.type == "int8":
             products = [step for step in self.profile(1) if step.operator.startswith(_PRODUCTS)]
             return precision_of("int8" if step.operator.endswith("int8") else "f32" for step in products)

@@ -14,7 +14,7 @@ import onnx
 from armbench.formats.converter import ConversionFailed, Converter
 from armbench.formats.from_onnx import SOURCE, as_onnx
 from armbench.graph import ops
-from armbench.graph.graph import Graph
+from armbench.graph.graph import SYNTHETIC, Graph
 from armbench.graph.model import Model
 from armbench.runtimes.ncnn.forms import in_pnnx_forms
 from armbench.runtimes.ncnn.param import LONGEST_NAME, Layer, Network, read_network
@@ -86,7 +86,7 @@ def _unconverted(network: Network, traced: Network) -> list[str]:
 def _note(model: Model, ends: Ends, example: str) -> dict[str, object]:
     """pnnx chooses each tensor's batch axis, and tells that only in the Python example that it writes."""
     batch_axes = dict(re.findall(r"\b((?:in|out)\d+)\.numpy\(\)?(?:, )?batch_index=(\d+)", example))
-    note: dict[str, object] = {}
+    note: dict[str, object] = dict([SYNTHETIC]) if model.graph and model.graph.is_synthetic else {}
     for end, prefix in (("inputs", "in"), ("outputs", "out")):
         note[end] = tensors = {}
         for number, (name, shape) in enumerate(ends[end].items()):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from types import MappingProxyType
 
 from armbench.formats.format import Precision
 from armbench.formats.onnx import ONNX
@@ -23,6 +24,7 @@ class OnnxRuntime(Runtime):
     packages = ("onnxruntime", "onnxruntime-gpu")
     wheels = (("onnxruntime",),)
     plain_kernels = ({"graph_optimization_level": "disable"},)
+    options_for_arm_files = MappingProxyType({"session.x64quantprecision": "1"})  # or 8-bit sums overflow without VNNI
     warning_pattern = r"\[W:onnxruntime:[^]]*] ([^\x1b\n]+)"
 
     def targets_on(self, machine: Machine) -> list[str]:

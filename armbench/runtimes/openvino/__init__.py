@@ -40,6 +40,11 @@ class OpenVino(Runtime):
         if any(kernel.startswith("ref") for kernel in (result.config.kernels or "").split(", ")):
             message = "OpenVINO ran some convolutions or matrix products on its reference kernels, which are very slow."
             yield warning("reference-kernels", message)
+        is_own_int8 = (result.model.artifact, result.model.type) == ("original", "int8")
+        if is_own_int8 and (result.config.precision, result.system.arch) == ("f32", "x86_64"):
+            message = "A file that concatenates signed values runs in floats, since OpenVINO's int8 gets it wrong."
+            remedy = "--clean runs an unsigned copy in int8. Your own program must turn LP_TRANSFORMS_MODE off."
+            yield warning("runtime-fault", message, remedy)
         default = _default_precision(result.system)
         if default and result.config.precision == result.model.type == "f32":
             message = f"This ran in f32. Left to itself, OpenVINO computes in {default} on this CPU, which is faster."

@@ -21,6 +21,7 @@ ov = importlib.import_module("openvino")
 VERSION = ov.__version__.partition("-")[0]
 
 _DEVICE = "CPU"
+_TRANSFORMS = "LP_TRANSFORMS_MODE"  # which it takes, but does not list
 _FLAGS = {
     "INFERENCE_NUM_THREADS": "--threads",
     "INFERENCE_PRECISION_HINT": "--type",
@@ -40,6 +41,8 @@ class Model(Adapter):
         try:
             model = self._core.read_model(self._path)
             self._places = _fix_inputs(model, self._settings.shapes)
+            if _TRANSFORMS not in self._properties and _joins_signed_values(model):
+                more = {_TRANSFORMS: False, **more}
             self._names = [_name_of(port, index) for index, port in enumerate(model.outputs)]
         except Exception as error:  # each of its front ends has types of its own
             raise RuntimeError(_without_cpp(str(error))) from error
@@ -47,16 +50,12 @@ class Model(Adapter):
             self._compiled = self._core.compile_model(model, _DEVICE, {**self._properties, **more})
         except RuntimeError as error:
             reason = _without_cpp(str(error))
-            if self._settings.type == "int8" and self._is_arm_without_f16():
+            if self._settings.type == "int8" and platform.machine() == "aarch64" and not _has_f16(self._core):
                 cause = "it computes some layers that have zero points in f16, which this CPU lacks"
                 raise Unavailable(f"openvino cannot compile this int8 model ({reason}); most likely {cause}") from error
             raise RuntimeError(reason) from error
         self._request = self._compiled.create_infer_request()
         self.infer = functools.partial(self._request.infer, share_outputs=True)  # or it would copy every output
-
-    def _is_arm_without_f16(self) -> bool:
-        abilities = self._core.get_property(_DEVICE, "OPTIMIZATION_CAPABILITIES")
-        return platform.machine() == "aarch64" and "FP16" not in abilities
 
     def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
         self._arrays = arrays
@@ -97,24 +96,39 @@ class Model(Adapter):
         return {(step.node_name, step.node_type): step.real_time.total_seconds() for step in steps}
 
 
+def _has_f16(core: Any) -> bool:
+    return "FP16" in core.get_property(_DEVICE, "OPTIMIZATION_CAPABILITIES")
+
+
 def _properties(core: Any, settings: Settings) -> dict[str, object]:
     known = core.get_property(_DEVICE, "SUPPORTED_PROPERTIES")
     settable = [key for key, access in known.items() if access == "RW" and key not in _FLAGS]
     for key in settings.options:
         if key in _FLAGS:
             raise Unavailable(f"openvino's {key} is set by {_FLAGS[key]}")
-        if key not in settable:
+        if key not in (*settable, _TRANSFORMS):
             raise Unavailable(f"openvino has no option {key}; it takes {', '.join(sorted(settable))}")
     # In the other mode, Arm's kernels may use bf16 and large Winograd tiles, whatever the precision's hint says.
     exact = settings.type == "f32" and not settings.fast_math
     return {
         "PERFORMANCE_HINT": "LATENCY",
         "EXECUTION_MODE_HINT": "ACCURACY" if exact else "PERFORMANCE",
-        "INFERENCE_PRECISION_HINT": "f16" if settings.type == "f16" else "f32",
+        "INFERENCE_PRECISION_HINT": "f16" if settings.type == "f16" and _has_f16(core) else "f32",  # or it takes bf16
         "INFERENCE_NUM_THREADS": settings.threads,
         "ENABLE_CPU_PINNING": False,  # the worker is pinned already, as for every runtime
         **settings.options,
     }
+
+
+def _joins_signed_values(model: Any) -> bool:
+    """On x86, the transforms that put a model into int8 round such a concatenation to 16 levels."""
+    steps = model.get_ordered_ops()
+    roundings = [step for step in steps if step.get_type_name() == "FakeQuantize"]
+    stored = [
+        reader.get_node().get_output_element_type(0) for x in roundings for reader in x.output(0).get_target_inputs()
+    ]
+    has_join = any(step.get_type_name() == "Concat" for step in steps)
+    return has_join and ov.Type.i8 in stored and platform.machine() != "aarch64"
 
 
 def _fix_inputs(model: Any, shapes: dict[str, list[int]]) -> dict[str, int]:

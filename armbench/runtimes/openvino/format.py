@@ -79,9 +79,12 @@ class Ir(FromOnnx):
 
 
 def onnx_precision(precision: Precision) -> Precision:
-    """f16 is a setting. On Arm, int8 layers with zero points may run in f16, and then fail on a core that lacks it."""
+    """f16 is a setting. On Arm, int8 layers with zero points may run in f16, and then fail on a core that lacks it.
+
+    On x86, OpenVINO rounds a concatenation of signed values to 16 levels.
+    """
     if precision.type == "int8":
-        return replace(precision, symmetric=precision.for_arm)
+        return replace(precision, symmetric=precision.for_arm, unsigned=not precision.for_arm)
     return replace(precision, type="f32") if precision.type == "f16" else precision
 
 

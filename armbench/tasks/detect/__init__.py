@@ -20,7 +20,7 @@ from armbench.tasks.detect.boxes import Detections
 from armbench.tasks.detect.findings import NEARLY_SHOWN_SCORE, SHOWN_SCORE, Findings, matched
 from armbench.tasks.detect.numbering import COCO, UNUSED, Numbering
 from armbench.tasks.detect.scoring import METRICS, Scorer
-from armbench.tasks.task import Labelling, Ratio, Task
+from armbench.tasks.task import BACKGROUND_SCORE, Labelling, Ratio, Task
 
 SCORED_SCORE = 0.001
 
@@ -57,7 +57,8 @@ class Detect(Task):
         return matched(expected.likely, actual.likely)
 
     def drift(self, expected: Decoded, actual: Decoded) -> Ratio:
-        return expected.findings.drift_to(actual.findings)
+        moved, whole = expected.findings.drift_to(actual.findings)
+        return moved, max(whole, BACKGROUND_SCORE**2)
 
     def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction]:
         found, count = self._in_picture(self.each_sample(outputs, 1)[0], picture or self._size, SHOWN_SCORE)

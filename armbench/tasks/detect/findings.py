@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from armbench.tasks.detect.boxes import Detections, iou, partners, suppressed
-from armbench.tasks.task import Ratio
+from armbench.tasks.task import BACKGROUND_SCORE, Ratio
 
 MAX_CANDIDATES, MAX_DETECTIONS = 10_000, 100
 SHOWN_SCORE = 0.25
 NEARLY_SHOWN_SCORE = 0.2
-BACKGROUND_SCORE = 0.05
 SAME_IOU = 0.5
 
 

@@ -17,21 +17,21 @@ SHOWN_LAYERS = 10
 
 
 def show_quantisation(record: Quantisation) -> None:
-    share = f"{record.int8_share:.1%} of the multiply-adds, with {record.ranges} ranges"
-    said: list[tuple[str, str | Text]] = [("in int8", share)]
-    if search := record.search:
-        show_ranking(search.ranking, search.chosen)
-        verdict = ("reached", "green") if search.reached else ("NOT reached", "bold red")
-        said = [
-            ("goal", Text.assemble(f"{_goal(search)} on {search.samples} calibration samples: ", verdict)),
-            ("before", _closeness(search.before, search.minimums)),
-            ("after", _closeness(search.after, search.minimums)),
-            ("in floats", f"{len(search.chosen)} of {len(search.ranking)} layers"),
-            *said,
-        ]
-    put(facts(said), "")
-    if search:
-        put(Whole(f"Repeat it with: {keep_float_option(record)}"), "")
+    """Only a search that had to choose is worth more than a line."""
+    said: list[tuple[str, str | Text]] = [("in int8", f"{record.int8_share:.1%} of the multiply-adds")]
+    if not (search := record.search) or not search.ranking:
+        put(facts(said), "")
+        return
+    show_ranking(search.ranking, search.chosen)
+    verdict = ("reached", "green") if search.reached else ("NOT reached", "bold red")
+    said = [
+        ("goal", Text.assemble(f"{_goal(search)} on {search.samples} calibration samples: ", verdict)),
+        ("before", _closeness(search.before, search.minimums)),
+        ("after", _closeness(search.after, search.minimums)),
+        ("in floats", f"{len(search.chosen)} of {len(search.ranking)} layers"),
+        *said,
+    ]
+    put(facts(said), "", Whole(f"Repeat it with: {keep_float_option(record)}"), "")
 
 
 def show_ranking(ranking: Sequence[LayerCost], chosen: Collection[str] = ()) -> None:
@@ -49,7 +49,7 @@ def show_ranking(ranking: Sequence[LayerCost], chosen: Collection[str] = ()) -> 
 
 def _goal(search: Search) -> str:
     if not search.minimums:
-        return f"a drift of at most {search.most_drift:.0%}"
+        return f"a drift of at most {100 * (search.most_drift or 0):.3g}%"
     return " and ".join(f"{name} of at least {metric_named(name).shown(x)}" for name, x in search.minimums.items())
 
 

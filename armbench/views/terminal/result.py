@@ -18,11 +18,13 @@ from armbench.results.record import (
     Interval,
     Moment,
     Prediction,
+    Quality,
     Result,
     Sensors,
     Timing,
 )
 from armbench.support.units import duration, size, told_apart
+from armbench.tasks.verdict import cost_in_words
 from armbench.views.terminal import profile, quality
 from armbench.views.terminal.layout import put
 
@@ -141,8 +143,7 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
         yield "mlperf", Text(f"{mlperf.scenario}, {mlperf.metric} (unverified)", "bold")
         yield "loadgen", Text.assemble(f"{mlperf.loadgen}, ", verdict, ", ", settings)
     yield from quality.facts(result)
-    if result.check:
-        yield "check", _check(result.check, "weak-check" in doubts(result))
+    yield from _verdicts(result.check, result.quality)
     if result.profile:
         yield "method", result.profile.method
     if test := result.test_s:
@@ -170,14 +171,28 @@ def _counts(counters: Counters) -> str:
     return "\n".join(lines)
 
 
-def _check(check: Check, is_weak: bool) -> Text:
+def show_verdicts(check: Check | None, cost: Quality | None) -> None:
+    if verdicts := list(_verdicts(check, cost)):
+        put(facts(verdicts), "")
+
+
+def _verdicts(check: Check | None, cost: Quality | None) -> Iterator[tuple[str, Cell]]:
+    if check:
+        yield "check", _check(check)
+    if cost:
+        verdict = ("kept", "green") if cost.passed else ("LOST", "bold red")
+        yield "quality", Text.assemble(verdict, f": {cost_in_words(cost)}")
+
+
+def _check(check: Check) -> Text:
     if check.passed is None:
         return Text.assemble(("not checked", "yellow"), f": {check.detail}")
     error, tolerance = told_apart(check.max_error, check.tolerance or 0)
     given = (" (set by --tolerance)", "yellow") if check.by_hand else ""
-    passed = ("passed, but weakly", "yellow") if is_weak else ("passed", "green")
-    verdict = passed if check.passed else ("WRONG", "bold red")
-    return Text.assemble(verdict, f": error {error} against {check.reference}, tolerance {tolerance}", given)
+    verdict = ("passed", "green") if check.passed else ("WRONG", "bold red")
+    how = _joined(check.layers and "layer by layer", (check.samples or 0) > 1 and f"on {check.samples} samples")
+    figures = f": error {error} against {check.reference}, tolerance {tolerance}"
+    return Text.assemble(verdict, figures, given, how and f", {how}")
 
 
 def _sensors(sensors: Sensors) -> str:

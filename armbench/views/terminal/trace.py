@@ -26,7 +26,9 @@ def show_trace(report: TraceReport) -> None:
         for layer in report.layers
     ]
     put(Table(("layer", "shape", "min", "max", "error"), rows, words=(), names=(0,)), "")
-    if report.ranking and not (report.quantisation and report.quantisation.search):
+    if report.ranking and not (
+        report.quantisation and report.quantisation.search and report.quantisation.search.ranking
+    ):
         show_ranking(report.ranking)
     if report.quantisation:
         show_quantisation(report.quantisation)

@@ -70,7 +70,7 @@ def test_caffe2_exports_are_imported(path):
     model = open_onnx(path, Sizes())
     assert model.import_problem is None
     assert [n.size for n in model.graph.outputs.values()] == [1000]
-    assert bool(model.file.ends_in_softmax) == ("densenet" not in path.stem)
+    assert bool(model.file.outputs) == ("densenet" not in path.stem)
 
 
 @pytest.mark.long

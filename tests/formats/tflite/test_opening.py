@@ -35,7 +35,7 @@ def test_real_files_are_described(data, name, inputs, precision, signature, soft
         precision,
         signature,
     )
-    assert model.file.ends_in_softmax == softmaxes
+    assert {name for name, output in model.file.outputs.items() if output.kind == "probabilities"} == softmaxes
     assert {name: x.shape for name, x in model.graph.inputs.items()} == inputs
 
 

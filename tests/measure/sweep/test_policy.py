@@ -125,11 +125,12 @@ def test_a_leader_is_scored_before_the_race_is_spent_on_it():
     assert swept.report.entries[0].reason == "top-1 is below 90.00%"
 
 
-def test_int8_that_would_win_but_for_its_quality_is_tried_again_with_layers_in_floats():
-    traits = lambda row: {"can_be_mixed": not row.options.keep_float and row.listed}  # noqa: E731
-    swept = sweep([1, 2], top1=[0.5, 0.99], least={"top1": 0.9, "cosine": 0}, traits=traits)
-    added = [row.options for row in swept.rows[2:] if row.listed]
-    assert (added[0].threads, added[0].keep_float, added[0].min) == (1, ("auto",), {"cosine": 0})
+def test_a_lowered_row_is_scored_before_it_may_win_and_an_uncalibrated_one_never_does():
+    traits = lambda row: {"is_uncalibrated": row.number == 0, "has_quality": row.number == 1}  # noqa: E731
+    swept = sweep([1, 2, 4], top1=[0.9, 0.9, 0.9], traits=traits)
+    assert (best(swept), swept.report.entries[0].out, swept.rows_of(Score)[0]) == (1, "uncalibrated", 1)
+    first_score = next(number for number, step in enumerate(swept.steps) if isinstance(step, Score))
+    assert any(isinstance(step, Race) for step in swept.steps[first_score:])
 
 
 def test_by_a_metric_the_best_score_wins_and_speed_decides_among_its_equals():

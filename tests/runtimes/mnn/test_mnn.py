@@ -58,8 +58,7 @@ def test_a_failed_conversion_gives_the_converters_reason():
 
 def test_an_exported_file_is_a_model(lenet_data, seven):
     armbench.run("lenet", data=lenet_data, input=seven, save_output="y.npy", once=True)
-    with pytest.warns(UserWarning, match="answers have not been checked.*--runtime mnn"):
-        assert armbench.export("lenet", "net.mnn", data=lenet_data) == [Path("net.mnn")]
+    assert armbench.export("lenet", "net.mnn", data=lenet_data) == [Path("net.mnn")]
     result = armbench.profile("net.mnn", input=seven, expect="y.npy", threads=1, runs=3)
     assert (result.config.runtime, result.model.artifact, result.check.passed) == ("mnn", "original", True)
     assert result.model.inputs == {"input": [1, 1, 28, 28]}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from armbench.worker.adapter import Adapter, Facts, Settings, Unavailable
-from armbench.worker.tensors import precision_of, precision_of_half, quantised, real
+from armbench.worker.tensors import precision_beside_f32, precision_of, precision_of_half, quantised, real
 
 from .subgraph import Operator, Subgraph, with_first_subgraph
 
@@ -32,7 +32,11 @@ class Model(Adapter):
 
     def __init__(self, path: str, settings: Settings) -> None:
         self._path, self._settings = path, settings
-        interpreter = _api.Interpreter(path, num_threads=settings.threads, **_arguments(settings))
+        self._load(model_path=path)
+
+    def _load(self, **source: object) -> None:
+        settings = self._settings
+        interpreter = _api.Interpreter(**source, num_threads=settings.threads, **_arguments(settings))
         self._subgraph = subgraph = Subgraph(interpreter, settings.signature)
         for name, tensor in subgraph.ends("inputs").items():
             if settings.shapes[name] != tensor.shape:
@@ -44,6 +48,7 @@ class Model(Adapter):
             raise RuntimeError(f"the delegate {settings.delegate} took none of the model's operators")
 
     def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
+        self._arrays = arrays
         for name, tensor in self._inputs.items():
             self._subgraph.write(tensor, quantised(arrays[name], tensor.dtype, tensor.scale, tensor.zero_point))
 
@@ -75,9 +80,20 @@ class Model(Adapter):
 
     def _precision(self, subgraph: Subgraph) -> str | None:
         if self._settings.type == "f16":
-            return precision_of_half(self.outputs().values())
+            return precision_of_half(self.outputs().values()) if self._settings.delegate else self._half_precision()
         heavy = [operator for operator in subgraph.operators() if operator.kind in _HEAVY_OPERATORS]
         return precision_of(_arithmetic(subgraph, operator) for operator in heavy)
+
+    def _half_precision(self) -> str:
+        """XNNPACK computes in FP16 only by the file's leave, and then perhaps in only some of its parts."""
+        with open(self._path, "rb") as file:
+            without_leave = file.read().replace(b"reduced_precision_support", b"reduced_precision_ignored")
+        twin = Model.__new__(Model, self._path, self._settings)
+        twin._settings = self._settings
+        twin._load(model_content=without_leave)
+        twin.set_inputs(self._arrays)
+        twin.infer()
+        return precision_beside_f32(self.outputs(), twin.outputs())
 
 
 def _arithmetic(subgraph: Subgraph, operator: Operator) -> str:
