@@ -128,8 +128,9 @@ def _in_f16(node: Node, operands: list[np.ndarray], draw: Draw) -> np.ndarray:
     terms = node.macs / node.size or terms_of_mean(node)
     if not terms:
         return value * (np.abs(value) >= F16_LEAST_NORMAL) if _is_approximated(node) else value
-    # Where the terms cancel, the sum is larger on its way than at its end.
-    size = max(_rms(value), _rms(operands[0]) * _rms(operands[1]) * math.sqrt(terms) if node.macs else 0)
+    size = np.abs(value)
+    if node.macs:  # where the terms cancel, the sum is larger on its way than at its end
+        size = np.sqrt((size**2 + reference.compute(replace(node, activation=None), *map(np.square, operands))) / 2)
     drift = F16_STEP / 4 * math.sqrt(terms) * size
     value = value + drift * draw.noise(value) * (value != 0)
     return value if node.macs else np.where(np.abs(value) * terms > F16_LARGEST, value * np.inf, value)
@@ -193,10 +194,6 @@ def _is_approximated(node: Node) -> bool:
     """Runtimes get these right only to one step of the number 1, and in f16 give 0 for the least values."""
     kinds = ("logistic", "tanh", "gelu", "gelu_tanh", "erf", "elu", "softplus")
     return isinstance(node.op, ops.Unary) and node.op.kind in kinds
-
-
-def _rms(x: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(np.square(x))))
 
 
 def _is_real(x: np.ndarray) -> bool:

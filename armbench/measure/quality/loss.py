@@ -15,6 +15,7 @@ from armbench.tasks.registry import metric_named
 from armbench.tasks.verdict import DRIFT
 
 SAMPLES = 8  # enough to tell a ruined model from a sound one. `eval` is for the fine differences
+ON_GENERATED = 4  # times the floor. Such an input shows ruin, but a model is unsure of it, and so easily moved
 
 
 def on_own_samples(job: Job) -> Quality | None:
@@ -60,7 +61,8 @@ def in_simulated_f16(subject: Subject, kept: tuple[str, ...]) -> Quality | None:
 
 def of_drift(subject: Subject, drift: float, samples: int) -> Quality:
     """The task's floor holds at the default --max-loss, and moves in step with it."""
-    limit = min(subject.task.most_drift * subject.options.max_loss / TypeOptions().max_loss, 1)
+    floor = subject.task.most_drift * (1 if subject.given else ON_GENERATED)
+    limit = min(floor * subject.options.max_loss / TypeOptions().max_loss, 1)
     return Quality(
         passed=drift <= limit, metric=DRIFT, loss=drift, limit=limit, samples=samples, generated=not subject.given
     )
