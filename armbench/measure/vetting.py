@@ -37,8 +37,9 @@ def vet(built: Built, samples: Samples | None) -> Vetted:
     except NotInstalled as error:
         result, check = None, Check(detail=error.cause)
     if result and result.status == "failed":
-        remedy = "Give real values with --input" if not subject.given else "Try another format"
-        raise ArmbenchError(f"{result.config.runtime} cannot run it: {result.error}", f"{remedy}, or give --no-check")
+        remedy = "Try another format" if subject.given else "Give real values with --input"
+        remedy += "" if subject.has_quality else ", or give --no-check"
+        raise ArmbenchError(f"{result.config.runtime} cannot run it: {result.error}", remedy)
     if result and result.check:
         check = result.check
     if check.passed is False:

@@ -18,7 +18,6 @@ from armbench.quantising.ranges import Range
 
 _VNNI = frozenset({"avx512_vnni", "avx_vnni"})
 _LARGEST_BIAS = 2**30  # steps, which leaves the sum room in 32 bits
-_LEAST_MULTIPLIER = 2.0**-20  # from a sum to its result. A dead channel's would shift past the 32 bits of Arm NN's
 _SMALLEST_SCALE = 1e-12  # the product of two is still a float32
 
 
@@ -65,7 +64,7 @@ def with_scales(graph: Graph, integers: Collection[Node], ranges: Mapping[Node, 
             new[node] = replace(node, inputs=tuple(new[x] for x in node.inputs)) if node.inputs else node
             continue
         if isinstance(node.op, ops.Conv | ops.Deconv | ops.Dense):
-            inputs = (operand(node.inputs[0]), *_weights(node, grids.of(node.inputs[0]), grids.of(node), scheme))
+            inputs = (operand(node.inputs[0]), *_weights(node, grids.of(node.inputs[0]), scheme))
         else:
             inputs = tuple(map(operand, node.inputs))
         new[node] = rounded[node] = Node(grids.of(node), (replace(node, inputs=inputs),), node.layers)
@@ -109,14 +108,13 @@ class _Grids:
         return ops.Quantize("int8", scales, (zero,))
 
 
-def _weights(node: Node, given: ops.Quantize, result: ops.Quantize, scheme: Scheme) -> list[Node]:
+def _weights(node: Node, given: ops.Quantize, scheme: Scheme) -> list[Node]:
     """With a scale for each output channel, and the bias on the scale of their sums."""
     _, weights, *biases = node.inputs
     scales = _largest_in_each_channel(weights) / scheme.weight_steps
     for bias in biases:
         scales = np.maximum(scales, _largest_in_each_channel(bias) / given.scales[0] / _LARGEST_BIAS)
-    least = max(_SMALLEST_SCALE, _LEAST_MULTIPLIER * result.scales[0] / given.scales[0])
-    scales = np.maximum(scales, least).astype(np.float32)
+    scales = np.maximum(scales, _SMALLEST_SCALE).astype(np.float32)
     if scheme.one_dense_scale and isinstance(node.op, ops.Dense):
         scales = scales.max(keepdims=True)
     zeros = (0,) * len(scales)

@@ -97,3 +97,12 @@ def test_int8_in_which_nothing_is_quantised_is_refused(type):
     np.save("x.npy", np.ones((4, 2), np.float32))
     refused = cli("export", "branches.onnx", "--type", type, "--calibration", "x.npy", "-o", "q.onnx", status=2)
     assert "finds no convolution or matrix product" in refused.stderr and not Path("q.onnx").exists()
+
+
+def test_without_its_runtime_a_file_is_said_to_be_unchecked_and_the_reference_judges_its_quality(data, monkeypatch):
+    monkeypatch.setattr("armbench.machines.machine.Machine.has", lambda self, *modules: False)
+    options = {"type": "int8", "calibration": data / "mnist", "keep_float": "none"}
+    with pytest.warns(UserWarning, match="answers were not checked: .* has no litert"):
+        assert armbench.export("lenet", "q.tflite", **options) == [Path("q.tflite")]
+    with pytest.raises(armbench.ArmbenchError, match="its answers drift"):
+        armbench.export("lenet", "r.tflite", max_loss="0%", **options)
