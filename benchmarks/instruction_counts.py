@@ -66,7 +66,7 @@ if __name__ == "__main__":
         for type, runtime, board in itertools.product(TYPES, RUNTIMES, BOARDS):
             if type == "f16" and board != "pi5":  # only its core has that arithmetic
                 continue
-            count = mobilenet(folder, board, runtime=runtime, type=type)
+            count = mobilenet(folder, board, runtime=runtime, type=type, quantiser="vendor" if type == "int8" else None)
             print(f"MobileNetV2 {type:<5}{runtime:<12}{board}  {count}", flush=True)
         for path in sys.argv[1:]:
             own_file(folder, path)

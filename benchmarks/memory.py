@@ -36,7 +36,7 @@ def main():
         peak_bytes("export", "vgg16", "-o", "weights")
         for runtime, path in zip(RUNTIMES, ("vgg16.tflite", "vgg16.onnx"), strict=True):
             for source in ("weights", "synthetic"):
-                peak = peak_bytes("export", "vgg16", "--data", source, "-o", path)
+                peak = peak_bytes("export", "vgg16", "--data", source, "--no-check", "-o", path)
                 report_ratio(f"exporting {path} (--data {source}): peak over the weights", [peak / WEIGHTS_BYTES], 2)
             result, held = run_watching_the_parent(runtime)
             report(f"the parent while timing, cold cache, {runtime}", f"{held / 1e6:.0f} MB", held < 150e6, "< 150 MB")

@@ -54,7 +54,7 @@ def main():
         small, large = eval_peak_bytes(IMAGES), eval_peak_bytes(10 * IMAGES)
         report_ratio("eval's peak memory for ten times the pictures", [large / small], 1.05)
         for runtime in RUNTIMES:
-            lines = ["resnet18", "resnet18 --type int8", "resnet18 --type int8 --keep-float conv1"]
+            lines = ["resnet18", "resnet18 --type int8 --quantiser vendor", "resnet18 --type int8 --keep-float conv1"]
             for line, int8 in zip(
                 lines[1:], armbench.compare(*lines, runtime=runtime, processes=9).comparisons, strict=True
             ):

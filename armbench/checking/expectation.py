@@ -56,7 +56,8 @@ class Expectation:
         ends_alike = self._convinces(answers, own_answer, must_show_much=False)
         if not wrong:
             beside = self._beside(own_answer, answers, expected)
-            if ends_alike or (beside.is_within(AS_NEAR * TELLING) and self._agree(answers, expected)):
+            is_near = min(beside.largest / AS_NEAR, yardstick.largest_error(answers, own_answer)) <= TELLING
+            if ends_alike or (is_near and beside.is_within(1) and self._agree(answers, expected)):
                 nearest = max(layers, key=lambda layer: layer.outcome.error / layer.outcome.tolerance)
                 return _verdict(True, GRAPH_REFERENCE, nearest.outcome, len(layers))
             yardstick.follow(own_answer, expected, least=TELLING)

@@ -11,6 +11,8 @@ from armbench.support.images import Size
 from armbench.tasks.classify import Classify, are_probabilities, is_row_of_scores
 from armbench.tasks.task import Ratio
 
+LEAST_AREA = 0.02  # of a picture, so that a speck in an empty mask is not taken for its loss
+
 
 class Unknown(Classify):
     """A file that cannot be imported shows its outputs only when it runs, so this may turn out to be a classifier."""
@@ -34,8 +36,14 @@ class Unknown(Classify):
         threshold = 0.5 if are_probabilities(expected) else 0
         return float(np.mean((expected > threshold) == (actual > threshold))), 1
 
-    def drift(self, expected: np.ndarray, actual: np.ndarray) -> None:
-        return None
+    def drift(self, expected: np.ndarray, actual: np.ndarray) -> Ratio | None:
+        """A mask's is the share of its area that changes side, which is about 1 less the IoU."""
+        axis, kinds = self._class_axis(expected), [output.kind for output in self.model.outputs.values()]
+        if axis is None or expected.shape[axis] > 1 or kinds != ["scores"] or actual.shape != expected.shape:
+            return None
+        inside = expected > 0.5
+        changed = np.where(inside, ~(actual > 0.5), ~(actual <= 0.5))  # NaN is on neither side
+        return int(changed.sum()), max(int(inside.sum()), LEAST_AREA * inside.size)
 
     def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction] | None:
         first = next(iter(outputs.values()))

@@ -7,6 +7,7 @@ import zipfile
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 from support import CACHED_DATA, missing
 
 MEDIAPIPE = (
@@ -67,6 +68,13 @@ def vit(exporter):
 def whisper_encoder():
     """Whisper-tiny's encoder: input_features (1, 80, 3000) to last_hidden_state."""
     return _exported("whisper_encoder")
+
+
+def suited_input(name):
+    """Options for the two models that a generated picture from 0 to 1 does not suit in f16."""
+    if name == "yolo11n_random":  # its batch statistics are those of white noise, so a picture's values pass 65,504
+        return {"input": np.random.default_rng(0).random((1, 3, 320, 320), np.float32)}
+    return {"task": "detect:yolox"} if name == "yolox_nano" else {}
 
 
 def _made_once(name, make):

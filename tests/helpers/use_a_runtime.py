@@ -19,8 +19,10 @@ def noted_run(converter, *arguments, **keywords):
 
 
 Converter.run = noted_run
-for type in runtime.types:
-    result = armbench.run(model, runtime=name, type=type, threads=1, once=True, **options)
+ways = [{"type": type} for type in runtime.types]
+ways += [{"type": "int8", "quantiser": "vendor"}] if "int8" in runtime.types else []
+for way in ways:
+    result = armbench.run(model, runtime=name, threads=1, once=True, **way, **options)
     assert result.status == "ok", result.error
 if isinstance(runtime.own_format, FromOnnx):
     armbench.export(model, f"exported{runtime.own_format.suffixes[0]}")

@@ -3,7 +3,11 @@ import pytest
 from detectors import task_named, v8_output
 from scipy import stats
 
+from armbench.graph import ops
+from armbench.graph.graph import Graph, Node
+from armbench.graph.model import InputSpec, Model
 from armbench.tasks.fidelity import Fidelity, answers, drift, fidelity
+from armbench.tasks.unknown import Unknown
 
 
 def pair(name, expected, actual, **model):
@@ -102,3 +106,13 @@ def test_drift_pairs_the_rows_of_a_model_that_sorts_them():
     first, second = [0, 0, 20, 20, 0.8, 0], [30, 30, 50, 50, 0.6, 1]
     assert drift(*pair("detect:yolo", [[[first, second]]], [[[second, first]]])) == 0
     assert drift(*pair("detect:yolo", [[[first, second]]], [[[first, [0] * 6]]])) == pytest.approx(0.36)
+
+
+def test_a_masks_drift_is_the_share_of_its_area_that_changes_side():
+    x = Node(ops.Input((1, 1, 10, 10)))
+    graph = Graph("mask", {"x": x}, {"y": Node(ops.Unary("logistic"), (x,))})
+    task, mask = Unknown(Model("mask", {"x": InputSpec(x.shape)}, graph)), np.full(x.shape, 0.1)
+    mask[..., :5] = 0.9
+    moved = mask + 0.3  # no pixel crosses for that
+    moved[0, 0, 0, :2], moved[0, 0, 0, 8:] = 0.4, (0.6, np.nan)
+    assert drift(answers(task, [{"y": mask}]), answers(task, [{"y": moved}])) == 4 / 50

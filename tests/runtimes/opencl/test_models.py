@@ -68,7 +68,7 @@ def test_real_models_pass_their_check(name, type, data):
     others = {"minilm": real_models.minilm, "vit": lambda: real_models.vit("dynamo")}
     model = name if name in BUILT_IN else others[name]() if name in others else data / f"modern/{name}.onnx"
     shapes = [f"{x}=1,32" for x in ("input_ids", "attention_mask", "token_type_ids")] if name == "minilm" else None
-    result = armbench.run(model, runtime="opencl", type=type, shape=shapes, once=True)
+    result = armbench.run(model, runtime="opencl", type=type, shape=shapes, once=True, **real_models.suited_input(name))
     assert (result.status, result.check.passed) == ("ok", True)
 
 
