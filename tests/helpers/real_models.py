@@ -71,7 +71,7 @@ def whisper_encoder():
 
 
 def suited_input(name):
-    """Options for the two models that a generated picture from 0 to 1 does not suit in f16."""
+    """Options for the two models that a generated picture from 0 to 1 does not suit."""
     if name == "yolo11n_random":  # its batch statistics are those of white noise, so a picture's values pass 65,504
         return {"input": np.random.default_rng(0).random((1, 3, 320, 320), np.float32)}
     return {"task": "detect:yolox"} if name == "yolox_nano" else {}

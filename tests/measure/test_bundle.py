@@ -131,7 +131,7 @@ def assert_runs_until_damaged(damage, python=sys.executable):
 def test_a_bundle_runs_without_armbench_and_fails_when_its_model_is_damaged(runtime, type):
     if runtime == "opencl":
         needs_pocl()
-    report = bundle(runtime=runtime, type=type, threads=1)
+    report = bundle(runtime=runtime, type=type, threads=1, calibration="synthetic" if type == "int8" else None)
     assert Path("ship", manifest()["file"]).read_bytes() == Path(report.best.artifact).read_bytes()
     again = armbench.run("ship", once=True)
     assert (again.config.runtime, again.config.threads, again.model.type) == (runtime, 1, type)

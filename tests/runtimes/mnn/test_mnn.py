@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from real_models import suited_input
 from support import codes
 
 import armbench
@@ -98,5 +99,5 @@ def test_an_exported_file_knows_its_type(type, seven):
 
 @pytest.mark.slow
 def test_yolo_is_right_in_f32_which_large_winograd_tiles_would_spoil(data):
-    check = armbench.run(data / "modern/yolo11n_random.onnx", **MNN).check
+    check = armbench.run(data / "modern/yolo11n_random.onnx", **MNN, **suited_input("yolo11n_random")).check
     assert check.passed and check.max_error < 1e-4
