@@ -69,7 +69,11 @@ def test_real_models_pass_their_check(name, type, data):
     model = name if name in BUILT_IN else others[name]() if name in others else data / f"modern/{name}.onnx"
     shapes = [f"{x}=1,32" for x in ("input_ids", "attention_mask", "token_type_ids")] if name == "minilm" else None
     result = armbench.run(model, runtime="opencl", type=type, shape=shapes, once=True, **real_models.suited_input(name))
-    assert (result.status, result.check.passed) == ("ok", True)
+    assert result.status == "ok"
+    if (name, type) == ("yolo11n_random", "f16"):  # its scores all but tie, so rounding may change the boxes it finds
+        assert result.check.passed or "decoded answers are not the same" in result.check.detail
+    else:
+        assert result.check.passed
 
 
 @pytest.mark.parametrize("method", ["default", *slow(*METHODS)])
