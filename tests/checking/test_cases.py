@@ -46,11 +46,11 @@ def test_openvino_finds_the_three_rectangles_through_a_concatenation_of_signed_v
         assert ("int8" in result.config.precision, "runtime-fault" in codes(result)) == (clean, not clean)
 
 
-def test_left_to_its_own_transforms_it_is_wrong_at_that_concatenation(data, openvino):
+def test_left_to_its_own_transforms_it_is_not_passed(data, openvino):
     options = {"image": data / "cases/rectangles.png", "runtime_option": {"LP_TRANSFORMS_MODE": "YES"}, **openvino}
     result = armbench.run(data / "cases/int8_concat.onnx", **options)
     is_faulty = len(result.predictions) != 3  # it is with VNNI
-    assert result.check.passed == (not is_faulty)
+    assert bool(result.check.passed) == (not is_faulty)
 
 
 def test_openvino_does_not_take_bf16_for_f16(openvino):

@@ -110,7 +110,8 @@ def test_a_sweep_and_a_comparison_fit_on_a_screen_and_draw_as_tables():
         assert len(repr(record)) < 2500 and repr(record).count("\n") < 24
     for record, rows, word in ((sweep, 2, "best"), (comparison, 2, "baseline"), (result, 1, "tiny")):
         cells = Cells(record._repr_html_().partition("</table>")[0])  # a warning would make another
-        assert cells.tags.count("tr") == 1 + rows and word in cells.texts and word in repr(record)
+        assert cells.tags.count("tr") == 1 + rows and word in repr(record)
+        assert any(word in text.split(", ") for text in cells.texts)  # marks may share its cell
     assert repr(replace(sweep, entries=sweep.entries * 500)).count("\n") < 24
 
 
