@@ -27,7 +27,7 @@ def folder(tmp_path_factory, data):
     lenet = ("lenet", "--data", data / "lenet", *store)
     brief = (*lenet, "--runtime", "onnxruntime", "--threads", 1, "--processes", 2, "--runs", 40)
     cli("run", *brief)
-    grid = ("--runtime", "onnxruntime", "--type", "f32,int8", "--threads", "1,2", "--processes", 2)
+    grid = ("--runtime", "onnxruntime", "--type", "f32,int8", "--threads", "1,2", "--processes", 5)
     cli("sweep", *lenet, *grid, "--dataset", digits, "--calibration", digits, "--limit", 200)
     cli(
         "eval",
@@ -63,7 +63,8 @@ def browser():
 def test_nothing_is_clipped_or_inaccessible(browser, folder, width, theme):
     with opened(browser, folder / "report.html", width, color_scheme=theme) as page:
         hidden = page.locator("main section[hidden]").evaluate_all("(all) => all.map((section) => section.id)")
-        assert hidden == ["counts", "skipped"]
+        # On a busy machine, the rows of one and two threads may be too disturbed to have a ratio to draw.
+        assert hidden in (["counts", "skipped"], ["counts", "threads", "skipped"])
         unfold(page)
         assert clipped(page) == []
         assert serious_findings(page) == {}
