@@ -22,7 +22,8 @@ from armbench.results.record import Result
 from armbench.results.warnings import warning
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
-from armbench.support.images import picture_size, read_labels
+from armbench.support.images import picture_size
+from armbench.support.labels import read_labels
 from armbench.support.log import takes_verbose
 from armbench.support.overwriting import sparing_inputs
 from armbench.tasks.registry import DETECTORS

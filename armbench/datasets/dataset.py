@@ -29,6 +29,11 @@ MAX_CLASS = 2**31 - 1
 class Dataset(ABC):
     """Samples that stay on disk until they are asked for. `labels` has each one's class, or is None."""
 
+    class_names: Sequence[str] = ()
+    """By label, where the dataset has them."""
+    passed_over: Sequence[str] = ()
+    """The files that lie among its samples, and are not used."""
+
     def __init__(self, path: Path, count: int, labels: np.ndarray | None) -> None:
         if not count:
             raise UsageError(f"{path} holds no samples")

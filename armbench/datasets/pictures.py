@@ -7,10 +7,10 @@ import os
 import threading
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -134,7 +134,7 @@ def open_folder(folder: Path, labelled: bool | None) -> Dataset:
     """Classes are numbered in the order of their folders' names, unless all the names are numbers."""
     classes = [path for path in _visible(folder) if path.is_dir()]
     if labelled is False or (labelled is None and not classes):
-        return PictureDataset(folder, list(pictures_under(folder)), None)
+        return PictureDataset(folder, pictures_under(folder).pictures, None)
     if not classes:
         raise UsageError(
             f"{folder} has no labels: put each class in a folder of its own, or give a list of 'picture class' lines"
@@ -142,18 +142,27 @@ def open_folder(folder: Path, labelled: bool | None) -> Dataset:
     numbered = all(path.name.isdecimal() and int(path.name) <= MAX_CLASS for path in classes)
     names, labels = [], []
     for position, path in enumerate(classes):
-        for name in pictures_under(path):
+        for name in pictures_under(path).pictures:
             names.append(name)
             labels.append(int(path.name) if numbered else position)
     return ClassFolders(folder, names, labels)
 
 
-def pictures_under(folder: Path) -> Iterator[str]:
+class Found(NamedTuple):
+    pictures: list[str]
+    others: list[str]
+
+
+def pictures_under(folder: Path) -> Found:
+    found = Found([], [])
     for path in _visible(folder):
         if path.is_dir():
-            yield from pictures_under(path)
-        elif path.suffix.lower() in SUFFIXES:
-            yield str(path)
+            inner = pictures_under(path)
+            found.pictures.extend(inner.pictures)
+            found.others.extend(inner.others)
+        else:
+            (found.pictures if path.suffix.lower() in SUFFIXES else found.others).append(str(path))
+    return found
 
 
 def _visible(folder: Path) -> list[Path]:

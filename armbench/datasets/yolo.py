@@ -9,9 +9,10 @@ from typing import Any
 
 from armbench.datasets.boxes import SHARES, Annotated, BoxDataset, Category, as_rows
 from armbench.datasets.pictures import pictures_under
-from armbench.support.errors import UsageError, require
+from armbench.support.errors import UsageError
 from armbench.support.files import read_text
-from armbench.support.images import read_labels
+from armbench.support.labels import read_labels
+from armbench.support.yaml_files import read_yaml
 
 SUFFIXES = (".yaml", ".yml")
 USUAL_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
@@ -34,7 +35,7 @@ def open_folder(folder: Path) -> BoxDataset | None:
     has_labels_folder = _labels_path(chosen).is_dir() and _labels_path(chosen) != chosen.absolute()
     if not (has_labels_folder or next(chosen.glob("*.txt"), None)):
         return None
-    pictures = list(pictures_under(chosen))
+    pictures = pictures_under(chosen).pictures
     if not any(map(_boxes_file, pictures)):
         return None
     places = [place / name for place in (folder, _labels_path(chosen)) for name in NAME_FILES]
@@ -43,11 +44,7 @@ def open_folder(folder: Path) -> BoxDataset | None:
 
 
 def open_description(path: Path) -> BoxDataset:
-    yaml = require("yaml", "pyyaml", "a YOLO dataset's description")
-    try:
-        document = yaml.load(read_text(path), yaml.BaseLoader)  # all is text, so a class called 'no' stays that
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(f"cannot read {path} as YAML: {' '.join(str(error).split())}") from None
+    document = read_yaml(path)
     split = next((key for key in (*SPLITS, "train") if isinstance(document, dict) and _given(document.get(key))), None)
     if not split:
         raise UsageError(f"{path} names no pictures: it needs a line such as 'val: images/val'")
@@ -79,7 +76,7 @@ def _place(path: Path, root: object, entry: object) -> Path:
 
 def _pictures(place: Path) -> Iterator[str]:
     if place.is_dir():
-        yield from pictures_under(place)
+        yield from pictures_under(place).pictures
         return
     for line in filter(None, map(str.strip, read_text(place).replace("\\", "/").splitlines())):
         beside = place.parent / line

@@ -10,12 +10,12 @@ import numpy as np
 
 from armbench.formats import npy
 from armbench.formats.sizes import Dimension, Sizes
+from armbench.graph.inputs import has_channels_last
 from armbench.graph.model import Hints, InputSpec, Model, ModelFile
 from armbench.options import ModelOptions
 from armbench.support.errors import UsageError
 
 MODEL_OPTIONS = ("batch", "shape", "dim")
-_CHANNELS = (1, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def open_own_file(
     shapes = sizes.settle({name: one.dims for name, one in inputs.items()}, path)
     given = {} if all(one.dtype for one in inputs.values()) else _types_in(sizes.input, next(iter(inputs)))
     specs = {
-        name: InputSpec(shapes[name], one.dtype or given.get(name, "float32"), _is_channels_last(shapes[name]))
+        name: InputSpec(shapes[name], one.dtype or given.get(name, "float32"), has_channels_last(shapes[name]))
         for name, one in inputs.items()
     }
     problem = f"armbench does not read the layers of {path.suffix} files"
@@ -56,7 +56,3 @@ def _types_in(path: str | None, first: str) -> dict[str, str]:
         return {}
     arrays = npy.read_archive(path) if npy.is_archive(path) else {first: npy.open_array(path)}
     return {name: "int32" for name, array in arrays.items() if np.issubdtype(array.dtype, np.signedinteger)}
-
-
-def _is_channels_last(shape: Sequence[int]) -> bool:
-    return len(shape) == 4 and shape[3] in _CHANNELS and shape[1] not in _CHANNELS

@@ -14,9 +14,10 @@ from armbench.frontend.infos import TensorShape
 from armbench.frontend.paramspec import ParamSpec
 from armbench.graph import inputs, ops
 from armbench.graph.model import InputSpec
+from armbench.support.classes import top_classes
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
-from armbench.support.images import Preprocessing, top_classes
+from armbench.support.images import Preprocessing
 
 NPY_TOLERANCE = 1e-4
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, text_hash
 from armbench.support.images import Preprocessing, read_pixels
 
+_CHANNELS = (1, 3, 4)
 _SHAPES_ACROSS, _CONTRAST, _GRAIN = (4, 12), 4, 32  # the grain is in levels, and keeps neighbours from tying
 
 
@@ -60,6 +61,14 @@ def made_up_pictures(spec: InputSpec, random: np.random.Generator) -> np.ndarray
 def _stretch(cells: int, length: int) -> np.ndarray:
     """The matrix that interpolates so many values to another length."""
     return np.maximum(1 - np.abs(np.linspace(0, cells - 1, length)[:, None] - np.arange(cells)), 0).astype(np.float32)
+
+
+def has_channels_last(shape: Sequence[int], usually: bool = False) -> bool:
+    """No file records a picture's layout, so the place of its few channels must show it."""
+    if len(shape) != 4:
+        return False
+    first, last = shape[1] in _CHANNELS, shape[3] in _CHANNELS
+    return usually if first == last else last
 
 
 def picture_shape(spec: InputSpec) -> tuple[int, int, int]:

@@ -13,7 +13,7 @@ import numpy as np
 from armbench.graph import ops
 from armbench.graph.graph import Node
 from armbench.support.errors import UsageError
-from armbench.support.images import read_labels
+from armbench.support.labels import read_labels
 
 NO_LIMIT = 100_000_000
 _ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\s": " "}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,9 +10,8 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from armbench.support import label_tables
 from armbench.support.errors import UsageError
-from armbench.support.files import PathLike, read_text, reading
+from armbench.support.files import PathLike, reading
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -197,26 +195,3 @@ def _anywhere(box: Box, picture: Size, random: np.random.Generator) -> Box:
     across, down = box[2] - box[0], box[3] - box[1]
     left, top = int(random.integers(picture[0] - across + 1)), int(random.integers(picture[1] - down + 1))
     return left, top, left + across, top + down
-
-
-def read_labels(path: PathLike) -> list[str]:
-    """One label a line, or a table. A blank line could be a nameless class or a slip, so it is refused."""
-    labels = [line.strip() for line in read_text(path).strip().splitlines()]
-    if os.fspath(path).lower().endswith(label_tables.SUFFIXES):
-        labels = label_tables.names_in_table(labels, path)
-    if not labels:
-        raise UsageError(f"{path} holds no labels")
-    if "" in labels:
-        raise UsageError(f"{path}: there is a blank line after '{labels[labels.index('') - 1]}'; each line is a class")
-    return labels
-
-
-def top_classes(output: np.ndarray, count: int, labels_path: PathLike | None) -> list[tuple[int, float, str | None]]:
-    """The first sample's highest scores, as (class, score, label)."""
-    scores = np.atleast_2d(output)[0].ravel().astype(float)
-    labels: list[str | None] = [*read_labels(labels_path)] if labels_path else [None] * len(scores)
-    if (len(labels), len(scores)) == (1000, 1001):  # TensorFlow's ImageNet models put a background class first
-        labels.insert(0, "background")
-    if len(labels) != len(scores):
-        raise UsageError(f"{labels_path} has {len(labels)} labels, but the model has {len(scores)} classes")
-    return [(int(i), float(scores[i]), labels[i]) for i in np.argsort(-scores, kind="stable")[:count]]

@@ -5,7 +5,7 @@ import pytest
 
 from armbench.datasets.opening import open_dataset
 from armbench.support.errors import UsageError
-from armbench.support.images import read_labels
+from armbench.support.labels import read_labels
 
 NAMES, LABELS = ["in/a b.png", "c, d; e.JPG", "é'f.png"], [3, 0, 12]
 

@@ -8,7 +8,8 @@ from armbench.datasets.dataset import Dataset
 from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
 from armbench.results.record import Accuracy, Notice, Prediction
-from armbench.support.images import Size, top_classes
+from armbench.support.classes import top_classes
+from armbench.support.images import Size
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks import task
 from armbench.tasks.classify.scoring import METRICS, Scorer

@@ -14,7 +14,8 @@ from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.results.record import Prediction
 from armbench.support.errors import UsageError
-from armbench.support.images import Preprocessing, Size, read_labels
+from armbench.support.images import Preprocessing, Size
+from armbench.support.labels import read_labels
 from armbench.tasks.detect import layouts
 from armbench.tasks.detect.boxes import Detections
 from armbench.tasks.detect.findings import NEARLY_SHOWN_SCORE, SHOWN_SCORE, Findings, matched

@@ -1,14 +1,28 @@
-"""The classes' names from a table that a spreadsheet or pandas saved."""
+"""The classes' names, from a list or from a table that a spreadsheet or pandas saved."""
 
 from __future__ import annotations
 
+import os
 import re
 
 from armbench.support.delimited import Cells, delimiter_of, rows_of, unquoted
 from armbench.support.errors import UsageError
+from armbench.support.files import PathLike, read_text
 
 SUFFIXES = (".csv", ".tsv")
 _HEADING = re.compile(r"(label|class|category|name)(e?s)?|\w+[ _-]?name", re.IGNORECASE)
+
+
+def read_labels(path: PathLike) -> list[str]:
+    """One label a line, or a table. A blank line could be a nameless class or a slip, so it is refused."""
+    labels = [line.strip() for line in read_text(path).strip().splitlines()]
+    if os.fspath(path).lower().endswith(SUFFIXES):
+        labels = names_in_table(labels, path)
+    if not labels:
+        raise UsageError(f"{path} holds no labels")
+    if "" in labels:
+        raise UsageError(f"{path}: there is a blank line after '{labels[labels.index('') - 1]}'; each line is a class")
+    return labels
 
 
 def names_in_table(lines: list[str], path: object) -> list[str]:
