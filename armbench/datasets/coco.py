@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import codecs
+import mmap
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
-from armbench.datasets.boxes import Annotated, BoxDataset, Category, as_rows
+from armbench.datasets.boxes import Annotated, BoxDataset, Category, Census, Object
 from armbench.datasets.dataset import MAX_CLASS
+from armbench.datasets.layouts import files_in, is_part, located, parts_among
+from armbench.datasets.outlines import Corners, box_around, outline_in
 from armbench.support.errors import UsageError
-from armbench.support.files import read_text
+from armbench.support.files import reading
 
-USUAL_NAMES = ("instances*.json", "*annotations*.json", "*coco*.json")
+USUAL_NAMES = ("instances*.json", "person_keypoints*.json", "*annotations*.json", "*coco*.json")
+NAMES_BESIDE_IMAGES = ("result.json", "val*.json", "test*.json", "train*.json")
+_DIGIT = re.compile(rb"\d")
 
 
-class _Picture(msgspec.Struct):
+class _Picture(msgspec.Struct, gc=False):
     id: int | str
     file_name: str
     width: float | None = None
@@ -27,26 +34,36 @@ class _Picture(msgspec.Struct):
 class _Object(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: int
-    bbox: tuple[float, float, float, float]
+    bbox: list[float] | None = None
     iscrowd: bool | float | None = None
+    area: float | None = None
+    segmentation: msgspec.Raw = msgspec.Raw()
+    keypoints: list[float] | None = None
 
 
 class _Category(msgspec.Struct):
     id: int
     name: str | int | None = None
     supercategory: object = None
+    sigmas: tuple[float, ...] | None = None
 
 
 class _Document(msgspec.Struct):
     images: list[_Picture]
-    annotations: list[_Object] = []
+    annotations: list[msgspec.Raw] = []
     categories: list[_Category] = []
 
 
+_decode_object = msgspec.json.Decoder(_Object, strict=False).decode
+
+
 def annotations_in(folder: Path) -> Path | None:
-    for pattern in USUAL_NAMES:
+    """Of a set in parts, the file for validation."""
+    for pattern in USUAL_NAMES + (NAMES_BESIDE_IMAGES if (folder / "images").is_dir() else ()):
         found = sorted(path for place in (folder, folder / "annotations") for path in place.glob(pattern))
-        found = [path for path in found if not path.name.startswith(".")]
+        found = [path for path in found if not path.name.startswith(".") and path.is_file()]
+        if len(found) > 1 and all(parts := [_part_of(path) for path in found]):
+            found = [path for path in found if _part_of(path) == parts_among(parts)[0]]
         if len(found) > 1:
             raise UsageError(f"{folder} holds several sets: give one of {', '.join(map(str, found))}")
         if found:
@@ -54,21 +71,36 @@ def annotations_in(folder: Path) -> Path | None:
     return None
 
 
+def _part_of(path: Path) -> str:
+    return next(filter(is_part, re.split(r"[_.-]", path.stem)), "")
+
+
 def open_coco(path: Path) -> BoxDataset:
-    try:
-        document = msgspec.json.decode(read_text(path), type=_Document, strict=False)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise UsageError(f"cannot read {path} as COCO annotations: {error}") from None
+    document = _document(path)
     _refuse_repeats(path, "picture", (str(picture.id) for picture in document.images))
     _refuse_repeats(path, "category", (category.id for category in document.categories))
-    objects = _objects_by_picture(path, document)
-    names = [picture.file_name.replace("\\", "/") for picture in document.images]
-    files = _located(path, names) if names else []
-    pictures = [
-        Annotated(file, _size(path, picture), as_rows(objects[str(picture.id)]))
-        for file, picture in zip(files, document.images, strict=True)
-    ]
-    return BoxDataset(path, pictures, _categories(path, document), ids_are_classes=False)
+    texts, census = _objects_by_picture(path, document)
+    sizes = [_size(path, picture) for picture in document.images]
+    files = _files(path, [picture.file_name for picture in document.images])
+
+    def annotated(index: int) -> Annotated:
+        return Annotated(sizes[index], [_object(_decode_object(text)) for text in texts[index]])
+
+    categories = _categories(path, document.categories, census)
+    dataset = BoxDataset(path, files, annotated, categories, census, False, _sigmas(path, document.categories, census))
+    dataset.passed_over = _unlisted(files)
+    return dataset
+
+
+def _document(path: Path) -> _Document:
+    """The objects stay in the file, which is mapped: their outlines are most of it."""
+    with reading(path), open(path, "rb") as file:
+        text = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else file.read())
+        try:
+            return msgspec.json.decode(text[3:] if text[:3] == codecs.BOM_UTF8 else text, type=_Document, strict=False)
+        except (msgspec.DecodeError, RecursionError) as error:
+            codecs.utf_8_decode(text[:1000])  # another encoding is the plainer cause
+            raise UsageError(f"cannot read {path} as COCO annotations: {error}") from None
 
 
 def _refuse_repeats(path: Path, what: str, ids: Iterable[object]) -> None:
@@ -77,19 +109,43 @@ def _refuse_repeats(path: Path, what: str, ids: Iterable[object]) -> None:
             raise UsageError(f"{path}: more than one {what} has the id {value}")
 
 
-def _objects_by_picture(path: Path, document: _Document) -> dict[str, list[tuple[float, ...]]]:
-    objects: dict[str, list[tuple[float, ...]]] = {str(picture.id): [] for picture in document.images}
-    categories = {category.id for category in document.categories}
-    for number, one in enumerate(document.annotations):
-        where, (left, top, width, height) = f"{path}: annotations[{number}]", one.bbox
-        if one.category_id not in categories:
-            raise UsageError(f"{where} has the category {one.category_id}, which is not among the file's categories")
-        if str(one.image_id) not in objects:
-            raise UsageError(f"{where} is in the picture {one.image_id}, which is not among the file's images")
-        if not (width >= 0 and height >= 0 and all(abs(value) < MAX_CLASS for value in one.bbox)):
-            raise UsageError(f"{where} has the box {list(one.bbox)}, which is not a left, top, width and height")
-        objects[str(one.image_id)].append((one.category_id, left, top, left + width, top + height, bool(one.iscrowd)))
-    return objects
+def _objects_by_picture(path: Path, document: _Document) -> tuple[list[list[msgspec.Raw]], Census]:
+    texts: dict[str, list[msgspec.Raw]] = {str(picture.id): [] for picture in document.images}
+    categories, census = {category.id for category in document.categories}, Census()
+    for number, text in enumerate(document.annotations):
+        try:
+            one = _decode_object(text)
+            if one.category_id not in categories:
+                raise ValueError(f"has the category {one.category_id}, which is not among the file's categories")
+            if str(one.image_id) not in texts:
+                raise ValueError(f"is in the picture {one.image_id}, which is not among the file's images")
+            census.count(_object(one))
+        except msgspec.DecodeError as error:
+            raise UsageError(f"{path}: cannot read annotations[{number}]: {error}") from None
+        except ValueError as error:
+            raise UsageError(f"{path}: annotations[{number}] {error}") from None
+        texts[str(one.image_id)].append(text)
+    return list(texts.values()), census
+
+
+def _object(one: _Object) -> Object:
+    outline = one.segmentation if _DIGIT.search(memoryview(one.segmentation)) else None
+    keypoints = one.keypoints or ()
+    if len(keypoints) % 3:
+        raise ValueError(f"has {len(keypoints)} values as keypoints, which each need an x, a y and a visibility")
+    area = one.area if one.area and one.area > 0 else None
+    return Object(one.category_id, _box(one.bbox, outline), bool(one.iscrowd), area, outline, keypoints)
+
+
+def _box(box: list[float] | None, text: msgspec.Raw | None) -> Corners:
+    if not box:
+        try:
+            return box_around(outline_in(text or msgspec.Raw(b"[]")))
+        except (ValueError, RuntimeError) as error:
+            raise ValueError(f"has no bbox, and no segmentation that gives one ({error})") from None
+    if not (len(box) == 4 and box[2] >= 0 and box[3] >= 0 and sum(map(abs, box)) < MAX_CLASS):
+        raise ValueError(f"has the box {box[:9]}, which is not a left, top, width and height")
+    return box[0], box[1], box[0] + box[2], box[1] + box[3]
 
 
 def _size(path: Path, picture: _Picture) -> tuple[int, int] | None:
@@ -100,26 +156,36 @@ def _size(path: Path, picture: _Picture) -> tuple[int, int] | None:
     return round(picture.width), round(picture.height)
 
 
-def _categories(path: Path, document: _Document) -> list[Category]:
+def _categories(path: Path, listed: list[_Category], census: Census) -> list[Category]:
     """Roboflow lists first the group that the others belong to, which is no class."""
-    listed = document.categories
     if strange := [one.id for one in listed if abs(one.id) > MAX_CLASS]:
         raise UsageError(f"{path}: the category's id {strange[0]} is too large")
     is_group = len(listed) > 1 and all(one.supercategory == listed[0].name is not None for one in listed[1:])
-    if is_group and listed[0].id == 0 and all(one.category_id for one in document.annotations):
+    if is_group and listed[0].id == 0 and 0 not in census.ids:
         listed = listed[1:]
     return [Category(one.id, None if one.name is None else str(one.name).strip()) for one in listed]
 
 
-def _located(path: Path, names: list[str]) -> list[str]:
-    """The file does not say where its pictures are. They are in the first of the usual folders that has the most."""
-    here, split = path.parent, path.stem.rpartition("_")[2]
+def _sigmas(path: Path, listed: list[_Category], census: Census) -> tuple[float, ...]:
+    stated = {one.sigmas for one in listed if one.sigmas and one.id in census.ids}
+    if len(stated) > 1:
+        raise UsageError(f"{path}: its categories have different sigmas", "Give each a file of its own")
+    return next(iter(stated), ())
+
+
+def _files(path: Path, names: list[str]) -> list[str]:
+    """The file does not say where its pictures are. CVAT names it after their folder, as COCO does."""
+    here, split = path.parent, _part_of(path) or path.stem.removeprefix("person_").partition("_")[2] or path.stem
     above = Path(os.path.normpath(here / ".."))
     folders = [base / inner for base in (here, above) for inner in (f"images/{split}", split, "images", "data", "")]
-    some = names[:: len(names) // 50 + 1]
-    found = {folder: sum(os.path.isfile(folder / name) for name in some) for folder in folders}
-    folder = max(found, key=found.__getitem__)
-    if not found[folder]:
+    if (files := located(names, folders) if names else []) is None:
         problem = f"cannot find {names[0]}, which {path} lists"
         raise UsageError(problem, f"Put the pictures in {here}, {here / 'images'} or {above / split}")
-    return [str(folder / name) for name in names]
+    return files
+
+
+def _unlisted(files: list[str]) -> list[str]:
+    """The files in the pictures' folders that the set does not list, other than annotations."""
+    listed = set(files)
+    beside = (path for folder in sorted({os.path.dirname(file) for file in files}) for path in files_in(Path(folder)))
+    return [name for name in beside if name not in listed and not name.endswith(".json")]

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from armbench.datasets import arrays, cntk_text, coco, lists, pictures, yolo
+from armbench.datasets import arrays, cntk_text, coco, lists, mask_folders, pictures, yolo
 from armbench.datasets.dataset import Dataset
+from armbench.datasets.layouts import files_in, folders_in, parts_of
+from armbench.datasets.masks import MaskDataset
+from armbench.datasets.unreadable import refuse_unreadable
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, reading
 
@@ -17,14 +20,10 @@ def open_dataset(path: PathLike, labelled: bool | None = True) -> Dataset:
     path = Path(path)
     with reading(path):
         path.stat()
-        # Where no labels are wanted, a folder is all of its pictures, whatever lies beside them.
-        if not (labelled is False and path.is_dir()) and (boxes := _of_boxes(path)):
-            if labelled:
-                raise UsageError(f"{path} holds boxes, and not a class for each picture")
-            return boxes
         if path.is_dir():
-            digits = _idx_images_in(path)
-            return arrays.open_idx(digits, labelled is not False) if digits else pictures.open_folder(path, labelled)
+            return _open_folder(path, labelled)
+        if annotated := _annotated_file(path):
+            return _unless_classes_are_wanted(annotated, labelled)
     suffix = path.suffix.lower()
     if arrays.IDX_IMAGES.search(path.name):
         return arrays.open_idx(path, labelled is not False)
@@ -43,13 +42,68 @@ def open_dataset(path: PathLike, labelled: bool | None = True) -> Dataset:
     return pictures.ListedPictures(path, lists.has_labels(path) if labelled is None else labelled)
 
 
-def _of_boxes(path: Path) -> Dataset | None:
-    if path.is_dir():
-        file = yolo.description_in(path) or coco.annotations_in(path)
-        return _of_boxes(file) if file and file.is_file() else yolo.open_folder(path)
-    if path.suffix.lower() in yolo.SUFFIXES:
+def _open_folder(folder: Path, labelled: bool | None) -> Dataset:
+    if digits := _idx_images_in(folder):
+        return arrays.open_idx(digits, labelled is not False)
+    if labelled is False:
+        return _all_pictures(folder)
+    if annotated := _annotated_folder(folder):
+        return _unless_classes_are_wanted(annotated, labelled)
+    if parts := parts_of(folder):
+        _refuse_other_classes(parts)
+        return _open_folder(parts[0], labelled)
+    return pictures.open_folder(folder, labelled)
+
+
+def _all_pictures(folder: Path) -> Dataset:
+    """Where no labels are wanted, a folder is all of its pictures, whatever lies beside them."""
+    whole = pictures.open_folder(folder, labelled=False)
+    names = mask_folders.without_masks([whole.origin(index) for index in range(len(whole))])
+    dataset = pictures.PictureDataset(folder, names, None)
+    dataset.passed_over = whole.passed_over
+    return dataset
+
+
+def _annotated_folder(folder: Path) -> Dataset | None:
+    """Pictures with boxes or masks, here or in the part that is scored. An archive may unpack into one more folder."""
+    if file := yolo.description_in(folder) or coco.annotations_in(folder):
+        return _annotated_file(file)
+    if (parts := parts_of(folder)) and (dataset := _annotated_folder(parts[0])):
+        return dataset
+    if dataset := mask_folders.open_folder(folder) or yolo.open_folder(folder):
+        return dataset
+    refuse_unreadable(folder)
+    inner = [folder / name for name in folders_in(folder)]
+    is_wrapper = len(inner) == 1 and not (parts or files_in(folder) or inner[0].is_symlink())
+    return _annotated_folder(inner[0]) if is_wrapper else None
+
+
+def _annotated_file(path: Path) -> Dataset | None:
+    refuse_unreadable(path)
+    suffix = path.suffix.lower()
+    if suffix in yolo.SUFFIXES:
         return yolo.open_description(path)
-    return coco.open_coco(path) if path.suffix.lower() == ".json" else None
+    if path.name in (mask_folders.COLOURS, "_classes.csv"):
+        return mask_folders.open_folder(path.parent)
+    if suffix == ".txt":
+        return mask_folders.open_list(path) or yolo.open_list(path)
+    return coco.open_coco(path) if suffix == ".json" else None
+
+
+def _unless_classes_are_wanted(dataset: Dataset, labelled: bool | None) -> Dataset:
+    if labelled:
+        what = "masks" if isinstance(dataset, MaskDataset) else "boxes"
+        raise UsageError(f"{dataset.path} holds {what}, and not a class for each picture")
+    return dataset
+
+
+def _refuse_other_classes(parts: list[Path]) -> None:
+    """A class that the scored part lacks would shift the numbers of those after it."""
+    own = folders_in(parts[0])
+    lacking = sorted(set(folders_in(parts[-1])) - set(own))
+    if own and lacking and not all(name.isdecimal() for name in own):
+        problem = f"{parts[-1]} has the class {lacking[0]!r}, but {parts[0]} does not, so its classes' numbers differ"
+        raise UsageError(problem, f"Make an empty folder {parts[0] / lacking[0]}")
 
 
 def _idx_images_in(folder: Path) -> Path | None:

@@ -81,7 +81,7 @@ def test_boxes_follow_pictures_that_were_shrunk_and_not_ones_that_were_turned():
         (lambda d: d["annotations"][0].update(category_id=9), r"annotations\[0\] has the category 9, which is not"),
         (lambda d: d["annotations"][0].update(image_id=9), "is in the picture 9, which is not"),
         (lambda d: d["annotations"][0].update(bbox=[1, 2, -3, 4]), "not a left, top, width and height"),
-        (lambda d: d["annotations"][0].pop("bbox"), r"missing required field `bbox` - at `\$.annotations\[0\]`"),
+        (lambda d: d["annotations"][0].pop("bbox"), r"annotations\[0\] has no bbox, and no segmentation"),
         (lambda d: d["images"][1].update(id=1), "more than one picture has the id 1"),
         (lambda d: d["images"][1].update(file_name="gone.png"), "cannot read images/gone.png: No such file"),
         (lambda d: shutil.rmtree("images"), "cannot find 0.png, which instances.json lists"),
@@ -145,7 +145,7 @@ def test_an_outline_gives_its_box(yolo):
         ("data.yaml", "val: labels/val", "holds no samples"),
         ("data.yaml", "val: ../images", "no picture of yolo/data.yaml has a file of boxes"),
         ("data.yaml", "names: [a]", "names no pictures"),
-        ("data.yaml", "val: images/val\nkpt_shape: [17, 2]", "is a set of poses"),
+        ("data.yaml", "val: images/val\nkpt_shape: [17, 4]", "'kpt_shape' must be the number of keypoints"),
         ("data.yaml", "val: [", "cannot read yolo/data.yaml as YAML"),
     ],
 )
