@@ -76,10 +76,12 @@ def _part_of(path: Path) -> str:
 
 
 def open_coco(path: Path) -> BoxDataset:
-    document = _document(path)
+    mapped = _mapped(path)
+    document = _document(path, memoryview(mapped))
     _refuse_repeats(path, "picture", (str(picture.id) for picture in document.images))
     _refuse_repeats(path, "category", (category.id for category in document.categories))
     texts, census = _objects_by_picture(path, document)
+    mapped.madvise(mmap.MADV_DONTNEED)  # its pages come back as they are read
     sizes = [_size(path, picture) for picture in document.images]
     files = _files(path, [picture.file_name for picture in document.images])
 
@@ -92,10 +94,16 @@ def open_coco(path: Path) -> BoxDataset:
     return dataset
 
 
-def _document(path: Path) -> _Document:
-    """The objects stay in the file, which is mapped: their outlines are most of it."""
+def _mapped(path: Path) -> mmap.mmap:
+    """The objects stay in the file, since their outlines are most of it."""
     with reading(path), open(path, "rb") as file:
-        text = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else file.read())
+        if not file.read(1):
+            raise UsageError(f"{path} is empty")
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _document(path: Path, text: memoryview) -> _Document:
+    with reading(path):
         try:
             return msgspec.json.decode(text[3:] if text[:3] == codecs.BOM_UTF8 else text, type=_Document, strict=False)
         except (msgspec.DecodeError, RecursionError) as error:
@@ -175,9 +183,15 @@ def _sigmas(path: Path, listed: list[_Category], census: Census) -> tuple[float,
 
 def _files(path: Path, names: list[str]) -> list[str]:
     """The file does not say where its pictures are. CVAT names it after their folder, as COCO does."""
-    here, split = path.parent, _part_of(path) or path.stem.removeprefix("person_").partition("_")[2] or path.stem
+    here, split = path.parent, path.stem.removeprefix("person_").split("_", 1)[-1]
     above = Path(os.path.normpath(here / ".."))
-    folders = [base / inner for base in (here, above) for inner in (f"images/{split}", split, "images", "data", "")]
+    inners = [
+        *(place for name in (split, _part_of(path)) if name for place in (f"images/{name}", name)),
+        "images",
+        "data",
+        "",
+    ]
+    folders = [base / inner for base in (here, above) for inner in inners]
     if (files := located(names, folders) if names else []) is None:
         problem = f"cannot find {names[0]}, which {path} lists"
         raise UsageError(problem, f"Put the pictures in {here}, {here / 'images'} or {above / split}")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import numpy as np
+
 from armbench.datasets import arrays, cntk_text, coco, lists, mask_folders, pictures, yolo
 from armbench.datasets.dataset import Dataset
 from armbench.datasets.layouts import files_in, folders_in, parts_of
@@ -50,8 +52,7 @@ def _open_folder(folder: Path, labelled: bool | None) -> Dataset:
     if annotated := _annotated_folder(folder):
         return _unless_classes_are_wanted(annotated, labelled)
     if parts := parts_of(folder):
-        _refuse_other_classes(parts)
-        return _open_folder(parts[0], labelled)
+        return _with_classes_of(parts, _open_folder(parts[0], labelled))
     return pictures.open_folder(folder, labelled)
 
 
@@ -97,13 +98,12 @@ def _unless_classes_are_wanted(dataset: Dataset, labelled: bool | None) -> Datas
     return dataset
 
 
-def _refuse_other_classes(parts: list[Path]) -> None:
-    """A class that the scored part lacks would shift the numbers of those after it."""
-    own = folders_in(parts[0])
-    lacking = sorted(set(folders_in(parts[-1])) - set(own))
-    if own and lacking and not all(name.isdecimal() for name in own):
-        problem = f"{parts[-1]} has the class {lacking[0]!r}, but {parts[0]} does not, so its classes' numbers differ"
-        raise UsageError(problem, f"Make an empty folder {parts[0] / lacking[0]}")
+def _with_classes_of(parts: list[Path], dataset: Dataset) -> Dataset:
+    """A class that the scored part lacks keeps its place, or else the numbers of those after it would shift."""
+    if dataset.class_names and dataset.labels is not None:
+        names = sorted({*dataset.class_names, *(name for part in parts for name in folders_in(part))})
+        dataset.labels, dataset.class_names = np.searchsorted(names, dataset.class_names)[dataset.labels], names
+    return dataset
 
 
 def _idx_images_in(folder: Path) -> Path | None:
