@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from armbench.datasets.dataset import MAX_CLASS
-from armbench.support.delimited import Cells, delimiter_of, rows_of, unquoted
+from armbench.support.delimited import Cells, delimiter_of, is_whole, lines_of, rows_of, unquoted, whole_number
 from armbench.support.errors import UsageError
 from armbench.support.files import read_text
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".avif")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".pjpeg", ".mpo", ".jp2", ".j2k", ".png", ".apng", ".webp", ".avif"),
+    *(".heic", ".heif", ".hif", ".bmp", ".dib", ".gif", ".tif", ".tiff", ".tga", ".ppm", ".pgm", ".pbm", ".pnm"),
+)
 _CLASS_HEADING = re.compile(r"(label|class|category|target|y)s?[ _-]?(id|index|idx|number)?", re.IGNORECASE)
-_CLASS = re.compile(r"(\d{1,10})([.,]0+)?")  # a table may keep whole numbers as floats
+_PICTURE_HEADING = re.compile(r"(file|path|image|img|picture)s?[ _-]?(name|path|file)?", re.IGNORECASE)
 
 
 class ListedPicture(NamedTuple):
@@ -47,8 +50,8 @@ def has_labels(path: Path) -> bool:
 
 def _rows(path: Path) -> Iterator[tuple[int, Cells]]:
     """Where no delimiter cuts a line, its last word is the class."""
-    lines = read_text(path).split("\n")
-    delimiter = delimiter_of(lines[:100], _goes_on_after_a_picture) or delimiter_of(lines[:100], _has_a_class)
+    lines = lines_of(read_text(path))
+    delimiter = _delimiter(lines[:100])
     for number, row in rows_of(lines, delimiter or "\t", path, quoted=bool(delimiter)):
         cells = [unquoted(cell) for cell in row]
         filled = [cell for cell in cells if cell]
@@ -58,12 +61,20 @@ def _rows(path: Path) -> Iterator[tuple[int, Cells]]:
             yield number, cells
 
 
+def _delimiter(lines: list[str]) -> str | None:
+    """A picture that ends its line may have commas in its name, so there it takes a class or a header to tell."""
+    if found := delimiter_of(lines, _goes_on_after_a_picture) or delimiter_of(lines, _has_a_class):
+        return found
+    headed = delimiter_of(lines, lambda cells: _PICTURE_HEADING.fullmatch(cells[-1]))
+    return headed if any(_is_picture(unquoted(line)) for line in lines) else None
+
+
 def _goes_on_after_a_picture(cells: Cells) -> bool:
     return any(map(_is_picture, cells[:-1]))
 
 
 def _has_a_class(cells: Cells) -> bool:
-    return bool(_CLASS.fullmatch(cells[-1]) or (_is_picture(cells[-1]) and _CLASS.fullmatch(cells[0])))
+    return is_whole(cells[-1]) or (_is_picture(cells[-1]) and any(map(is_whole, cells)))
 
 
 def _is_picture(cell: str) -> bool:
@@ -73,12 +84,12 @@ def _is_picture(cell: str) -> bool:
 def _is_sample(cells: Cells) -> bool:
     filled = [cell for cell in cells if cell]
     named = any(suffix in cell.lower() for cell in filled for suffix in (*SUFFIXES, "@/"))
-    return named or (len(filled) > 1 and bool(_CLASS.fullmatch(filled[-1])))
+    return named or (len(filled) > 1 and is_whole(filled[-1]))
 
 
 def _class_column(header: Cells, first: Cells, where: str) -> int | None:
     headed = [i for i, heading in enumerate(header[: len(first)]) if _CLASS_HEADING.fullmatch(heading)]
-    numbered = [i for i in headed if _CLASS.fullmatch(first[i])]
+    numbered = [i for i in headed if is_whole(first[i])]
     if len(numbered) > 1:
         names = " and ".join(repr(header[i]) for i in numbered)
         raise UsageError(f"{where}: both {names} could be its class; keep one of those headings")
@@ -101,7 +112,7 @@ def _name_and_label(cells: Cells, column: int | None, labelled: bool, where: str
 
 
 def _class(label: str, where: str) -> int:
-    found = _CLASS.fullmatch(label)
-    if not found or int(found[1]) > MAX_CLASS:
+    number = whole_number(label)
+    if number is None or number > MAX_CLASS:
         raise UsageError(f"{where}: the label {label[:80]!r} is not a class number from 0")
-    return int(found[1])
+    return number

@@ -15,7 +15,8 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from armbench.datasets.dataset import MAX_CLASS, Dataset, Indices
-from armbench.datasets.lists import SUFFIXES, read_list
+from armbench.datasets.lists import read_list
+from armbench.datasets.walking import Parts, Tree, walk
 from armbench.graph.inputs import from_pixels, picture_shape
 from armbench.graph.model import InputSpec
 from armbench.support import progress
@@ -131,21 +132,34 @@ class ClassFolders(PictureDataset):
 
 
 def open_folder(folder: Path, labelled: bool | None) -> Dataset:
-    """Classes are numbered in the order of their folders' names, unless all the names are numbers."""
-    classes = [path for path in _visible(folder) if path.is_dir()]
-    if labelled is False or (labelled is None and not classes):
-        return PictureDataset(folder, pictures_under(folder).pictures, None)
-    if not classes:
+    tree = walk(folder)
+    if not tree.pictures and tree.others:
+        example = os.path.join(*tree.others[0])
+        raise UsageError(
+            f"{folder} holds no samples: of its {len(tree.others):,} file(s), such as {example}, none is a picture"
+        )
+    if labelled is not False and any(len(parts) > 1 for parts in tree.pictures):
+        return _class_folders(folder, tree)
+    if labelled and tree.pictures:
         raise UsageError(
             f"{folder} has no labels: put each class in a folder of its own, or give a list of 'picture class' lines"
         )
-    numbered = all(path.name.isdecimal() and int(path.name) <= MAX_CLASS for path in classes)
-    names, labels = [], []
-    for position, path in enumerate(classes):
-        for name in pictures_under(path).pictures:
-            names.append(name)
-            labels.append(int(path.name) if numbered else position)
-    return ClassFolders(folder, names, labels)
+    dataset = PictureDataset(folder, _paths(folder, tree.pictures), None)
+    dataset.passed_over = _paths(folder, tree.others)
+    return dataset
+
+
+def _class_folders(folder: Path, tree: Tree) -> ClassFolders:
+    """Classes are numbered in the order of their folders' names, unless all the names are numbers."""
+    classes = [parts[0] for parts in tree.folders if len(parts) == 1]
+    numbered = all(name.isdecimal() and int(name) <= MAX_CLASS for name in classes)
+    labels = {name: int(name) if numbered else position for position, name in enumerate(classes)}
+    inside = [parts for parts in tree.pictures if len(parts) > 1]
+    loose = [parts for parts in tree.pictures if len(parts) == 1]
+    dataset = ClassFolders(folder, _paths(folder, inside), [labels[parts[0]] for parts in inside])
+    dataset.class_names = () if numbered else classes
+    dataset.passed_over = _paths(folder, loose + tree.others)
+    return dataset
 
 
 class Found(NamedTuple):
@@ -154,17 +168,10 @@ class Found(NamedTuple):
 
 
 def pictures_under(folder: Path) -> Found:
-    found = Found([], [])
-    for path in _visible(folder):
-        if path.is_dir():
-            inner = pictures_under(path)
-            found.pictures.extend(inner.pictures)
-            found.others.extend(inner.others)
-        else:
-            (found.pictures if path.suffix.lower() in SUFFIXES else found.others).append(str(path))
-    return found
+    tree = walk(folder)
+    return Found(_paths(folder, tree.pictures), _paths(folder, tree.others))
 
 
-def _visible(folder: Path) -> list[Path]:
-    with reading(folder):
-        return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith((".", "__MACOSX"))]
+def _paths(folder: Path, entries: list[Parts]) -> list[str]:
+    start = os.path.join(folder, "") if folder.parts else ""
+    return [start + os.sep.join(parts) for parts in entries]

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import IO, TYPE_CHECKING
+from importlib.util import find_spec
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from armbench.support.errors import UsageError
+from armbench.support.decoding.depth import in_eight_bits, is_deep
+from armbench.support.decoding.png import has_orientation
+from armbench.support.errors import UsageError, require
 from armbench.support.files import PathLike, reading
 
 if TYPE_CHECKING:
@@ -21,7 +25,8 @@ RESIZES = ("crop", "letterbox", "stretch")
 # A large picture is first shrunk cheaply, to no less than this many times the size that is needed.
 DRAFT_MARGIN = 1.4
 REDUCING_GAP = 2.0
-_ORIENTATION_TAG, _SIDEWAYS = 0x0112, (5, 6, 7, 8)
+_WIDTH_TAG, _HEIGHT_TAG, _ORIENTATION_TAG, _SIDEWAYS = 0x0100, 0x0101, 0x0112, (5, 6, 7, 8)
+_HEIF_BRANDS = [b"ftyp" + brand for brand in b"heic heix heim heis hevc hevx mif1 msf1".split()]
 
 Size = tuple[int, int]  # width, height
 Box = tuple[int, int, int, int]  # left, top, right, bottom
@@ -34,7 +39,7 @@ class Preprocessing:
     A crop keeps `crop_ratio` of the picture's shorter side. A letterbox is filled with the level `pad`, and has the
     picture `centred` or at its top left. `fitter` is a user's own way from a picture and a size to values (H, W, C).
     `mean` and `std` have one value or one for each channel, in the network's channel order. `mean_image` (H, W, C) is
-    subtracted as well.
+    subtracted as well. With `guessed`, nothing has said what the values should be, only how to resize.
     """
 
     bgr: bool = False
@@ -48,6 +53,7 @@ class Preprocessing:
     pad: int = 114
     centred: bool = True
     fitter: Callable[[Image.Image, Size], np.ndarray] | None = field(default=None, compare=False, repr=False)
+    guessed: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.crop_ratio <= 1:
@@ -132,39 +138,56 @@ def read_pixels(
 
 
 def open_picture(source: PathLike | IO[bytes], name: str, least_side: int | None = None) -> Image.Image:
-    """Decode a picture, upright. A JPEG is decoded at a half, a quarter or an eighth if `least_side` allows."""
-    from PIL import Image, ImageOps
+    """Decode a picture, upright, to 8 bits. A JPEG is decoded at as little as an eighth if `least_side` allows."""
+    from PIL import ImageOps
 
     with _opened(source, name) as image:
+        if is_deep(image):
+            return in_eight_bits(image, name)
         if least_side:
             image.draft(None, (least_side, least_side))
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
-        return Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
     return image.convert("RGBA") if image.mode == "P" else image
 
 
 def picture_size(source: PathLike | IO[bytes], name: str) -> Size:
     """Once it is upright."""
     with _opened(source, name) as image:
-        # Pillow decodes a whole PNG to look for a late EXIF chunk, which cameras do not write.
-        has_tags = image.format != "PNG" or "exif" in image.info
-        return image.size[::-1] if has_tags and image.getexif().get(_ORIENTATION_TAG) in _SIDEWAYS else image.size
+        if image.format == "PNG" and not has_orientation(image.fp):  # Pillow would decode it all to find out
+            return image.size
+        tags = image.getexif()
+        # Pillow turns a TIFF's size itself, from version 11.
+        width, height = (tags[_WIDTH_TAG], tags[_HEIGHT_TAG]) if image.format == "TIFF" else image.size
+        return (height, width) if tags.get(_ORIENTATION_TAG) in _SIDEWAYS else (width, height)
 
 
 @contextmanager
-def _opened(source: PathLike | IO[bytes], name: str) -> Iterator[Image.Image]:
+def _opened(source: PathLike | IO[bytes], name: str) -> Iterator[Any]:
     from PIL import Image
 
-    with reading(name):
+    # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that lies on its side.
+    with reading(name), open(source, "rb") if isinstance(source, str | os.PathLike) else nullcontext(source) as file:
+        file.seek(0)
+        start = file.read(32)
+        if start[4:12] in _HEIF_BRANDS and b"avif" not in start:
+            module = next(filter(find_spec, ("pillow_heif", "pi_heif")), "pillow_heif")
+            require(module, "pillow-heif", f"reading {name}").register_heif_opener()
         try:
-            with Image.open(source) as image:
+            with Image.open(file) as image:
                 yield image
+        except UsageError:
+            raise
         except Image.UnidentifiedImageError:
-            raise UsageError(f"cannot read {name}: it is not a picture") from None
-        except (ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            raise UsageError(f"cannot read {name}: {error}") from None
+            raise UsageError(f"cannot read {name}: {_why_unknown(start)}") from None
+        except (ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
+            raise UsageError(f"cannot read {name}: {str(error).strip()}") from None
+
+
+def _why_unknown(start: bytes) -> str:
+    if start.startswith((b"II*\0", b"MM\0*")):
+        return "it is damaged, or Pillow lacks its kind of TIFF, such as 10-bit or float colour. Save it as a PNG"
+    return "it is not a picture"
 
 
 def fit(

@@ -6,6 +6,7 @@ reader nor a new writer has to remember. A command also asks about its outputs e
 
 from __future__ import annotations
 
+import itertools
 import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,14 +24,21 @@ class _Inputs:
 
     def __init__(self) -> None:
         self.complete = False
-        self.pending: list[Iterable[PathLike]] = []
+        self._names: dict[str, None] = {}  # each once, however often it is read
+        self._to_come: list[Iterator[PathLike]] = []
         self._by_id: dict[FileId | None, PathLike] = {}
+
+    def add(self, paths: Iterable[PathLike]) -> None:
+        if isinstance(paths, Iterator):
+            self._to_come.append(paths)
+        else:
+            self._names.update(dict.fromkeys(os.fspath(path) for path in paths))
 
     def name_of(self, output: PathLike) -> PathLike | None:
         if not (file := _file_id(output)):
             return None
-        while self.pending:
-            self._by_id |= {_file_id(path): path for path in self.pending.pop()}
+        self._by_id |= {_file_id(path): path for path in itertools.chain(*self._to_come, reversed(self._names))}
+        self._names, self._to_come = {}, []
         name = self._by_id.get(file)
         return name if name and _file_id(name) == file else None  # a new file may have a deleted one's number
 
@@ -56,7 +64,7 @@ def sparing_inputs(writes: Sequence[PathLike | None] = ()) -> Iterator[None]:
 def note_inputs(paths: Iterable[PathLike]) -> None:
     """For files that a library reads, or that are read only later. A name that is no file's does no harm."""
     if (inputs := _inputs.get()) and not inputs.complete:
-        inputs.pending.append(paths)
+        inputs.add(paths)
 
 
 def no_more_inputs() -> None:

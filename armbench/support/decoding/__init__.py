@@ -1,0 +1,1 @@
+"""What Pillow leaves undone in reading the files of pictures."""
