@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,7 +19,9 @@ from armbench.graph.reference import Arrays
 from armbench.results.identity import ARTIFACT, Identity
 from armbench.support import cache, progress
 from armbench.support.errors import UnsupportedError
-from armbench.support.files import text_hash
+from armbench.support.files import copy_file, text_hash
+
+PACKED_TYPES = ("int4", "int2")  # armbench runs files that have such weights, and makes none
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,21 @@ def own_file(file: ModelFile) -> Artifact:
     return Artifact(file.hashes, signature=file.signature)
 
 
+def without_links(files: Mapping[Path, str]) -> Mapping[Path, str]:
+    """The same, or copies if any weights are behind a link, as in Hugging Face's cache. Some readers refuse those."""
+    model, *weights = files
+    if all(path.resolve().is_relative_to(model.parent.resolve()) for path in weights):
+        return files
+    names = {os.path.relpath(path, model.parent): path for path in files}
+
+    def copy(folder: Path) -> list[Path]:
+        with progress.task(f"Copying {model.name} from behind its links"):
+            copies = [copy_file(path, folder / name) for name, path in names.items()]
+        return [path for path in copies if path.parent == folder]  # the cache lists only an entry's top folder
+
+    return cache.cached(text_hash("copies", list(names), *files.values()), copy)
+
+
 def with_format(identity: Identity, model: Model, format: Format, precision: Precision) -> Identity:
     """The identity, with all else that shapes the model's files in this format."""
     source = model.file and own_file(model.file).hash
@@ -84,6 +102,9 @@ def build_artifact(model: Model, format: Format, precision: Precision, identity:
     file = model.file if model.file and model.file.format == format.name and model.file.as_it_is else None
     if file and file.type == precision.type:
         return own_file(file)
+    if precision.type in PACKED_TYPES:
+        problem = f"armbench cannot write {precision.type}, so the file of {model.name} can only be run as it is"
+        raise UnsupportedError(problem, "Choose another --type, such as f32")
     converts = model.file and model.file.format == format.made_from
     if not file and not model.graph and not converts:
         raise UnsupportedError(f"{model.name} cannot be converted to {format.name}: {model.import_problem}")
@@ -91,8 +112,12 @@ def build_artifact(model: Model, format: Format, precision: Precision, identity:
         raise cannot_be_made(model, precision.type)
 
     def make(folder: Path) -> list[Path]:
+        source = model
+        if file and not model.graph:  # the format's own tools are to read it
+            copies = without_links(file.hashes)
+            source = replace(model, file=replace(file, paths=tuple(copies)))
         with progress.task(f"Exporting {model.name} to {format.name}"):
-            return format.make(model, precision, folder / f"model.{format.name}")
+            return format.make(source, precision, folder / f"model.{format.name}")
 
     files = cache.cached(identity.key(ARTIFACT), make)
     return Artifact(files, format.tensor_orders(model), format.signature(model, precision))

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 TIME_LIMIT_S = 900
 REASON = "armbench's reason: "  # a child that is armbench's own code prints this before its last words
+_FAULTS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGTRAP)
 _REASON_LINES, _REASON_CHARACTERS = 3, 400
 
 
@@ -37,6 +38,10 @@ class ConverterMissing(UnsupportedError):
 
 class ConversionFailed(UnsupportedError):
     """It crashed, ran out of time, or wrote nothing."""
+
+
+class ConverterCrashed(ConversionFailed):
+    """By a fault of its own, which the same input brings on again."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,9 @@ class Converter:
                 _copy(source, folder / name)
             status, printed = _call(command, folder, environment, time_limit_s)
             log.note(printed, self.name)
+            if status and -status in _FAULTS:
+                problem = f"{self.name} could not {task}: it crashed ({signal.Signals(-status).name})"
+                raise ConverterCrashed(problem, "--verbose shows its log")
             if reason := _failure(status, printed, [folder / name for name in outputs], time_limit_s):
                 raise ConversionFailed(f"{self.name} could not {task}: {reason}")
             for name, destination in outputs.items():
@@ -197,7 +205,7 @@ def _failure(status: int | None, printed: str, outputs: list[Path], time_limit_s
     if status is None:
         return f"it did not finish in {time_limit_s:g} s"
     if status < 0:
-        return f"it crashed ({signal.Signals(-status).name}). {last_words(printed)}".strip()
+        return f"it crashed ({signal.Signals(-status).name})"
     if status or not all(path.is_file() for path in outputs) or not outputs[0].stat().st_size:
         return last_words(printed) or "it wrote nothing, and gave no reason"
     return None

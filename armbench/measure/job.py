@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from pathlib import Path
 
 from armbench.checking import rounding
-from armbench.formats.artifact import Artifact, build_artifact, with_format
+from armbench.formats.artifact import PACKED_TYPES, Artifact, build_artifact, with_format, without_links
 from armbench.formats.format import Format, Precision
 from armbench.formats.registry import WRITTEN
 from armbench.graph.model import Model
@@ -23,7 +24,7 @@ from armbench.results.warnings import warning
 from armbench.runtimes.choosing import open_backend
 from armbench.runtimes.instance import Instance, import_runtime
 from armbench.runtimes.runtime import Backend
-from armbench.support.errors import UnsupportedError
+from armbench.support.errors import UnsupportedError, UsageError
 from armbench.support.privacy import anonymous
 from armbench.support.units import size
 from armbench.worker import store
@@ -65,9 +66,13 @@ class Built:
 
 @dataclass(frozen=True)
 class Job(Built):
-    """`path` is the artifact's place on the machine. `identity` lacks only the runtime's version."""
+    """`path` is the place on the machine of `files`, the artifact's or their copies, which the cache keeps meanwhile.
+
+    `identity` lacks only the runtime's version.
+    """
 
     backend: Backend
+    files: Mapping[Path, str]
     path: str
     export_s: float
     notices: list[Notice]
@@ -76,6 +81,8 @@ class Job(Built):
         """`config` says what really ran."""
         if not self.shows_scales:
             return rounding.DYNAMIC_INT8  # each layer is taken to have the scales that suit this very input
+        if self.subject.type in PACKED_TYPES and not (self.given.graph and self.given.graph.is_quantised):
+            return rounding.DYNAMIC_INT8  # kernels for such weights round the floats that they read to int8
         is_fast, half_values = bool(config.tf32 or config.fast_math), self.backend.runtime.keeps_half_values
         return rounding.arithmetic_of(self.subject.type, config.precision, is_fast, half_values)
 
@@ -119,7 +126,7 @@ def open_job(subject: Subject) -> Iterator[Job]:
 
 
 def prepare(subject: Subject, backend: Backend) -> Job:
-    notices, start = _check_memory(subject, backend), time.perf_counter()
+    notices, start = [*_check_weights(subject), *_check_memory(subject, backend)], time.perf_counter()
     built = build(subject, *stored_as(subject, backend), _on_backend(subject, backend), backend.machine.system.features)
     return placed(built, backend, time.perf_counter() - start, notices)
 
@@ -138,14 +145,17 @@ def build(
 
 def placed(built: Built, backend: Backend, export_s: float = 0, notices: Sequence[Notice] = ()) -> Job:
     parts = (getattr(built, part.name) for part in fields(Built))
-    path = backend.machine.place(built.artifact.files)
-    return Job(*parts, backend, path, export_s, [*notices, *built.mixed.notices])  # type: ignore[call-arg]
+    reads_links = backend.machine.link.host or backend.runtime.follows_links  # a board is sent copies anyway
+    files = built.artifact.files if reads_links else without_links(built.artifact.files)
+    return Job(*parts, backend, files, backend.machine.place(files), export_s, [*notices, *built.mixed.notices])  # type: ignore[call-arg]
 
 
 def stored_as(subject: Subject, backend: Backend) -> tuple[Format, Precision]:
     """The kind of file that the backend gets."""
     format, file = backend.runtime.format_for(subject.model, backend, subject.options), subject.model.file
     precision = subject.precision(backend.machine.is_arm)
+    if file and file.missing_weights:  # there are none to store in another type
+        return format, replace(precision, type=file.type)
     if file and file.as_it_is and (file.format, file.type) == (format.name, precision.type):
         return format, precision
     return format, backend.runtime.stored_precision(precision, backend.target)
@@ -177,6 +187,17 @@ def _on_backend(subject: Subject, backend: Backend) -> Identity:
             "delegate": delegate_hash,
         },
     )
+
+
+def _check_weights(subject: Subject) -> list[Notice]:
+    file = subject.model.file
+    if not (file and file.missing_weights):
+        return []
+    problem = f"{file.paths[0].name} has no {file.missing_weights.name} beside it"
+    if subject.options.expect:
+        raise UsageError(f"{problem}, and without its weights it has no answer to check")
+    message = f"{problem}, so its weights are made up, as zeros. It can be timed, but its answers mean nothing."
+    return [warning("synthetic-weights", message, f"For real answers, put {file.missing_weights.name} in that folder.")]
 
 
 def _check_memory(subject: Subject, backend: Backend) -> list[Notice]:

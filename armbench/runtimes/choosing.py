@@ -169,7 +169,8 @@ class _Chooser:
             name = model.file.paths[0] if model.file else model.name
             return f"{runtime.name} cannot run {name}: {cause}. {_other_ways(model)}"
         if self.type not in runtime.types and not _is_own_file(runtime, model, self.type):
-            return f"{runtime.name} does not run {self.type}; it has {', '.join(runtime.types)}"
+            but = f" except from an unchanged {runtime.format.name} file" if self.type in runtime.given_types else ""
+            return f"{runtime.name} does not run {self.type}{but}; it has {', '.join(runtime.types)}"
         for owner in registry.built_in():
             for name in owner.options:
                 if getattr(options, name) and name not in (*runtime.options, *_HINTS):
@@ -246,7 +247,9 @@ def is_built_for(runtime: Runtime, machine: Machine) -> bool:
 def _is_own_file(runtime: Runtime, model: Model, type: str) -> bool:
     """A runtime's own file runs at the type that it has, even where armbench cannot make that type."""
     own, file = runtime.own_format, model.file
-    return bool(own and file and (file.format, file.type) == (own.name, type))
+    if not (file and file.as_it_is and file.type == type):
+        return False
+    return bool(own and file.format == own.name) or (file.format == runtime.format.name and type in runtime.given_types)
 
 
 def _runs_on_cpu(runtime: Runtime) -> bool:

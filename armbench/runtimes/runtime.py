@@ -59,6 +59,10 @@ class Runtime:
     aliases: tuple[str, ...] = ()
     targets: tuple[str, ...] = CPU_TARGETS
     types: tuple[str, ...] = ("f32",)
+    given_types: tuple[str, ...] = ()
+    """Those that it runs only from a user's file of its format, since armbench cannot make them."""
+    follows_links: bool = True
+    """Whether it reads weights that a symbolic link leads to, outside the model's folder."""
     own_format: Format | None = None
     """That of the files which only it runs. A MODEL may be one, and so may an export, if the format can `make` it."""
     converters: tuple[Converter, ...] = ()

@@ -27,14 +27,14 @@ _PLAIN_TYPES = {
     getattr(TensorProto, name): helper.tensor_dtype_to_np_dtype(getattr(TensorProto, name))
     for name in ("BOOL", "FLOAT16", "FLOAT", "DOUBLE", *(f"{u}INT{n}" for u in ("", "U") for n in (8, 16, 32, 64)))
 }
+_NIBBLES = (TensorProto.INT4, TensorProto.UINT4)
 _PRECISIONS: dict[int, str] = {
     TensorProto.DOUBLE: "f64",
     TensorProto.FLOAT: "f32",
     TensorProto.FLOAT16: "f16",
     TensorProto.INT8: "int8",
     TensorProto.UINT8: "int8",
-    TensorProto.INT4: "int4",
-    TensorProto.UINT4: "int4",
+    **dict.fromkeys(_NIBBLES, "int4"),
 }
 _NO_NAMES = ("", "?", "-1", "None")  # exporters write these for dimensions that have nothing to do with each other
 _RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
@@ -77,30 +77,35 @@ class OnnxFile:
     def values(self, tensor: TensorProto) -> np.ndarray:
         if tensor.data_location != TensorProto.EXTERNAL:
             return numpy_helper.to_array(tensor)
+        path, offset, _ = self._place(tensor)
+        if tensor.data_type in _NIBBLES:
+            with reading(path):
+                packed = np.fromfile(path, np.uint8, (math.prod(tensor.dims) + 1) // 2, offset=offset).tobytes()
+            return numpy_helper.to_array(TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=packed))
         if tensor.data_type not in _PLAIN_TYPES:
             raise UnsupportedError(f"the type of the external tensor '{tensor.name}' is not supported")
-        path, offset, _ = self._place(tensor)
         with reading(path):
             flat = np.fromfile(path, _PLAIN_TYPES[tensor.data_type], math.prod(tensor.dims), offset=offset)
         return flat.reshape(tensor.dims)
 
+    def with_weights(self) -> onnx.ModelProto:
+        """The model, with its external tensors read into it."""
+        for tensor in self._tensors:
+            if tensor.data_location == TensorProto.EXTERNAL:
+                tensor.CopyFrom(numpy_helper.from_array(self.values(tensor), tensor.name))
+        return self.model
+
     def describe(self) -> ModelFile:
         """The file as onnxruntime will get it. Raises for operators that onnxruntime lacks."""
         self._refuse_custom_operators()
-        counts: Counter[str] = Counter()
-        for tensor in self._tensors:
-            if tensor.data_type in _PRECISIONS and tensor.dims:
-                counts[_PRECISIONS[tensor.data_type]] += math.prod(tensor.dims)
+        counts = self._weight_counts()
         precision = max(counts, key=counts.__getitem__, default="f32")
         # Quantisation-aware training keeps float weights, and quantises them inside the graph.
         if precision == "f32" and any(node.op_type == "QuantizeLinear" for node in self._nodes):
             precision = "int8"
         kinds = {node.op_type for node in self._nodes}
-        if (
-            precision == "int8"
-            and "QuantizeLinear" not in kinds
-            and any(k.startswith("DynamicQuantize") for k in kinds)
-        ):
+        on_the_fly = any(kind.startswith(("DynamicQuantize", "MatMulNBits")) for kind in kinds)
+        if precision == "int8" and on_the_fly and "QuantizeLinear" not in kinds:
             precision = "int8-dynamic"
         roles = (Operator(_ROLES.get(node.op_type, "values"), node.input, node.output) for node in self.graph.node)
         return ModelFile(
@@ -112,6 +117,18 @@ class OnnxFile:
             declared_ends(roles, {output.name: output.name for output in self.graph.output}),
             random=not kinds.isdisjoint(_RANDOM),
         )
+
+    def _weight_counts(self) -> Counter[str]:
+        """By type. MatMulNBits packs its weights into bytes."""
+        packers = [node for node in self._nodes if node.op_type == "MatMulNBits" and node.input[1:]]
+        packed = {node.input[1]: _bits(node) for node in packers}
+        counts: Counter[str] = Counter()
+        for tensor in self._tensors:
+            if bits := packed.get(tensor.name):
+                counts[f"int{bits}"] += math.prod(tensor.dims) * 8 // bits
+            elif tensor.data_type in _PRECISIONS and tensor.dims:
+                counts[_PRECISIONS[tensor.data_type]] += math.prod(tensor.dims)
+        return counts
 
     def _read(self) -> onnx.ModelProto:
         return _parse(self.path)
@@ -164,6 +181,10 @@ class OnnxFile:
             if path.stat().st_size < offset + max(size, length) or min(tensor.dims, default=0) < 0:
                 raise UsageError(f"{path} is truncated: it ends before '{tensor.name}' of {self.path} does")
         return path
+
+
+def _bits(node: onnx.NodeProto) -> int:
+    return next((attribute.i for attribute in node.attribute if attribute.name == "bits"), 4)
 
 
 def _dimension(dim: onnx.TensorShapeProto.Dimension) -> Dimension:

@@ -20,6 +20,7 @@ class LiteRt(Runtime):
     aliases = ("tflite",)
     targets = (*CPU_TARGETS, vulkan.TARGET)
     types = ("f32", "f16", "int8", "int8-dynamic")
+    given_types = ("int4",)
     converters = (QUANTISER,)  # only int8 needs it
     options = ("delegate",)
     packages = ("ai-edge-litert", "tflite-runtime")

@@ -12,12 +12,14 @@ from pathlib import Path
 import onnx
 
 from armbench.formats.converter import ConversionFailed, Converter
-from armbench.formats.from_onnx import SOURCE, as_onnx
+from armbench.formats.from_onnx import SOURCE, as_onnx, run_converter
+from armbench.formats.onnx.file import OnnxFile
 from armbench.graph import ops
 from armbench.graph.graph import SYNTHETIC, Graph
 from armbench.graph.model import Model
 from armbench.runtimes.ncnn.forms import in_pnnx_forms
 from armbench.runtimes.ncnn.param import LONGEST_NAME, Layer, Network, read_network
+from armbench.support.files import write_file
 
 Ends = Mapping[str, Mapping[str, ops.Shape | None]]
 
@@ -35,9 +37,10 @@ def convert(pnnx: Converter, model: Model, half: bool, weights: Path) -> Network
     model = replace(model, graph=model.graph and in_pnnx_forms(model.graph))
     with tempfile.TemporaryDirectory(dir=weights.parent) as scratch, as_onnx(model, Path(scratch)) as inputs:
         outputs = {name: Path(scratch, name) for name in (_PARAM, _WEIGHTS, _EXAMPLE, _TRACED)}
+        inputs = _in_one_file(model, inputs, Path(scratch, SOURCE))
         ends = _ends(model, inputs[SOURCE])
         command = [str(pnnx.file("pnnx/pnnx")), SOURCE, f"fp16={half:d}", *_sizes(model)]
-        pnnx.run(command, inputs, outputs, f"convert {model.name}")
+        run_converter(pnnx, model, command, inputs, outputs)
         network, traced = read_network(outputs[_PARAM]), read_network(outputs[_TRACED])
         if left := _unconverted(network, traced):
             raise ConversionFailed(f"pnnx could not convert {model.name}: it has no ncnn layer for {', '.join(left)}")
@@ -47,6 +50,15 @@ def convert(pnnx: Converter, model: Model, half: bool, weights: Path) -> Network
         _name_layers(network, model.graph)
         _keep_gelu(network, model.graph)
     return network
+
+
+def _in_one_file(model: Model, inputs: dict[str, Path], path: Path) -> dict[str, Path]:
+    """Given external weights, pnnx writes wrong ones and does not say so."""
+    if len(inputs) == 1:
+        return inputs
+    if sum(file.stat().st_size for file in inputs.values()) > onnx.checker.MAXIMUM_PROTOBUF:
+        raise ConversionFailed(f"pnnx cannot convert {model.name}: it reads only ONNX files of under 2 GB")
+    return {SOURCE: write_file(path, OnnxFile(inputs[SOURCE]).with_weights().SerializeToString())}
 
 
 def _ends(model: Model, source: Path) -> Ends:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from pathlib import Path
 
@@ -22,6 +23,7 @@ PNNX = Converter("pnnx", ("pnnx",), "armbench setup --runtime ncnn", with_depend
 # In a .bin, a word before each large tensor gives its type. As floats they are about 1e-38, which no weight is.
 _TAGS = {"int8": 0x000D4B38, "f16": 0x01306B47}
 _CHUNK_BYTES = 1 << 24
+_QUANTISABLE, _INT8_SCALES = ("Convolution", "ConvolutionDepthWise", "InnerProduct"), 8
 _INPUT_AXES = (2, 11, 1, 0)  # the settings of an Input layer: channels, depth, height and width
 
 
@@ -32,16 +34,22 @@ class Param(FromOnnx):
     converter = PNNX
 
     def open(self, path: Path, options: ModelOptions) -> Model:
-        network, weights = read_network(path), beside(path, ".bin")
+        network = read_network(path)
         try:
-            inputs, channels = _inputs_of(network), _channels_read(network)
+            inputs, channels, is_int8 = _inputs_of(network), _channels_read(network), _has_int8_layers(network)
         except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError):
             raise UsageError(f"{path} is damaged: its inputs cannot be read") from None
-        model = open_own_file(ModelFile(self.name, (path, weights), _stored_type(weights)), inputs, options)
+        model = open_own_file(self._file(path, is_int8), inputs, options)
         for name, spec in model.inputs.items():
             if name in channels and spec.shape[1:-2] != (channels[name],):
                 raise UsageError(f"'{name}' of {path} must be (N, {channels[name]}, H, W), not {spec.shape}")
         return model
+
+    def _file(self, path: Path, is_int8: bool) -> ModelFile:
+        weights = path.with_suffix(".bin")
+        if os.path.lexists(weights):
+            return ModelFile(self.name, (path, beside(path, ".bin")), _stored_type(weights))
+        return ModelFile(self.name, (path,), "int8" if is_int8 else "f32", missing_weights=weights)
 
     def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
         if precision.type not in ("f32", "f16"):
@@ -49,7 +57,8 @@ class Param(FromOnnx):
             raise UnsupportedError(f"{model.name} cannot be made an {precision.type} file for ncnn", remedy)
         weights = path.with_suffix(".bin")
         if model.file and model.file.format == self.name:  # ncnn rounds f32 weights as it loads them
-            return [shutil.copyfile(*pair) for pair in zip(model.file.paths, (path, weights), strict=True)]
+            own = model.file.paths[0]
+            return [shutil.copyfile(own, path), shutil.copyfile(beside(own, ".bin"), weights)]
         require("onnx", "onnx", "Converting a model for ncnn")
         from armbench.runtimes.ncnn.conversion import convert
 
@@ -78,6 +87,10 @@ def _channels_read(network: Network) -> dict[str, int]:
             filters, width, weights = map(layer.number, (0, 1, 6))
             channels[layer.inputs[0]] = weights // (filters * width * (layer.number(11) or width))
     return channels
+
+
+def _has_int8_layers(network: Network) -> bool:
+    return any(layer.number(_INT8_SCALES) for layer in network.layers if layer.type in _QUANTISABLE)
 
 
 def _stored_type(weights: Path) -> str:

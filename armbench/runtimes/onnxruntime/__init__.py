@@ -21,6 +21,7 @@ class OnnxRuntime(Runtime):
     install = "pip install onnxruntime (it needs a 64-bit OS); on a Jetson, NVIDIA's onnxruntime-gpu instead"
     targets = (*CPU_TARGETS, "cuda", "tensorrt")
     types = ("f32", "f16", "int8", "int8-dynamic")
+    given_types = ("int4", "int2")
     packages = ("onnxruntime", "onnxruntime-gpu")
     wheels = (("onnxruntime",),)
     plain_kernels = ({"graph_optimization_level": "disable"},)

@@ -23,6 +23,8 @@ class OpenVino(Runtime):
     modules = ("openvino",)
     install = "pip install --no-deps openvino (it needs a 64-bit OS)"
     types = ("f32", "f16", "int8")
+    given_types = ("int4",)
+    follows_links = False
     optional = True
     options = ("fast_math",)
     packages = ("openvino",)

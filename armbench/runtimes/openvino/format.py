@@ -12,7 +12,7 @@ from armbench.formats import own_files
 from armbench.formats.converter import Converter
 from armbench.formats.converting import layer_of
 from armbench.formats.format import Precision, Step
-from armbench.formats.from_onnx import SOURCE, FromOnnx, as_onnx
+from armbench.formats.from_onnx import SOURCE, FromOnnx, as_onnx, run_converter
 from armbench.formats.onnx import ONNX
 from armbench.graph.model import Hints, Model, ModelFile
 from armbench.options import ModelOptions
@@ -67,7 +67,7 @@ class Ir(FromOnnx):
             raise UnsupportedError(f"{model.file.paths[0]} cannot be made {precision.type}", "Start from its ONNX file")
         files = {"model.xml": path.with_suffix(".xml"), "model.bin": path.with_suffix(".bin")}
         with as_onnx(model, path.parent, onnx_precision(precision)) as inputs:
-            self.converter.run([sys.executable, "-c", _SAVE, precision.type], inputs, files, f"convert {model.name}")
+            run_converter(self.converter, model, [sys.executable, "-c", _SAVE, precision.type], inputs, files)
         return list(files.values())
 
     def shaped_by(self, model: Model, precision: Precision) -> Part:

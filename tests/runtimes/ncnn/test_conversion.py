@@ -100,7 +100,7 @@ def test_what_pnnx_gets_wrong_by_itself_is_right(case):
     [
         (ops.Reduce("argmax", (1,)), "no ncnn layer for ArgMax"),  # ncnn has another layer of that name
         (ops.Resize((8, 10), "linear", "asymmetric"), "asymmetric grid"),
-        (ops.Dropout(), "pnnx could not convert case: it crashed"),
+        (ops.Dropout(), r"pnnx could not convert case: it crashed \(\w+\) at Identity"),
     ],
 )
 def test_what_cannot_be_converted_is_refused_with_the_reason(op, reason):

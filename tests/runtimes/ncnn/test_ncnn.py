@@ -1,5 +1,6 @@
 """ncnn's own files, its options, and what it does on Arm."""
 
+import os
 import struct
 from pathlib import Path
 
@@ -52,7 +53,10 @@ def test_an_own_file_is_checked_against_what_is_expected():
     [
         (lambda: write_dense(sizes=""), "give it, as in --shape data="),
         (lambda: write_dense(sizes="0=wide"), "own.param is damaged"),
-        (lambda: Path("own.bin").unlink(), "needs its weights beside it, in own.bin"),
+        (
+            lambda: Path("own.bin").unlink() or Path("own.bin").symlink_to("gone"),
+            "needs its weights beside it, in own.bin",
+        ),
         (lambda: Path("own.param").write_text("7767517\n2 2\nInput data 0 1 data\n"), "damaged or cut short"),
         (lambda: Path("own.param").write_bytes(b"\xdd\x85\x76\x00"), "not an ncnn .param file"),
         (lambda: Path("own.param").write_text('7767517\n0 0\n# armbench {"version": 2}'), "a newer armbench"),
@@ -73,11 +77,61 @@ def test_a_shape_with_the_wrong_channels_is_refused():
         armbench.run("own.param", shape={"in0": (1, 8, 8, 3)}, **ONCE)
 
 
-def test_weights_that_are_cut_short_are_a_failure():
+@pytest.mark.parametrize("length", [0, 40])
+def test_weights_that_are_cut_short_are_a_failure(length):
     write_dense()
-    Path("own.bin").write_bytes(Path("own.bin").read_bytes()[:40])
+    Path("own.bin").write_bytes(Path("own.bin").read_bytes()[:length])
     result = armbench.run("own.param", **ONCE)
     assert result.status == "failed" and "cut short" in result.error
+
+
+def test_a_detector_that_finds_nothing_gives_no_rows(data):
+    result = armbench.run(data / "cases/nothing_found.param", save_output="y.npy", **ONCE)
+    assert (result.status, np.load("y.npy").shape) == ("ok", (1, 0, 6))
+    assert "found" in cli("profile", data / "cases/nothing_found.param").stdout
+
+
+@pytest.mark.parametrize(("stored", "type"), [("f32", None), ("f32", "f16"), ("int8", None)])
+def test_a_file_without_weights_is_timed_on_zeros(stored, type):
+    write_dense(stored)
+    Path("own.bin").unlink()
+    result = armbench.run("own.param", type=type, save_output="y.npy", **ONCE)
+    assert (result.status, result.model.type, result.model.weights) == ("ok", type or stored, "synthetic")
+    assert (result.check.passed, result.quality) == (None, None)
+    assert np.load("y.npy").tolist() == [[0, 0, 0]]
+
+
+def test_a_file_without_weights_runs_on_a_board(data, board):
+    result = armbench.run(data / "cases/weightless.param", host=board, type="f16", **ONCE)
+    assert (result.status, result.model.weights) == ("ok", "synthetic")
+
+
+def test_whoever_forgot_the_weights_is_told(data):
+    shown = " ".join(cli("run", data / "cases/weightless.param", "--once").stdout.split())
+    assert "weightless.param has no weightless.bin beside it" in shown and "synthetic weights" in shown
+    scored = armbench.evaluate(data / "cases/weightless.param", dataset=data / "photos", scale=1)
+    assert scored.model.weights == "synthetic" and "synthetic-weights" in codes(scored)
+
+
+def test_a_file_without_weights_is_neither_checked_nor_exported():
+    write_dense()
+    Path("own.bin").unlink()
+    with pytest.raises(UsageError, match=r"no own\.bin beside it"):
+        armbench.run("own.param", input="x.npy", expect="expected.npy", **ONCE)
+    with pytest.raises(UsageError, match="needs its weights"):
+        armbench.export("own.param", "half.param", type="f16")
+
+
+@pytest.mark.long
+def test_the_networks_of_ncnns_benchmark_run():
+    folders = [Path(root, "board-times") for root in os.environ.get("ARMBENCH_TEST_DATA", "").split(os.pathsep)]
+    paths = [path for folder in folders for path in folder.glob("*.param")]
+    if not paths:
+        pytest.skip("no folder of ARMBENCH_TEST_DATA has ncnn's benchmark networks in board-times")
+    for path in paths:
+        result = armbench.run(path, shape={"in0": (1, 3, 352, 352)} if path.stem == "FastestDet" else {}, **ONCE)
+        type = "int8" if path.stem.endswith("_int8") else "f32"
+        assert (path.stem, result.status, result.model.type) == (path.stem, "ok", type)
 
 
 @pytest.mark.parametrize("option", [{"use_fp16_storage": "1"}, {"lightmode": "perhaps"}, {"num_threads": "2"}])

@@ -19,7 +19,7 @@ from armbench.formats.onnx.importing import (
     reductions,
     windows,
 )
-from armbench.formats.onnx.importing.call import DTYPES, Call, Tensors, Value, widened
+from armbench.formats.onnx.importing.call import DTYPES, Call, Converter, Tensors, Value, widened
 from armbench.formats.onnx.importing.folding import FOLDED, fold
 from armbench.formats.onnx.importing.nodes import EXPANDED, MISFITS, definition, inlined, needed, reads, with_branches
 from armbench.formats.onnx.private import check_node
@@ -84,7 +84,8 @@ class Importer:
             for node in with_branches(outer):
                 varies = node.op_type not in ("Shape", "Size") and not computed.isdisjoint(reads(node))
                 if node.domain not in STANDARD_DOMAINS:
-                    unknown.append(f"{node.domain}.{node.op_type}")
+                    if (node.domain, node.op_type) not in quantisation.EXTENSIONS:
+                        unknown.append(f"{node.domain}.{node.op_type}")
                 elif node.op_type not in IMPORTED and (varies or node.op_type not in FOLDED):
                     unknown.append(node.op_type)
                 if varies:
@@ -147,6 +148,8 @@ class Importer:
             results: Sequence[Value] = [self._stored_value(node.output[0], call.attribute("value"))]
         elif node.op_type == "If":
             results = self._branch(call)
+        elif extension := quantisation.EXTENSIONS.get((node.domain, node.op_type)):
+            results = _converted(extension, call)
         else:
             _check(node, call.opset)
             results = self._expand(call) if node.op_type in EXPANDED else _result(call)
@@ -186,7 +189,11 @@ def _result(call: Call) -> Sequence[Value]:
     if _folds(call):
         return fold(call)
     supported(call.proto.op_type in CONVERTERS, f"{call.proto.op_type} of what is computed at run time")
-    result = CONVERTERS[call.proto.op_type](call)
+    return _converted(CONVERTERS[call.proto.op_type], call)
+
+
+def _converted(converter: Converter, call: Call) -> Sequence[Value]:
+    result = converter(call)
     supported(not call.unread, f"the attribute {', '.join(call.unread)}")
     return [result] if isinstance(result, Node | np.ndarray) else result
 

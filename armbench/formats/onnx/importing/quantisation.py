@@ -1,4 +1,4 @@
-"""QuantizeLinear and DequantizeLinear, as Quantize ops that keep the file's own scales."""
+"""QuantizeLinear and DequantizeLinear, as Quantize ops that keep the file's own scales, and packed weights."""
 
 from __future__ import annotations
 
@@ -63,4 +63,35 @@ def _stored(c: Call) -> Value:
     return c.op(grid, c.tensors.weight(c.proto.input[0], steps.shape, lambda: grid.values(steps.astype(np.float32))))
 
 
+def _matmul_n_bits(c: Call) -> Node:
+    """Each row of weights is in blocks, which have a scale and a zero point each. They become plain floats."""
+    c.ignore("accuracy_level")  # the least precision that the kernel may compute in
+    rows, columns, block, bits = (
+        c.attribute("N"),
+        c.attribute("K"),
+        c.attribute("block_size"),
+        c.choice("bits", 4, 2, 8),
+    )
+    supported(not c.has(4), "a list of each weight's block")
+    blocks = -(-columns // block)
+    packed, scales = c.array(1).reshape(rows, blocks, block * bits // 8), c.array(2).reshape(rows, blocks, 1)
+    zeros = c.array(3).reshape(rows, -1) if c.has(3) else np.full((rows, blocks), 1 << bits - 1, np.float32)
+    zeros = (_unpacked(zeros, bits)[:, :blocks] if zeros.dtype == np.uint8 else zeros).reshape(scales.shape)
+
+    def load() -> np.ndarray:
+        return ((_unpacked(packed, bits) - zeros) * scales).reshape(rows, -1)[:, :columns]
+
+    weights = c.tensors.weight(c.proto.input[1], (rows, columns), load)
+    product = c.matmul(c.x, c.transpose(weights, (1, 0)))
+    return c.binary("add", product, c.input(5)) if c.has(5) else product
+
+
+def _unpacked(packed: np.ndarray, bits: int) -> np.ndarray:
+    """Along the last axis. A byte has its first value in its lowest bits."""
+    values = (packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8)) & (2**bits - 1)
+    return values.reshape(*packed.shape[:-1], -1).astype(np.float32)
+
+
+# Operators from outside the standard, by their domains and names.
+EXTENSIONS: dict[tuple[str, str], Converter] = {("com.microsoft", "MatMulNBits"): _matmul_n_bits}
 CONVERTERS: dict[str, Converter] = {"DequantizeLinear": _dequantize, "QuantizeLinear": _quantize}

@@ -37,7 +37,8 @@ class Model(Adapter):
         _configure(net.opt, settings)
         if net.load_param(path):
             raise RuntimeError(f"ncnn {VERSION} cannot load the model's layers; --verbose shows its reason")
-        if net.load_model(os.path.splitext(path)[0] + ".bin"):
+        weights = os.path.splitext(path)[0] + ".bin"
+        if net.load_model(weights if os.path.exists(weights) else ncnn.DataReaderFromEmpty()):  # it reads zeros
             raise RuntimeError("ncnn cannot load the model's weights: they are cut short, or another model's")
         if self._on_gpu and not net.opt.use_vulkan_compute:
             raise Unavailable("ncnn could not start its Vulkan device; --verbose shows its reason")
@@ -100,8 +101,7 @@ class Model(Adapter):
                 for blob, mat in self._inputs:
                     extractor.input(blob, mat)
                 for name, type, top in layers:
-                    first, again = _seconds_to_extract(extractor, top), _seconds_to_extract(extractor, top)
-                    events.append(Event(name, type, max(first - again, 0)))  # the second only copies the answer
+                    events.append(Event(name, type, _seconds_to_compute(extractor, top)))
         return events
 
 
@@ -128,7 +128,7 @@ def _mat(array: np.ndarray, end: End) -> Any:
 
 
 def _array(mat: Any, name: str, end: End) -> np.ndarray:
-    values = mat.numpy(batch_index=end.batch_axis).copy()
+    values = np.zeros(end.empty_shape, np.float32) if mat.empty() else mat.numpy(batch_index=end.batch_axis).copy()
     if end.shape is None:
         return values
     if values.size != math.prod(end.shape):
@@ -136,11 +136,14 @@ def _array(mat: Any, name: str, end: End) -> np.ndarray:
     return values.reshape(end.shape)
 
 
-def _seconds_to_extract(extractor: Any, blob: int) -> float:
-    mat = ncnn.Mat()
+def _seconds_to_compute(extractor: Any, blob: int) -> float:
+    """A second extraction only copies the answer, unless that is empty, which ncnn takes for not yet computed."""
+    mat, again = ncnn.Mat(), ncnn.Mat()
     start = time.perf_counter()
     code = extractor.extract(blob, mat, _AS_IT_IS)
-    seconds = time.perf_counter() - start
+    middle = time.perf_counter()
+    extractor.extract(blob, again, _AS_IT_IS)
+    end = time.perf_counter()
     if code:
         raise RuntimeError("ncnn could not compute a layer by itself")
-    return seconds
+    return middle - start if mat.empty() else max(middle - start - (end - middle), 0)

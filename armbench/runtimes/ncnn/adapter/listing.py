@@ -7,6 +7,8 @@ from typing import NamedTuple, Sequence
 
 _NOTE = "# armbench "
 _NO_BATCH = 233  # ncnn's own number
+_DETECTORS = ("DetectionOutput", "YoloDetectionOutput", "Yolov3DetectionOutput")
+_NO_BOXES = (1, 0, 6)  # each of their rows is a class, a score and two corners
 # The layers that multiply and add, and for those that can be int8, the setting that makes them so.
 _HEAVY = ("Convolution", "Deconvolution", "InnerProduct", "Gemm", "MatMul", "MultiHeadAttention", "SDPA", "LSTM", "GRU")
 _INT8_SETTINGS = {
@@ -21,6 +23,7 @@ class End(NamedTuple):
     blob: str
     shape: Sequence[int] | None = None
     batch_axis: int = 0
+    empty_shape: Sequence[int] = (1, 0)  # an empty Mat has none of its own
 
     def batch_axis_for(self, rank: int) -> int:
         return self.batch_axis if rank > 1 else _NO_BATCH
@@ -38,7 +41,10 @@ class Listing:
             self.outputs = {name: End(**end) for name, end in note["outputs"].items()}
         else:
             self.inputs = {blob: End(blob) for blob in input_blobs}
-            self.outputs = {blob: End(blob) for blob in output_blobs}
+            boxes = {words[4 + int(words[2])] for words in map(str.split, lines) if words and words[0] in _DETECTORS}
+            self.outputs = {
+                blob: End(blob, empty_shape=_NO_BOXES) if blob in boxes else End(blob) for blob in output_blobs
+            }
         self.int8_layers = {words[1] for words in map(str.split, lines) if _is_int8(words)}
 
     @staticmethod

@@ -129,13 +129,15 @@ class Model(Adapter):
         used = [name for name in self._providers if any(step.provider == name for step in steps)]
         kernels = " and ".join(_KERNELS[name] for name in used)
         if self._device == "cpu":
-            return Facts(kernels=kernels, backends=used, precision=profiles.precision(steps))
+            return Facts(kernels=kernels, backends=used, precision=profiles.precision(steps, self._settings.type))
         gpu, has_engine = nvidia.gpu(), _TENSORRT in used
         wants_tf32 = has_engine or self._provider_options[_CUDA].get("use_tf32") != "0"
         return Facts(
             kernels=f"{kernels}, one kernel at a time" if self._settings.profile else kernels,
             backends=used,
-            precision=None if has_engine else profiles.precision(steps),  # an engine hides its layers
+            precision=None
+            if has_engine
+            else profiles.precision(steps, self._settings.type),  # an engine hides its layers
             tf32=gpu.allows_tf32 and wants_tf32 if gpu else None,
             delegated_share=self._delegated_share(steps),
             kernel_cache_warm=self._engine_was_cached if has_engine else None,

@@ -11,6 +11,7 @@ from armbench.worker.tensors import precision_of
 _KERNEL_SUFFIX = "_kernel_time"
 _HEAVY_OPERATORS = ("Conv", "Gemm", "MatMul")  # as parts of a name
 _ON_THE_FLY = ("DynamicQuantize", "MatMulIntegerToFloat")
+_ON_PACKED_WEIGHTS = "MatMulNBits"  # the profile does not say of how many bits
 _COPIES = ("MemcpyFromHost", "MemcpyToHost")
 
 
@@ -36,7 +37,9 @@ def operators(steps: list[Step]) -> list[Step]:
     return [step for step in steps if step.event.operator not in _COPIES]
 
 
-def precision(steps: list[Step]) -> str | None:
+def precision(steps: list[Step], stored: str) -> str | None:
+    if any(step.event.operator == _ON_PACKED_WEIGHTS for step in steps):
+        return stored
     if any(word in step.event.operator for step in steps for word in _ON_THE_FLY):
         return "int8-dynamic"
     heavy = [step for step in steps if any(word in step.event.operator for word in _HEAVY_OPERATORS)]
