@@ -59,7 +59,7 @@ class Object(NamedTuple):
     box: Corners
     crowd: bool = False
     area: float | None = None
-    outline: msgspec.Raw | Polygon | None = None
+    outline: msgspec.Raw | list[Polygon] | None = None
     keypoints: Sequence[float] = ()
 
 
@@ -103,7 +103,7 @@ class BoxDataset(PictureDataset):
     ) -> None:
         super().__init__(path, pictures, None)
         self._annotated, self.ids_are_classes = lru_cache(8)(annotated), ids_are_classes
-        self.categories = sorted(categories, key=lambda category: category.id)
+        self.categories = [Category(number, name and " ".join(name.split())) for number, name in sorted(categories)]
         self.used_categories = [category for category in self.categories if category.id in census.ids]
         self.has_masks, self.keypoint_count = census.has_masks, census.keypoint_count
         self.sigmas = tuple(sigmas) if self.keypoint_count else ()
@@ -143,7 +143,7 @@ class BoxDataset(PictureDataset):
     def _mask(self, index: int, zoom: tuple[float, float], size: Size, number: int) -> np.ndarray:
         one = self._annotated(index).objects[number]
         try:
-            outline = outline_in(one.outline) if isinstance(one.outline, msgspec.Raw) else one.outline and [one.outline]
+            outline = outline_in(one.outline) if isinstance(one.outline, msgspec.Raw) else one.outline
             if isinstance(outline, Runs) and not same_proportions(size, outline.size[::-1]):
                 raise ValueError(f"its size is {outline.size[1]}x{outline.size[0]}, and not {size[0]}x{size[1]}")
             return filled(outline or [polygon_of(one.box)], zoom, size)

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from armbench.datasets.boxes import Annotated, BoxDataset, Category, Census, Object
 from armbench.datasets.dataset import MAX_CLASS
@@ -90,6 +91,7 @@ def open_coco(path: Path) -> BoxDataset:
 
     categories = _categories(path, document.categories, census)
     dataset = BoxDataset(path, files, annotated, categories, census, False, _sigmas(path, document.categories, census))
+    dataset.ranks = np.unique([picture.id for picture in document.images], return_inverse=True)[1]
     dataset.passed_over = _unlisted(files)
     return dataset
 
@@ -108,7 +110,9 @@ def _document(path: Path, text: memoryview) -> _Document:
             return msgspec.json.decode(text[3:] if text[:3] == codecs.BOM_UTF8 else text, type=_Document, strict=False)
         except (msgspec.DecodeError, RecursionError) as error:
             codecs.utf_8_decode(text[:1000])  # another encoding is the plainer cause
-            raise UsageError(f"cannot read {path} as COCO annotations: {error}") from None
+            place = re.search(r"byte (\d+)", str(error))
+            there = f", at {bytes(text[int(place[1]) :][:20]).decode(errors='replace')!r}" if place else ""
+            raise UsageError(f"cannot read {path} as COCO annotations: {error}{there}") from None
 
 
 def _refuse_repeats(path: Path, what: str, ids: Iterable[object]) -> None:
@@ -171,7 +175,7 @@ def _categories(path: Path, listed: list[_Category], census: Census) -> list[Cat
     is_group = len(listed) > 1 and all(one.supercategory == listed[0].name is not None for one in listed[1:])
     if is_group and listed[0].id == 0 and 0 not in census.ids:
         listed = listed[1:]
-    return [Category(one.id, None if one.name is None else str(one.name).strip()) for one in listed]
+    return [Category(one.id, None if one.name is None else str(one.name)) for one in listed]
 
 
 def _sigmas(path: Path, listed: list[_Category], census: Census) -> tuple[float, ...]:

@@ -16,9 +16,9 @@ from armbench.support.labels import read_labels
 
 PICTURE_FOLDERS = ("images", "jpegimages", "imgs")
 MASK_FOLDERS = ("segmentationclass", "masks", "annotations", "labels")
-COLOURS, NAMES = "labelmap.txt", ("_classes.csv", "classes.txt")
+TABLES = COLOURS, NAMES = "labelmap.txt", "_classes.csv"
 _ENDING = "_mask.png"
-_LABEL = re.compile(r"(?P<name>[^:]+)(: *(?P<colour>\d+ *, *\d+ *, *\d+)? *(:.*)?)?")
+_LABEL = re.compile(r"(?P<name>[^:]+): *(?P<colour>\d{1,3} *, *\d{1,3} *, *\d{1,3}) *(:.*)?")
 
 
 def open_folder(folder: Path, listed: Path | None = None) -> MaskDataset | None:
@@ -45,7 +45,7 @@ def open_folder(folder: Path, listed: Path | None = None) -> MaskDataset | None:
     dataset = MaskDataset(path, [*pictures.values()], [masks[name] for name in pictures], *_classes(tops))
     spare = [] if listed else [mask for name, mask in masks.items() if name not in pictures]
     others = {*found.others, *beside_them.others, *spare}
-    dataset.passed_over = sorted(name for name in others if os.path.basename(name) not in (COLOURS, *NAMES))
+    dataset.passed_over = sorted(name for name in others if os.path.basename(name) not in TABLES)
     return dataset
 
 
@@ -99,7 +99,7 @@ def _are_mixed(folder: Path) -> bool:
     files = files_in(folder)
     stems = {os.path.splitext(file)[0] for file in files}
     paired = sum(file.endswith(_ENDING) and file.removesuffix(_ENDING) in stems for file in files)
-    return paired > (0 if (folder / NAMES[0]).is_file() else len(files) / 5)
+    return paired > (0 if (folder / NAMES).is_file() else len(files) / 5)
 
 
 def _is_png(file: str) -> bool:
@@ -138,26 +138,29 @@ def _only_listed(pictures: dict[str, str], listed: Path, folder: Path) -> dict[s
 
 
 def _classes(tops: list[Path]) -> tuple[list[str], dict[Colour, int]]:
-    file = next((top / name for name in (COLOURS, *NAMES) for top in tops if (top / name).is_file()), None)
-    if file and file.name == COLOURS:
-        return _colour_table(file)
-    return read_labels(file) if file else [], {}
+    """Their names by pixel value, and any colours."""
+    file = next((top / name for name in TABLES for top in tops if (top / name).is_file()), None)
+    if not file:
+        return [], {}
+    text = read_text(file)
+    if file.name == COLOURS:
+        return _colour_table(file, text) if ":" in text else (read_labels(file), {})
+    has_zero = re.search(r"(?<![\w.])0", text)  # or else its numbers start from 1
+    return read_labels(file) if has_zero else ["background", *read_labels(file)], {}
 
 
-def _colour_table(path: Path) -> tuple[list[str], dict[Colour, int]]:
+def _colour_table(path: Path, text: str) -> tuple[list[str], dict[Colour, int]]:
     """A line is `name:red,green,blue`, and CVAT adds more after a colon."""
     names: list[str] = []
     colours: dict[Colour, int] = {}
-    for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if not line or line.startswith("#"):
             continue
+        where = f"{path}, line {number}"
         if not (label := _LABEL.fullmatch(line)):
-            raise UsageError(
-                f"{path}, line {number}: expected a line such as 'road:128,64,128', but found {line[:80]!r}"
-            )
-        if label["colour"]:
-            first = colours.setdefault(tuple(map(int, label["colour"].split(","))), len(names))
-            if first != len(names):
-                raise UsageError(f"{path}, line {number}: {label['name']!r} has the colour of {names[first]!r}")
-        names.append(label["name"].strip())
+            raise UsageError(f"{where}: expected a line such as 'road:128,64,128', but found {line[:80]!r}")
+        first = colours.setdefault(tuple(map(int, label["colour"].split(","))), len(names))
+        if first != len(names):
+            raise UsageError(f"{where}: {label['name']!r} has the colour of {names[first]!r}")
+        names.append(" ".join(label["name"].split()))
     return names, colours

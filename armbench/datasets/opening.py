@@ -84,7 +84,7 @@ def _annotated_file(path: Path) -> Dataset | None:
     suffix = path.suffix.lower()
     if suffix in yolo.SUFFIXES:
         return yolo.open_description(path)
-    if path.name in (mask_folders.COLOURS, "_classes.csv"):
+    if path.name in mask_folders.TABLES:
         return mask_folders.open_folder(path.parent)
     if suffix == ".txt":
         return mask_folders.open_list(path) or yolo.open_list(path)

@@ -78,7 +78,7 @@ def _compressed(runs: Runs) -> dict[str, object]:
     height, width = runs.size
     if not (height > 0 and 0 < height * width <= MOST_PIXELS):
         raise ValueError(f"its size is {width}x{height}")
-    given = {"size": [height, width], "counts": runs.counts}
+    given: dict[str, object] = {"size": [height, width], "counts": runs.counts}
     if isinstance(runs.counts, str):
         return given
     if sum(runs.counts) != height * width or min(runs.counts) < 0:

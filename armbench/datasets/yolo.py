@@ -170,7 +170,7 @@ def _dataset(path: Path, found: Found, terms: _Terms) -> BoxDataset:
         for one in _objects(file, terms):
             census.count(one)
             if isinstance(one.outline, list) and len(outlines) < LINES_THAT_SHOW_POSES:
-                outlines.append(one.outline)
+                outlines += one.outline
     _refuse_poses(path, outlines, terms)
 
     def annotated(index: int) -> Annotated:
@@ -228,7 +228,7 @@ def _object(line: str, where: str, terms: _Terms) -> Object:
     if not all(-1 <= share <= 2 for share in keypoints[::3] + keypoints[1::3]):  # a limb may leave the picture
         raise UsageError(f"{where}: a keypoint is in shares of the picture, from 0 to 1, {found}")
     if len(shares) > 4:
-        return Object(int(label), box_around([shares]), outline=shares)
+        return Object(int(label), box_around([shares]), outline=[shares])
     x, y, width, height = shares
     return Object(int(label), (x - width / 2, y - height / 2, x + width / 2, y + height / 2), keypoints=keypoints)
 
@@ -239,7 +239,7 @@ def _are_shares(values: list[float]) -> bool:
 
 def _keypoints(values: list[float], each: int) -> list[float]:
     """Where no visibility is given, a point that is not labelled is below zero, or at the origin."""
-    points = []
+    points: list[float] = []
     for start in range(0, len(values), each):
         x, y, *stated = values[start : start + each]
         visibility = stated[0] if stated else 0 if x < 0 or y < 0 or x == y == 0 else 2

@@ -51,7 +51,7 @@ def test_cocos_pictures_are_found_in_the_usual_places(annotations, pictures, giv
 def test_whole_numbers_may_have_a_point_and_names_spaces():
     def loosen(document):
         document["annotations"][0].update(category_id=5.0, iscrowd=0.0)
-        document["categories"][1].update(name=" bee ")
+        document["categories"][1].update(name=" bee\N{NO-BREAK SPACE}")
 
     assert_has_the_one_bee(changed(loosen))
 
@@ -82,6 +82,7 @@ def test_boxes_follow_pictures_that_were_shrunk_and_not_ones_that_were_turned():
         (lambda d: d["annotations"][0].update(image_id=9), "is in the picture 9, which is not"),
         (lambda d: d["annotations"][0].update(bbox=[1, 2, -3, 4]), "not a left, top, width and height"),
         (lambda d: d["annotations"][0].pop("bbox"), r"annotations\[0\] has no bbox, and no segmentation"),
+        (lambda d: d["annotations"][0].update(area=float("nan")), "JSON is malformed.*at 'NaN"),
         (lambda d: d["images"][1].update(id=1), "more than one picture has the id 1"),
         (lambda d: d["images"][1].update(file_name="gone.png"), "cannot read images/gone.png: No such file"),
         (lambda d: shutil.rmtree("images"), "cannot find 0.png, which instances.json lists"),

@@ -156,3 +156,12 @@ def test_every_picture_needs_a_mask_of_its_proportions():
     write("images/b.jpg")
     with pytest.raises(UsageError, match=r"images/b.jpg has no mask, such as masks/b.png"):
         open_dataset(".", None)
+
+
+def test_names_stay_with_their_pixel_values():
+    write("a.jpg a_mask.png")
+    write({"_classes.csv": "Pixel Value, Class\n1, road\n2, car"})
+    assert open_dataset(".", None).class_names == ["background", "road", "car"]
+    write({"labelmap.txt": f"Classes\n{LABELMAP}"})
+    with pytest.raises(UsageError, match=r"labelmap\.txt, line 1: expected a line such as"):
+        open_dataset(".", None)
