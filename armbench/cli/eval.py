@@ -12,7 +12,7 @@ from armbench.options.flags import given
 SCORING = {
     "--limit": ("N", "Score only N samples: the first, or a folder's classes in turn."),
     "--label-offset": ("N", "Added to each label: 1 where the model's class 0 is the background."),
-    "--labels": ("FILE", "A detector's classes, one a line, to match with the dataset's by name."),
+    "--labels": ("FILE", "The model's classes, one a line, to match with the dataset's by name."),
     "--reference": ("MODEL", "The float model to measure fidelity against. Default: MODEL itself, in f32."),
 }
 
@@ -21,14 +21,14 @@ SCORING = {
     *PREPARING, InputOptions, PictureOptions, StoreOptions, without=["image", "labels", "save_output", "timer_file"]
 )
 @click.argument("model")
-@click.option("--dataset", metavar="PATH", required=True, help="Pictures or arrays: bare, or with classes or boxes.")
+@click.option("--dataset", metavar="PATH", required=True, help="Pictures or arrays, with or without labels.")
 @flags_of(SCORING)
 @MAX
 @click.option("--baseline", metavar="RESULT", help="An earlier result on the same samples, to give the loss against.")
 def eval(model: str, dataset: str, as_json: bool, **flags: Any) -> int:
-    """Measure a model's quality: top-1, mAP, or with no labels its fidelity to f32.
+    """Measure a model's quality: top-1, mAP, mIoU, or with no labels its fidelity to f32.
 
-    The exit status is 1 if a metric is below its --min, or above its --max, or if a lower --type loses more than
-    --max-loss.
+    The exit status is 1 if a metric is below its --min, or above its --max, if a lower --type loses more than
+    --max-loss, or if the score is near chance.
     """
     return finish(armbench.evaluate(model, dataset, **given(flags)), as_json, flags)

@@ -47,7 +47,7 @@ def evaluate(
     labels, options["min"] = options.pop("labels", None), goals_for_search(limits, options)
     settings = Options(**options)
     samples = Samples.open(dataset, limit, label_offset, labels, [one.name for one in limits], reference)
-    subject = load_subject(model, settings, dataset=samples.path)
+    subject = load_subject(model, settings, scored=samples)
     samples.check(subject)
     refuse_guessed_preprocessing(subject, samples)
     subject = samples.feeding(subject)

@@ -84,7 +84,7 @@ def export_with_notices(model: Source, path: Path, **keywords: Any) -> Exported:
 
 
 def _subject(model: Model, options: Options, samples: Samples | None) -> Subject:
-    subject = load_subject(model, options, dataset=samples.path if samples else None)
+    subject = load_subject(model, options, scored=samples)
     if subject.calibration and not subject.options.calibration:
         problem = f"int8 needs samples to set its ranges, or {model.name} would give poor answers"
         raise UsageError(

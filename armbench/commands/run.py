@@ -26,7 +26,8 @@ from armbench.support.images import picture_size
 from armbench.support.labels import read_labels
 from armbench.support.log import takes_verbose
 from armbench.support.overwriting import sparing_inputs
-from armbench.tasks.registry import DETECTORS
+from armbench.tasks.choosing import refuse_oriented
+from armbench.tasks.registry import CHOICES, DETECTORS
 from armbench.views import drawing
 
 
@@ -55,7 +56,7 @@ def run(
     with sparing_inputs(writes=[timer, save_image]):
         subject = load_subject(model, Options(**options))
     if save_image:
-        _check_boxes_can_be_drawn(subject, save_image)
+        _check_findings_can_be_drawn(subject, save_image)
     with timer_file.needed_only_if_named(subject.options.timer_file):
         timer_file.make_ready(timer)
     result = measure(subject, [limit for limit in limits if not limit.is_metric])
@@ -63,17 +64,20 @@ def run(
         with timer_file.needed_only_if_named(subject.options.timer_file):
             timer_file.write(timer, [result.setup_s.median, result.test_s.median])
     if save_image and subject.options.image and result.predictions is not None:
-        drawing.save_with_boxes(subject.options.image, result.predictions, save_image)
+        image = subject.options.image
+        masks = subject.task.masks(result.outputs or {}, picture_size(image, image))
+        drawing.save_with_findings(image, result.predictions, masks, save_image)
     return result
 
 
-def _check_boxes_can_be_drawn(subject: Subject, path: PathLike) -> None:
+def _check_findings_can_be_drawn(subject: Subject, path: PathLike) -> None:
     drawing.format_of(path)
     if not subject.options.image:
         raise UsageError("--save-image draws on the picture of --image, which is not given")
-    if not subject.task.finds_boxes:
-        problem = f"--save-image draws a detector's boxes, and {subject.model.name} is not known to be one"
-        raise UsageError(problem, f"Give --task, which is one of {DETECTORS}")
+    if not (subject.task.finds_boxes or subject.task.finds_masks):
+        refuse_oriented(subject.model)
+        problem = f"--save-image draws boxes, masks and poses, and {subject.model.name} is not known to find any"
+        raise UsageError(problem, f"Give --task, which is one of {DETECTORS}, segment")
 
 
 def measure(subject: Subject, limits: Sequence[Limit] = ()) -> Result:
@@ -120,10 +124,12 @@ def _use_outputs(subject: Subject, result: Result) -> None:
     if _labels(subject) or subject.options.image:
         image = subject.options.image
         picture = picture_size(image, image) if image else None
+        if subject.type == "f32":
+            subject.task.vouch_for(outputs)
         result.predictions = subject.task.predictions(outputs, _labels(subject), picture)
         if result.predictions is None and not subject.options.task:
             message = f"What the outputs of {subject.model.name} mean is not known, so none is shown."
-            result.warnings.append(warning("unknown-task", message, f"If it finds boxes, give --task: {DETECTORS}."))
+            result.warnings.append(warning("unknown-task", message, f"Give --task, which is one of {CHOICES}."))
     if path := subject.options.save_output:
         _check_file_can_hold(path, outputs)  # a file that is not imported names its outputs only now
         npy.write_arrays(outputs, path)

@@ -78,7 +78,7 @@ def sweep(
     if output:
         named = [path for one in asked for use in (READ, WRITTEN) for path in one.options.files(use)]
         check_place(Path(output), [path for path in (*models, dataset, reference, labels, *named) if path])
-    with Shared(samples.path if samples else None) as shared:
+    with Shared(samples) as shared:
         asked = list(dict.fromkeys(map(shared.with_calibration, asked)))
         _check_samples(samples, asked, shared)
         every = EveryRuntime(shared)

@@ -75,8 +75,8 @@ class ArrayDataset(Dataset):
             if not (same_axes or flat):
                 raise self._misfit(spec)
             return from_array(values.reshape(spec.shape), spec, self.path)
-        if spec.preprocessing is None and np.dtype(spec.dtype).kind == "f":
-            spec = replace(spec, preprocessing=Preprocessing(scale=self._scale))
+        if not spec.states_values and np.dtype(spec.dtype).kind == "f":
+            spec = replace(spec, preprocessing=replace(spec.preprocessing or Preprocessing(), scale=self._scale))
         if values.ndim == 2:
             if not flat:
                 raise self._misfit(spec)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from armbench.formats import npy
+from armbench.formats import npy, ultralytics
+from armbench.formats.description import Description
 from armbench.formats.sizes import Dimension, Sizes
 from armbench.graph.inputs import has_channels_last
 from armbench.graph.model import Hints, InputSpec, Model, ModelFile
@@ -27,10 +28,16 @@ class Declared:
 
 
 def open_own_file(
-    file: ModelFile, inputs: Mapping[str, Declared], options: ModelOptions, hints: Hints | None = None
+    file: ModelFile,
+    inputs: Mapping[str, Declared],
+    options: ModelOptions,
+    hints: Hints | None = None,
+    description: Description | None = None,
 ) -> Model:
-    """What the file leaves open comes from --shape and --input. A type that nothing gives is float32."""
-    path, sizes = file.paths[0], Sizes.of(options)
+    """What the file leaves open comes from --shape, --input and its metadata. A type that nothing gives is float32."""
+    path = file.paths[0]
+    description = description or ultralytics.beside(path) or Description()
+    sizes = description.settling(Sizes.of(options))
     if not inputs:
         raise UsageError(f"{path} has no inputs")
     shapes = sizes.settle({name: one.dims for name, one in inputs.items()}, path)
@@ -40,7 +47,7 @@ def open_own_file(
         for name, one in inputs.items()
     }
     problem = f"armbench does not read the layers of {path.suffix} files"
-    return Model(path.stem, specs, file=file, import_problem=problem, hints=hints or Hints())
+    return description.laid_on(Model(path.stem, specs, file=file, import_problem=problem, hints=hints or Hints()))
 
 
 def beside(path: Path, suffix: str) -> Path:

@@ -27,7 +27,8 @@ class FixedBatchError(UsageError):
 class Sizes:
     """What --batch, --shape and --dim say, and the files of --input and --calibration, whose arrays say the rest.
 
-    The arrays of an `example`, which the model itself was made with, settle what is still free.
+    The arrays of an `example`, which the model itself was made with, settle what is still free, and then the
+    (C, H, W) of the `picture` that its metadata gives.
     """
 
     batch: int | None = None
@@ -36,6 +37,7 @@ class Sizes:
     input: str | None = None
     calibration: str | None = None
     example: str | None = None
+    picture: Shape = ()
 
     @classmethod
     def of(cls, options: ModelOptions) -> Sizes:
@@ -46,7 +48,9 @@ class Sizes:
         """Each input's shape. A free batch is 1 unless it is given; every other free dimension must be given."""
         self._check_names(declared, source)
         fed, samples, examples = (_shapes_in(path, declared) for path in (self.input, self.calibration, self.example))
-        ranks = {**samples, **fed, **self.shapes}
+        layouts = (self.picture, self.picture[1:] + self.picture[:1]) if self.picture else ()
+        pictures = [(next(iter(declared)), (1, *layout)) for layout in layouts]
+        ranks = {**dict(pictures), **samples, **fed, **self.shapes}
         inputs = {name: _with_rank(name, dims, ranks, source) for name, dims in declared.items()}
         # Dimensions of one name are one unknown; a nameless one is an unknown of its own.
         free = {
@@ -64,7 +68,9 @@ class Sizes:
                 which = f"'{unknown}'" if isinstance(unknown, str) else "the batch"
                 raise UsageError(f"{known[unknown][1]} and {flag} disagree about {which} in {source}")
         lengths = {unknown: length for unknown, (length, _) in known.items()}
-        for name, shape in (*fed.items(), *((name, shape[1:]) for name, shape in samples.items()), *examples.items()):
+        each_sample = [(name, shape[1:]) for name, shape in samples.items()]
+        each_picture = [(name, shape[1:]) for name, shape in pictures]
+        for name, shape in (*fed.items(), *each_sample, *examples.items(), *each_picture):
             for axis, length in _lined_up(shape, inputs[name]):
                 if length or free[name, axis] not in batches:
                     lengths.setdefault(free[name, axis], length)

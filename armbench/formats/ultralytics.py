@@ -1,50 +1,77 @@
-"""What Ultralytics' exporter records in a model's metadata: its task, its classes' names, and so its preprocessing."""
+"""What Ultralytics' exporter records of a model. It is the same in every format, and each keeps it in its own place."""
 
 from __future__ import annotations
 
 import ast
+import json
+import re
 from collections.abc import Mapping
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from armbench.graph.model import Model
-from armbench.support import cache
-from armbench.support.files import text_hash
+from armbench.formats.description import Description
 from armbench.support.images import Preprocessing
+from armbench.support.yaml_files import read_yaml
 
-PREPROCESSING = Preprocessing(scale=1 / 255)  # RGB from 0 to 1, for every task
-TASKS = {"detect": "detect:yolo", "classify": "classify"}  # the rest, such as pose, have no decoder here
-MAX_NAMES_LENGTH = 2_000_000
-
-
-def with_ultralytics_metadata(model: Model, metadata: Mapping[str, str], is_whole: bool) -> Model:
-    """Any other model comes back as it is. The task and the classes say nothing of one that was cut short."""
-    name, spec = model.first_input
-    if metadata.get("author") != "Ultralytics" or len(spec.shape) != 4 or not spec.dtype.startswith("float"):
-        return model
-    model = replace(model, inputs={**model.inputs, name: replace(spec, preprocessing=PREPROCESSING)})
-    if not is_whole:
-        return model
-    task, classes = TASKS.get(metadata.get("task", ""), "fidelity"), _classes(metadata.get("names", ""))
-    labels = _labels_file(classes) if classes and task == "classify" else None
-    return replace(model, hints=replace(model.hints, task=task, classes=classes, labels=labels))
+BESIDE = "metadata.yaml"
+IN_ARCHIVE = ("metadata.json", "temp_meta.txt")
+ORIENTED = "obb"
+TASKS = {
+    "classify": "classify",
+    "detect": "detect:yolo",
+    "segment": "segment:yolo",
+    "semantic": "segment",
+    "pose": "pose:yolo",
+    "obb": ORIENTED,
+}
+MAX_LENGTH = 2_000_000
 
 
-def _classes(text: str) -> tuple[str, ...]:
-    """From a Python dict's repr. The model runs as well without them, so names that cannot be read are no error."""
-    try:
-        names = ast.literal_eval(text) if len(text) <= MAX_NAMES_LENGTH else None
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+def described(metadata: object) -> Description | None:
+    """From a mapping or its text. None if it is not Ultralytics'."""
+    metadata = _value(metadata)
+    if not isinstance(metadata, Mapping) or metadata.get("author") != "Ultralytics":
+        return None
+    task = TASKS.get(str(metadata.get("task")), "fidelity")
+    head = str(metadata.get("head") or metadata.get("description"))  # older releases name only the model
+    if task == "detect:yolo" and re.search("rt-?detr", head, re.IGNORECASE):
+        task = "detect:rtdetr"
+    size, channels = _pair(metadata.get("imgsz")), _value(metadata.get("channels"))
+    return Description(
+        Preprocessing(scale=1 / 255, resize="crop" if task == "classify" else "letterbox"),
+        (channels if isinstance(channels, int) and channels > 0 else 3, *size) if size else (),
+        task,
+        _classes(_value(metadata.get("names"))),
+        keypoints=_pair(metadata.get("kpt_shape")),
+    )
+
+
+def beside(model: Path) -> Description | None:
+    path = model.with_name(BESIDE)
+    return described(read_yaml(path)) if path.is_file() else None
+
+
+def _value(stored: object) -> Any:
+    """Text is JSON or a Python literal. The model runs as well without it, so what cannot be read is no error."""
+    if not isinstance(stored, str):
+        return stored
+    for parse in (json.loads, ast.literal_eval) if len(stored) <= MAX_LENGTH else ():
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return parse(stored)
+    return None
+
+
+def _pair(stored: object) -> tuple[int, int] | None:
+    match _value(stored):
+        case [first, second] if all(re.fullmatch("[1-9][0-9]{0,5}", str(n)) for n in (first, second)):
+            return int(first), int(second)
+    return None
+
+
+def _classes(names: object) -> tuple[str, ...]:
+    by_number = {str(number): name for number, name in names.items()} if isinstance(names, Mapping) else {}
+    numbers = [str(number) for number in range(len(by_number))]
+    if by_number.keys() != set(numbers):
         return ()
-    if not isinstance(names, dict) or names.keys() != set(range(len(names))):
-        return ()
-    return tuple(" ".join(str(names[number]).split()) or str(number) for number in range(len(names)))
-
-
-def _labels_file(classes: tuple[str, ...]) -> str:
-    def write(folder: Path) -> list[Path]:
-        (folder / "labels.txt").write_text("\n".join(classes), encoding="utf-8", errors="replace")
-        return [folder / "labels.txt"]
-
-    (path,) = cache.cached(text_hash("labels", classes), write)
-    return str(path)
+    return tuple(" ".join(str(by_number[number]).split()) or number for number in numbers)

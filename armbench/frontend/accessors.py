@@ -14,7 +14,7 @@ from armbench.frontend.infos import TensorShape
 from armbench.frontend.paramspec import ParamSpec
 from armbench.graph import inputs, ops
 from armbench.graph.model import InputSpec
-from armbench.support.classes import top_classes
+from armbench.support.classes import Names, top_classes
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
 from armbench.support.images import Preprocessing
@@ -69,7 +69,7 @@ class TopNAccessor(DummyAccessor):
 
     def _write(self, output: np.ndarray) -> None:
         print(f"---------- Top {self.top_n} predictions ----------\n")
-        for index, score, label in top_classes(output, self.top_n, self.labels):
+        for index, score, label in top_classes(output, self.top_n, Names.of(self.labels)):
             print(f"{score:.4f} - [id = {index}], {label}")
 
 

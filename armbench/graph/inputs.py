@@ -30,7 +30,7 @@ def with_defaults(given: Mapping[str, np.ndarray], specs: Mapping[str, InputSpec
 
 def _generated(spec: InputSpec, random: np.random.Generator) -> np.ndarray:
     dtype = np.dtype(spec.dtype)
-    if spec.preprocessing and len(spec.shape) == 4:
+    if spec.states_values and len(spec.shape) == 4:
         return from_pixels(made_up_pictures(spec, random), spec)
     if len(spec.shape) == 4 and (dtype.kind == "f" or dtype == np.uint8):
         pixels = made_up_pictures(spec, random)

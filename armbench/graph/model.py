@@ -48,13 +48,19 @@ class InputSpec:
     default: Callable[[InputSpec], np.ndarray] | None = None
     grid: Grid | None = None
 
+    @property
+    def states_values(self) -> bool:
+        """Whether its preprocessing says what values a picture's pixels are to become."""
+        return self.preprocessing is not None and not self.preprocessing.guessed
+
 
 @dataclass(frozen=True)
 class ModelFile:
     """A user's own file. `paths` starts with the model itself.
 
     Its own runtimes get it untouched, if `as_it_is`. One that is `random` draws numbers, one that is `stateful` keeps
-    values from one inference to the next. `outputs` has those whose kind its operators declare.
+    values from one inference to the next. `outputs` has those whose kind its operators declare. Where the file of
+    `missing_weights` is not there, its runtime makes them up.
     """
 
     format: str
@@ -66,6 +72,7 @@ class ModelFile:
     random: bool = False
     stateful: bool = False
     as_it_is: bool = True
+    missing_weights: Path | None = None
 
     @cached_property
     def hashes(self) -> dict[Path, str]:
@@ -74,7 +81,11 @@ class ModelFile:
 
 @dataclass(frozen=True)
 class Hints:
-    """What the model itself asks for. Options override each. `classes` are names, and `labels` a file of them."""
+    """What the model itself asks for. Options override each.
+
+    `classes` are names, and `labels` a file of them. `class_count` is for outputs that do not show it. `keypoints` is
+    how many a pose has, and how many values each takes.
+    """
 
     target: str | None = None
     type: str | None = None
@@ -83,6 +94,8 @@ class Hints:
     fast_math: bool = False
     labels: str | None = None
     classes: tuple[str, ...] = ()
+    class_count: int | None = None
+    keypoints: tuple[int, int] | None = None
     task: str | None = None
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from armbench.formats import npy, torch
 from armbench.formats.format import Format
-from armbench.formats.registry import format_of
+from armbench.formats.registry import format_of, model_in
 from armbench.frontend.stream import Stream
 from armbench.graph.model import Grid, Model
 from armbench.loading import bundles
@@ -28,6 +28,7 @@ from armbench.support.images import Preprocessing
 
 Source = PathLike | Stream | Model
 
+VALUE_OPTIONS = ("scale", "mean", "mean_file", "std")
 _STREAM_OPTIONS = ("data", "batch")
 
 
@@ -48,7 +49,8 @@ def _load(source: PathLike | Stream, options: ModelOptions, more_formats: Iterab
         build = getattr(importlib.import_module(f"armbench.models.{module}"), function)
         options.allow_only(_STREAM_OPTIONS, f"the stream '{found}'")
         weights = _bundled_weights(found) if options.data is None else options.weights
-        return _with_batch_checked(replace(build(weights, options.batch or 1)._model(), name=found), options)
+        model = build(weights, options.batch or 1)._model()
+        return _with_batch_checked(replace(model, name=found, hints=replace(model.hints, task="classify")), options)
     if bundles.is_bundle(found):
         return bundles.open_bundle(found, options, more_formats)
     if found.suffix.lower() == ".py":
@@ -57,20 +59,22 @@ def _load(source: PathLike | Stream, options: ModelOptions, more_formats: Iterab
             if not callable(build):
                 raise UsageError("it has no function build(data_path, batch_size)")
             return _from_file(found, build, options)
+    if found.is_dir():
+        found = model_in(found, more_formats := list(more_formats))
     format = format_of(found, more_formats)
     options.allow_only(format.model_options, found)
     return format.open(found, options)
 
 
 def locate(source: PathLike) -> str | Path:
-    """A built-in model's own name, or a file or a bundle that exists."""
+    """A built-in model's own name, or a file or a folder that exists."""
     if not isinstance(source, str | os.PathLike):
         kinds = "a name, a path, a Stream, an onnx.ModelProto or a PyTorch module"
         raise UsageError(f"a model is {kinds}, not {type(source).__name__}")
     name = str(source).strip().lower()
     if (name := ALIASES.get(name, name)) in BUILT_IN:
         return name
-    if os.path.isfile(source) or bundles.is_bundle(source):
+    if os.path.isfile(source) or os.path.isdir(source):
         return Path(source)
     close = difflib.get_close_matches(name, BUILT_IN, 1)
     hint = f"Did you mean {close[0]}?" if close else "`armbench models` lists the built-in ones."
@@ -81,7 +85,9 @@ def with_preprocessing(model: Model, options: PictureOptions, default: Preproces
     """The model with the options laid over its own preprocessing, or over `default` where it has none."""
     changes = {o.name: value for o in fields(PictureOptions) if (value := getattr(options, o.name)) is not None}
     _, spec = model.first_input
-    if spec.grid and len(spec.shape) == 4 and not changes.keys() & {"scale", "mean", "mean_file", "std"}:
+    if changes.keys() & set(VALUE_OPTIONS):
+        changes["guessed"] = False
+    elif spec.grid and len(spec.shape) == 4:
         default = _bytes_as_they_are(spec.grid)
     if not changes and not default:
         return model
@@ -91,7 +97,8 @@ def with_preprocessing(model: Model, options: PictureOptions, default: Preproces
         changes = {"mean": (0.0,), "bgr": True, **changes}
         in_bgr = read_mean_image(mean_file)
         changes["mean_image"] = in_bgr if changes["bgr"] else in_bgr[..., ::-1]
-    return model.with_first_input(preprocessing=replace(spec.preprocessing or default or Preprocessing(), **changes))
+    own = spec.preprocessing or default or Preprocessing(guessed=True)
+    return model.with_first_input(preprocessing=replace(own, **changes))
 
 
 def _bytes_as_they_are(grid: Grid) -> Preprocessing | None:

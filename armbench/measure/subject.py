@@ -6,8 +6,8 @@ import math
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from armbench.graph.reference import Arrays
 from armbench.loading.bundles import with_own_options
 from armbench.loading.inputs import given_inputs
 from armbench.loading.models import Source, load_model
-from armbench.options import NO_PART, OUTCOME, READ, WRITTEN, Options, PictureOptions, flag, part_of
+from armbench.options import NO_PART, OUTCOME, READ, WRITTEN, Options, flag, part_of
 from armbench.quantising.layers import AUTO
 from armbench.results.identity import Identity
 from armbench.results.record import ModelInfo
@@ -38,8 +38,17 @@ from armbench.workloads.workload import Workload
 if TYPE_CHECKING:
     from armbench.datasets.calibration import Calibration
 
-_VALUE_OPTIONS = ("scale", "mean", "mean_file", "std")
 MAX_TENSOR_VALUES = 2**29  # 2 GiB of floats, the most that ONNX and TFLite files hold
+
+
+class Scored(Protocol):
+    """A dataset that is to be scored."""
+
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def implied_task(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -73,22 +82,16 @@ class Subject:
     @property
     def has_quality(self) -> bool:
         """Whether it is lowered, and is meant for more than timing: by its weights, and by int8's samples."""
-        is_for_timing = self.model.graph and self.model.graph.is_synthetic
-        is_random = self.model.file and self.model.file.random
+        graph, file = self.model.graph, self.model.file
+        is_for_timing = (graph and graph.is_synthetic) or (file and file.missing_weights)
+        is_random = file and file.random
         return self.is_lowered and not (is_for_timing or is_random or (self.calibration and not self.options.samples))
 
     @property
     def knows_preprocessing(self) -> bool:
         """Whether the model, its task or the options say what values a picture's pixels are to become."""
-        options, (_, spec) = self.options, self.model.first_input
-        if np.dtype(spec.dtype).kind != "f" or spec.grid or self.task.preprocessing:
-            return True
-        if any(getattr(options, name) for name in _VALUE_OPTIONS):
-            return True
-        # An option such as --crop-ratio gives a model that has no preprocessing one that leaves the values as they are.
-        from_options = any(getattr(options, option.name) is not None for option in fields(PictureOptions))
-        own = spec.preprocessing
-        return own is not None and not (from_options and (own.scale, own.mean, own.std) == (1, (0,), (1,)))
+        _, spec = self.model.first_input
+        return np.dtype(spec.dtype).kind != "f" or bool(spec.grid) or spec.states_values
 
     def samples(self, count: int) -> list[Arrays]:
         """Batches that hold up to so many. The first is its own `inputs`."""
@@ -105,16 +108,17 @@ class Subject:
         return replace(self, model=self.model.with_graph(graph), identity=identity)
 
 
-def load_subject(source: Source, options: Options, name: str | None = None, dataset: str | None = None) -> Subject:
-    """`name` is what a model that is already loaded was given as. `dataset` is one that is to be scored."""
+def load_subject(source: Source, options: Options, name: str | None = None, scored: Scored | None = None) -> Subject:
+    """`name` is what a model that is already loaded was given as."""
     options = registry.checked(with_own_options(source, options))
     with sparing_inputs(writes=options.files(WRITTEN)):
-        return _load(source, options, name, dataset)
+        return _load(source, options, name, scored)
 
 
-def _load(source: Source, options: Options, name: str | None, dataset: str | None) -> Subject:
-    start = time.perf_counter()
-    model, task = with_task(load_model(source, sized_by(dataset, options), registry.own_formats()), options)
+def _load(source: Source, options: Options, name: str | None, scored: Scored | None) -> Subject:
+    start, dataset = time.perf_counter(), scored.path if scored else None
+    model = load_model(source, sized_by(dataset, options), registry.own_formats())
+    model, task = with_task(model, options, scored.implied_task if scored else None)
     options = calibrated_on(dataset, model, options)
     note_inputs(inputs_of(name or source, model, options))
     if options.clean:
@@ -217,6 +221,7 @@ def _model_info(model: Model, type: str) -> ModelInfo:
     elif model.file:
         info.parameters = model.file.parameters
         info.sha256 = info.weights_sha256 = own_file(model.file).hash
+        info.weights = "synthetic" if model.file.missing_weights else "file"
     return info
 
 

@@ -12,7 +12,7 @@ from armbench.measure.quality.samples import Samples
 from armbench.measure.quality.scoring import score
 from armbench.measure.recording import Recording, record, run_once
 from armbench.measure.recording.draft import Draft
-from armbench.results.record import Check, Notice, Quality, Result
+from armbench.results.record import IMPLAUSIBLE, Check, Notice, Quality, Result
 from armbench.results.warnings import warning
 from armbench.runtimes import registry
 from armbench.runtimes.choosing import NotInstalled
@@ -36,6 +36,8 @@ def vet(built: Built, samples: Samples | None) -> Vetted:
         result = _run(built, samples)
     except NotInstalled as error:
         result, check = None, Check(detail=error.cause)
+    if result and result.error_code == IMPLAUSIBLE:
+        raise ArmbenchError(result.error)
     if result and result.status == "failed":
         remedy = "Try another format" if subject.given else "Give real values with --input"
         remedy += "" if subject.has_quality else ", or give --no-check"

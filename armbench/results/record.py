@@ -14,6 +14,7 @@ from armbench.results.meters import Meter
 from armbench.results.showing import HasOutputs, Shown
 
 SCHEMA = 2
+IMPLAUSIBLE = "implausible-score"  # the error_code of one whose score cannot be that of a trained model
 UNFINISHED = "unfinished"  # the error_code of a result that is still being made
 
 Interval = tuple[float, float]
@@ -384,12 +385,17 @@ class Stages(Record, kw_only=True):
 
 
 class Prediction(Record, kw_only=True):
-    """A `box` is left, top, right and bottom, in the picture's pixels."""
+    """A `box` is left, top, right and bottom, in the picture's pixels. Each keypoint is x, y and a score.
+
+    `share` is that of the picture's pixels which its mask covers.
+    """
 
     id: int
     score: float
     label: str | None = None
     box: tuple[float, float, float, float] | None = None
+    share: float | None = None
+    keypoints: list[tuple[float, float, float]] | None = None
 
 
 class Result(Record, HasOutputs, kw_only=True, dict=True):

@@ -2,19 +2,59 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
-from armbench.support.labels import read_labels
+from armbench.support.labels import NAMELESS, read_labels
+
+BACKGROUND = "background"
+IMAGENET_COUNTS = (1000, 1001)  # TensorFlow's models put a background class first
+_NO_NAMES = (NAMELESS, "???", "n/a")
+_NO_OBJECT = (*_NO_NAMES, BACKGROUND, "bg", "none", "unlabeled", "unlabelled")
 
 
-def top_classes(output: np.ndarray, count: int, labels_path: PathLike | None) -> list[tuple[int, float, str | None]]:
+@dataclass(frozen=True)
+class Names:
+    """Of a model's classes. `file` is the user's, if they come from one."""
+
+    listed: Sequence[str] = ()
+    file: PathLike | None = None
+
+    @classmethod
+    def of(cls, file: PathLike | None, own: Sequence[str] = ()) -> Names:
+        return cls(read_labels(file), file) if file else cls(own)
+
+    def by_class(self, count: int | None, has_background: bool = False) -> list[str]:
+        """A list may have a line for a background that the model lacks, or lack one that it has.
+
+        A model's own names that fit in no such way are left out.
+        """
+        names = [NAMELESS if name.lower() in _NO_NAMES else name for name in self.listed]
+        if not names or count in (None, len(names)):
+            return names
+        if len(names) - 1 == count and is_background(names[0]):
+            return names[1:]
+        if len(names) + 1 == count and (has_background or count in IMAGENET_COUNTS) and not is_background(names[0]):
+            return [BACKGROUND, *names]
+        if self.file:
+            raise UsageError(f"{self.file} has {len(names)} labels, but the model has {count} classes")
+        return []
+
+
+def is_background(name: str) -> bool:
+    return name.lower().strip("_") in _NO_OBJECT
+
+
+def name_of(number: int, names: Sequence[str]) -> str | None:
+    return names[number] if number < len(names) and names[number] != NAMELESS else None
+
+
+def top_classes(output: np.ndarray, count: int, names: Names) -> list[tuple[int, float, str | None]]:
     """The first sample's highest scores, as (class, score, label)."""
     scores = np.atleast_2d(output)[0].ravel().astype(float)
-    labels: list[str | None] = [*read_labels(labels_path)] if labels_path else [None] * len(scores)
-    if (len(labels), len(scores)) == (1000, 1001):  # TensorFlow's ImageNet models put a background class first
-        labels.insert(0, "background")
-    if len(labels) != len(scores):
-        raise UsageError(f"{labels_path} has {len(labels)} labels, but the model has {len(scores)} classes")
-    return [(int(i), float(scores[i]), labels[i]) for i in np.argsort(-scores, kind="stable")[:count]]
+    labels = names.by_class(len(scores))
+    return [(int(i), float(scores[i]), name_of(i, labels)) for i in np.argsort(-scores, kind="stable")[:count]]

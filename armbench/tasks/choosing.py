@@ -2,38 +2,61 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from armbench.graph.inputs import picture_shape
+from armbench.formats.ultralytics import ORIENTED
 from armbench.graph.model import Model
+from armbench.graph.reference import Arrays
 from armbench.loading.models import with_preprocessing
 from armbench.options import Options
 from armbench.support.errors import UsageError
 from armbench.support.images import Preprocessing
 from armbench.tasks.classify import Classify, is_row_of_scores
-from armbench.tasks.detect import Ssd, Yolo, YoloV5
+from armbench.tasks.detect import RtDetr, Ssd, Yolo, YoloV5, YoloX
 from armbench.tasks.detect.layouts import strides_for
+from armbench.tasks.frame import input_size
 from armbench.tasks.own import Own, Script
 from armbench.tasks.registry import CHOICES, TASKS
+from armbench.tasks.segment import Segment
 from armbench.tasks.task import Task
-from armbench.tasks.unknown import Unknown
+from armbench.tasks.unknown import Unknown, certain_task
 
 COCO_CLASSES = 80
 
 
-def with_task(model: Model, options: Options) -> tuple[Model, Task]:
-    """--task fidelity only sets the labels aside, so the model is still decoded as what it is."""
+def with_task(model: Model, options: Options, implied: str | None = None) -> tuple[Model, Task]:
+    """--task fidelity only sets the labels aside, so the model is still decoded as what it is.
+
+    `implied` is the task that a dataset's labels are for.
+    """
     name = (options.task or Unknown.name).strip().lower()
     if options.task and name.endswith(".py"):
         return _with_own_task(model, options, Script(Path(options.task)))
-    if name not in TASKS:
+    if name not in TASKS and not name.endswith(ORIENTED):
         raise UsageError(f"--task must be one of {CHOICES}, not '{options.task}'")
-    kind = _evident_task(model) if name == Unknown.name else TASKS[name]
+    if name != Unknown.name:
+        _refuse_contradiction(model, name)
+    kind = _evident_task(model, implied) if name == Unknown.name else TASKS[name]
     model = _preprocessed(model, options, kind.preprocessing)
     return model, kind(model)
+
+
+def refuse_oriented(model: Model, task: str = "") -> None:
+    if model.hints.task == ORIENTED or task.endswith(ORIENTED):
+        problem = f"{model.name} finds oriented boxes (OBB), which armbench does not decode"
+        raise UsageError(problem, "Time it with no --task, or score it with --task fidelity or a .py file")
+
+
+def _refuse_contradiction(model: Model, name: str) -> None:
+    """These outputs would fit, and mean something else."""
+    refuse_oriented(model, name)
+    if model.hints.task == RtDetr.name and issubclass(TASKS[name], Yolo | YoloV5 | YoloX):
+        raise UsageError(f"{model.name} is an RT-DETR by its metadata, and not for --task {name}", "Leave out --task")
 
 
 def _with_own_task(model: Model, options: Options, script: Script) -> tuple[Model, Task]:
@@ -46,26 +69,39 @@ def _with_own_task(model: Model, options: Options, script: Script) -> tuple[Mode
     return model, Own(model, script)
 
 
-def _evident_task(model: Model) -> type[Task]:
-    """YOLOX is never evident: YOLOv6 has its shapes, and other boxes and pixels."""
-    if model.hints.task:
-        return TASKS[model.hints.task]
-    if not model.graph:
-        return Unknown
-    outputs, (_, spec) = model.graph.outputs, model.first_input
-    shape = next(iter(outputs.values())).shape
-    if is_row_of_scores(shape):
-        return Classify
-    if len(spec.shape) != 4 or len(shape) != 3:
-        return Unknown
-    height, width, _ = picture_shape(spec)
-    if outputs.keys() == {"scores", "boxes"} and model.outputs["scores"].kind == "probabilities":
-        return Ssd if outputs["boxes"].shape == (*outputs["scores"].shape[:2], 4) else Unknown
-    if len(outputs) == 1 and shape[1] == 4 + COCO_CLASSES and strides_for(shape[2], (width, height)):
-        return Yolo
-    if shape[2] == 5 + COCO_CLASSES and not shape[1] % 3 and strides_for(shape[1] // 3, (width, height)):
-        return YoloV5
+def _evident_task(model: Model, implied: str | None) -> type[Task]:
+    """A model whose outputs someone has changed may still have its old metadata, and can still be timed."""
+    for kind in _candidates(model, implied):
+        with suppress(UsageError):
+            kind(model)
+            return kind
     return Unknown
+
+
+def _candidates(model: Model, implied: str | None) -> Iterator[type[Task]]:
+    if stated := model.hints.task:
+        yield TASKS.get(stated, Unknown)
+        yield from [RtDetr] * (stated == Yolo.name)  # an early export of it says only "detect"
+    elif outputs := Task(model).blank_outputs():
+        first = next(iter(outputs.values()))
+        yield from filter(None, [certain_task(model, outputs), _detector(model, outputs)])
+        if implied == Segment.name or (implied == Classify.name and is_row_of_scores(first.shape)):
+            yield TASKS[implied]
+    elif implied:
+        yield TASKS[implied]
+
+
+def _detector(model: Model, outputs: Arrays) -> type[Task] | None:
+    """YOLOX is never evident: YOLOv6 has its shapes, and other boxes and pixels."""
+    (_, spec), shape = model.first_input, next(iter(outputs.values())).shape
+    if len(spec.shape) != 4 or len(shape) != 3:
+        return None
+    if outputs.keys() == {"scores", "boxes"} and model.outputs["scores"].kind == "probabilities":
+        return Ssd
+    if len(outputs) == 1 and shape[1] == 4 + COCO_CLASSES and strides_for(shape[2], input_size(spec)):
+        return Yolo
+    is_v5 = shape[2] == 5 + COCO_CLASSES and not shape[1] % 3 and strides_for(shape[1] // 3, input_size(spec))
+    return YoloV5 if is_v5 else None
 
 
 def _preprocessed(model: Model, options: Options, usual: Preprocessing | None) -> Model:
@@ -79,7 +115,8 @@ def _preprocessed(model: Model, options: Options, usual: Preprocessing | None) -
     chosen = model.inputs[name].preprocessing
     if usual and chosen:
         order = usual.bgr if options.bgr is None and spec.grid and not spec.preprocessing else chosen.bgr
-        resize = options.resize or usual.resize
+        has_own_way = usual.guessed and chosen.resize != "crop"
+        resize = options.resize or (chosen.resize if has_own_way else usual.resize)
         chosen = replace(chosen, bgr=order, resize=resize, pad=usual.pad, centred=usual.centred)
         model = model.with_first_input(preprocessing=chosen)
     if options.crop_ratio and chosen and chosen.resize != "crop":

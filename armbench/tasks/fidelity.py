@@ -56,7 +56,7 @@ def fidelity(expected: Iterable[Answer], actual: Iterable[Answer]) -> dict[str, 
 def agree(task: Task, expected: Arrays, actual: Arrays) -> bool:
     """Whether two answers to one batch mean the same, as far as the task can tell."""
     pairs = zip(answers(task, [expected]), answers(task, [actual]), strict=True)
-    same, found = np.sum([task.agreement(a.decoded, b.decoded) for a, b in pairs], axis=0)
+    same, found = np.sum([task.likeness(a.decoded, b.decoded) for a, b in pairs], axis=0)
     return bool(same >= LEAST_AGREEMENT * found)
 
 

@@ -36,7 +36,11 @@ class Draws:
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Of one value for each sample, in each row of `weights`."""
-        return (self.weights * np.bincount(self.group_of, values)).sum(1)
+        return self.sums_by_group(np.bincount(self.group_of, values))
+
+    def sums_by_group(self, values: np.ndarray) -> np.ndarray:
+        """Of one value, or one row, for each group. It is not by BLAS, whose threads would spin."""
+        return np.einsum("dg,g...->d...", self.weights, values.astype(float))
 
 
 def accuracy_of(count: int, values: Values, metric_named: Callable[[str], Quantity]) -> Accuracy:

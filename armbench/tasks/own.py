@@ -18,6 +18,7 @@ import numpy as np
 
 from armbench.datasets.boxes import BoxDataset
 from armbench.datasets.dataset import Dataset
+from armbench.datasets.masks import MaskDataset
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.loading.user_code import running_user_code
@@ -30,6 +31,7 @@ from armbench.support.images import Preprocessing, Size
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks.fidelity import is_fidelity
 from armbench.tasks.intervals import Draws, Values, accuracy_of
+from armbench.tasks.segment.scoring import MOST_CLASSES
 from armbench.tasks.task import Labelling, Ratio, Scorer
 from armbench.tasks.unknown import Unknown
 
@@ -77,17 +79,18 @@ class Own(Unknown):
         super().__init__(model)
         self.name, self.source_hash, self.preprocessing = script.path.name, script.hash, script.preprocessing
         self.script, self._functions = script, script.functions
+        self._only_prepares = self._functions.keys() <= {"preprocess"}
         self._truth_hashes: dict[tuple[Path, int], str] = {}
 
     def decode(self, outputs: Arrays) -> Any:
         """It gets copies, since it may change them."""
-        if self._functions.keys() <= {"preprocess"}:
+        if self._only_prepares:
             return super().decode(outputs)
         with self.script.running():
             return self._functions.get("decode", dict)({name: x.copy() for name, x in outputs.items()})
 
     def agreement(self, expected: Any, actual: Any) -> Ratio:
-        if self._functions.keys() <= {"preprocess"}:
+        if self._only_prepares:
             return super().agreement(expected, actual)
         if "agreement" not in self._functions:
             return 0, 0
@@ -96,6 +99,12 @@ class Own(Unknown):
             if share is not None and not (_is_number(share) and 0 <= share <= 1):
                 raise UsageError(f"agreement() must give a number from 0 to 1, or None, not {share!r:.80}")
         return (0, 0) if share is None else (float(share), 1)
+
+    def likeness(self, expected: Any, actual: Any) -> Ratio:
+        return super().likeness(expected, actual) if self._only_prepares else self.agreement(expected, actual)
+
+    def drift(self, expected: Any, actual: Any) -> Ratio | None:
+        return super().drift(expected, actual) if self._only_prepares else None
 
     def has_truth_in(self, dataset: Dataset) -> bool:
         if "score" not in self._functions:
@@ -112,6 +121,8 @@ class Own(Unknown):
                 return self._functions["truth"](sample)
         if isinstance(dataset, BoxDataset):
             return dataset.truth(index)
+        if isinstance(dataset, MaskDataset):
+            return dataset.mask(index, MOST_CLASSES)
         assert dataset.labels is not None
         return int(dataset.labels[index]) + offset
 
@@ -167,6 +178,9 @@ class _Scorer:
         if "summarise" in self._functions:
             return accuracy_of(self._count, self._summarised(means), Quantity)
         return accuracy_of(self._count, means, lambda name: Quantity(name, counts=set(self._scores[name]) <= {0, 1}))
+
+    def objection(self, accuracy: Accuracy) -> str | None:
+        return None
 
     def _summarised(self, means: Values) -> Values:
         each_draw = (dict(zip(means, row, strict=True)) for row in zip(*means.values(), strict=True))

@@ -14,11 +14,26 @@ from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy, Notice, Prediction
+from armbench.support.classes import Names
+from armbench.support.errors import UsageError
 from armbench.support.images import Preprocessing, Size
 from armbench.support.stopwatch import Stopwatch
+from armbench.tasks.frame import Mask
 
 BACKGROUND_SCORE = 0.05  # a lower one is no finding, so a sample that has only such has little to lose
+OTHER_PIXELS = "it was trained with other preprocessing (--scale, --mean, --std, --bgr, --resize)"
+OTHER_NUMBERS = "it numbers its classes otherwise (--labels, --label-offset)"
 Ratio = tuple[float, float]  # a part and its whole, which are each summed over the samples
+
+
+class Misfit(UsageError):
+    """A model's outputs are not those that its task reads, so no score of them could be right."""
+
+    exit_status = 1
+
+
+def near_chance(*causes: str) -> str:
+    return f"is near chance. Most likely {', or '.join(causes)}"
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,9 @@ class Scorer(Protocol):
 
     def accuracy(self) -> Accuracy: ...
 
+    def objection(self, accuracy: Accuracy) -> str | None:
+        """Why a trained model cannot really have this score, in words that follow it, with the likely causes."""
+
 
 class Task:
     """A task for one model. `name` is what --task takes."""
@@ -48,11 +66,14 @@ class Task:
     """Its values are for a model that has none of its own. Its way to resize is for any."""
     most_drift = 0.05
     """Its floor of fidelity, where there are no labels. It leaves room for samples that the search has not seen."""
-    finds_boxes = False
+    finds_boxes = finds_masks = False
     source_hash: str | None = None
 
     def __init__(self, model: Model) -> None:
         self.model = model
+
+    def vouch_for(self, outputs: Arrays) -> None:
+        """Refuse an answer in floats whose values show that it means something else."""
 
     def decode(self, outputs: Arrays) -> Any:
         """What one sample's outputs say, in the form that `agreement` and `drift` take."""
@@ -62,6 +83,10 @@ class Task:
         """How many findings are the same, and of how many. A task that cannot tell has none."""
         return 0, 0
 
+    def likeness(self, expected: Any, actual: Any) -> Ratio:
+        """The same, for the check. That only doubts an answer by it, and so a task may guess."""
+        return self.agreement(expected, actual)
+
     def drift(self, expected: Any, actual: Any) -> Ratio | None:
         """How far the findings moved, as a smooth square. With None, the outputs' own error serves."""
         return None
@@ -69,6 +94,10 @@ class Task:
     def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction] | None:
         """What to show of the first sample, if anything. `labels` is the file of the classes' names."""
         return None
+
+    def masks(self, outputs: Arrays, picture: Size) -> list[Mask]:
+        """One for each of those predictions, if it finds masks."""
+        return []
 
     def has_truth_in(self, dataset: Dataset) -> bool:
         return dataset.is_labelled
@@ -83,6 +112,20 @@ class Task:
     def scorer(self, dataset: Dataset, chosen: np.ndarray, labelling: Labelling) -> Scorer:
         """For the samples at the places `chosen`, in that order."""
         raise NotImplementedError
+
+    def names(self, labels: str | None) -> Names:
+        return Names.of(labels, self.model.hints.classes)
+
+    def blank_outputs(self) -> Arrays | None:
+        """One sample's, by which to refuse their shapes before any work. Only a graph shows them."""
+        if not (graph := self.model.graph):
+            return None
+        return self.each_sample({name: np.zeros(node.shape, node.dtype) for name, node in graph.outputs.items()}, 1)[0]
+
+    def misfit(self, layout: object, outputs: Arrays) -> Misfit:
+        shapes = ", ".join(str(x.shape) for x in outputs.values())
+        problem = f"--task {self.name} takes {layout}, but {self.model.name} gives {shapes}"
+        return Misfit(problem, "It is of another family, or was exported in another way: try another --task")
 
     def each_sample(self, outputs: Arrays, count: int | None = None) -> list[Arrays]:
         """The first `count` of a batch, each as a batch of one. An output with no batch axis goes to them all."""

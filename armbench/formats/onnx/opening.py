@@ -8,17 +8,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from armbench.formats import ultralytics
 from armbench.formats.batching import with_any_batch
+from armbench.formats.description import Description
 from armbench.formats.onnx.file import OnnxFile
 from armbench.formats.onnx.importing.importer import Importer
 from armbench.formats.onnx.ort import OrtFile
 from armbench.formats.sizes import Sizes
-from armbench.formats.ultralytics import with_ultralytics_metadata
 from armbench.graph.graph import SYNTHETIC
+from armbench.graph.inputs import has_channels_last
 from armbench.graph.model import InputSpec, Model
 from armbench.support.errors import UnsupportedError, UsageError
-
-_PICTURE_CHANNELS = (1, 3)
 
 
 def open_onnx(path: Path, sizes: Sizes, outputs: Sequence[str] = ()) -> Model:
@@ -26,10 +26,11 @@ def open_onnx(path: Path, sizes: Sizes, outputs: Sequence[str] = ()) -> Model:
     source = OnnxFile(path)
     opened = partial(_cut, source, outputs) if outputs else partial(_whole, source)
     metadata = {entry.key: entry.value for entry in source.model.metadata_props}
-    model = with_any_batch(opened, sizes, path)
+    description = ultralytics.described(metadata) or Description()
+    model = with_any_batch(opened, description.settling(sizes), path)
     if model.graph and SYNTHETIC in metadata.items():
         model = replace(model, graph=replace(model.graph, is_synthetic=True))
-    return with_ultralytics_metadata(model, metadata, is_whole=not outputs)
+    return description.laid_on(model, is_whole=not outputs)
 
 
 def open_ort(path: Path, sizes: Sizes) -> Model:
@@ -64,10 +65,6 @@ def _cut(source: OnnxFile, outputs: Sequence[str], sizes: Sizes) -> Model:
 
 
 def _specs(source: OnnxFile, sizes: Sizes, names: Iterable[str]) -> dict[str, InputSpec]:
-    """ONNX does not record a layout. Models from TensorFlow show theirs by a picture's channels coming last."""
     dtypes = {name: source.dtype(name) for name in names}
-    specs = {}
-    for name, shape in sizes.settle({name: source.dimensions(name) for name in dtypes}, source.path).items():
-        channels_last = len(shape) == 4 and shape[3] in _PICTURE_CHANNELS and shape[1] not in _PICTURE_CHANNELS
-        specs[name] = InputSpec(shape, dtypes[name], channels_last)
-    return specs
+    shapes = sizes.settle({name: source.dimensions(name) for name in dtypes}, source.path)
+    return {name: InputSpec(shape, dtypes[name], has_channels_last(shape)) for name, shape in shapes.items()}

@@ -17,24 +17,24 @@ from armbench.formats.sizes import Dimension, Sizes
 from armbench.formats.tflite.importing.importer import Importer
 from armbench.formats.tflite.importing.source import EntryPoint, TfliteFile, dtype_of, is_quantised, listed, name_of
 from armbench.formats.tflite.importing.stored import NUMBERS
+from armbench.formats.tflite.metadata import SSD_DECODER, description_of, notes_of
 from armbench.graph.graph import SYNTHETIC
-from armbench.graph.inputs import made_up_pictures
-from armbench.graph.model import INPUT_SEED, Grid, Hints, InputSpec, Model, ModelFile
-from armbench.graph.ops import Shape
+from armbench.graph.inputs import has_channels_last, made_up_pictures
+from armbench.graph.model import INPUT_SEED, Grid, InputSpec, Model, ModelFile
+from armbench.graph.ops import TO_NCHW, Shape
 from armbench.graph.outputs import MOVES, Operator, declared_ends
 from armbench.support.errors import UnsupportedError, UsageError
 
-_SSD_DECODER = "TFLite_Detection_PostProcess"
 # The last three exist only in LiteRT's XNNPACK delegate.
 SHIPPED_CUSTOM_OPERATORS = {
-    *(_SSD_DECODER, "AudioSpectrogram", "Mfcc", "NumericVerify"),
+    *(SSD_DECODER, "AudioSpectrogram", "Mfcc", "NumericVerify"),
     *("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"),
 }
 
 _PRECISIONS = {"float32": "f32", "float16": "f16", "int8": "int8", "uint8": "int8", "int4": "int4"}
 _RANDOM = {"RANDOM_UNIFORM", "RANDOM_UNIFORM_INT", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
 _ROLES = {"SOFTMAX": "probabilities", "LOGISTIC": "scores", "ARG_MAX": "labels", "ARG_MIN": "labels"}
-_ROLES |= dict.fromkeys((_SSD_DECODER, "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TOPK_V2"), "rows")
+_ROLES |= dict.fromkeys((SSD_DECODER, "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TOPK_V2"), "rows")
 _ROLES |= dict.fromkeys(("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE"), MOVES)
 _WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL"}
 
@@ -49,20 +49,22 @@ def open_tflite(path: Path, sizes: Sizes, signature: str | None = None, outputs:
         entry = source.entry_point(signature)
         if not entry.inputs or not entry.outputs:
             raise UsageError(f"{path} has no {'outputs' if entry.inputs else 'inputs'}")
-        return _cut(source, entry, outputs, sizes) if outputs else _whole(source, entry, sizes)
+        description = description_of(source)
+        sizes = description.settling(sizes)
+        model = _cut(source, entry, outputs, sizes) if outputs else _whole(source, entry, sizes)
+        return description.laid_on(model, is_whole=not outputs)
 
 
 def _whole(source: TfliteFile, entry: EntryPoint, sizes: Sizes) -> Model:
     _refuse_custom_operators(source, entry)
     file, specs = _describe(source, entry), _specs(source, entry, sizes, entry.inputs)
-    hints = Hints(task="detect:ssd" if _SSD_DECODER in map(source.kind, source.operators) else None)
     try:
         graph = Importer(source, entry, entry.outputs).graph({name: spec.shape for name, spec in specs.items()})
     except UnsupportedError as error:
-        return Model(source.path.stem, specs, file=file, import_problem=str(error), hints=hints)
+        return Model(source.path.stem, specs, file=file, import_problem=str(error))
     key, value = (word.encode() for word in SYNTHETIC)
-    graph = replace(graph, is_synthetic=_metadata(source).get(key) == value)
-    return Model(source.path.stem, specs, graph, replace(file, parameters=graph.parameters), hints=hints)
+    graph = replace(graph, is_synthetic=notes_of(source).get(key) == value)
+    return Model(source.path.stem, specs, graph, replace(file, parameters=graph.parameters))
 
 
 def _cut(source: TfliteFile, entry: EntryPoint, outputs: Sequence[str], sizes: Sizes) -> Model:
@@ -105,7 +107,7 @@ def _describe(source: TfliteFile, entry: EntryPoint) -> ModelFile:
 
 def _allows_half_arithmetic(source: TfliteFile) -> bool:
     """XNNPACK needs leave for FP16 sums too, which TensorFlow's converter does not give unless it is asked."""
-    inference, _, sums = _metadata(source).get(b"reduced_precision_support", b"").partition(b"acc")
+    inference, _, sums = notes_of(source).get(b"reduced_precision_support", b"").partition(b"acc")
     return b"fp16" in inference and sums == b"fp16"
 
 
@@ -143,13 +145,14 @@ def _spec(path: Path, name: str, tensor: Any, shape: Shape, seed: int) -> InputS
     dtype = dtype_of(tensor)
     if dtype not in NUMBERS:
         raise UnsupportedError(f"input '{name}' of {path} takes {dtype}; armbench gives only real numbers and booleans")
+    channels_last = has_channels_last(shape, usually=True)
     if not is_quantised(tensor):
-        return InputSpec(shape, dtype, len(shape) == 4)
+        return InputSpec(shape, dtype, channels_last)
     zero_point = (listed(tensor.quantization.zeroPoint) or [0])[0]
     grid = Grid(dtype, float(tensor.quantization.scale[0]), zero_point)
     if not all(abs(limit) <= np.finfo(np.float32).max.item() for limit in grid.limits):
         raise UsageError(f"cannot read {path}: input '{name}' has a scale of {grid.scale:g}")
-    return InputSpec(shape, "float32", len(shape) == 4, default=_on_grid(grid, seed), grid=grid)
+    return InputSpec(shape, "float32", channels_last, default=_on_grid(grid, seed), grid=grid)
 
 
 def _on_grid(grid: Grid, seed: int) -> Callable[[InputSpec], np.ndarray]:
@@ -159,6 +162,7 @@ def _on_grid(grid: Grid, seed: int) -> Callable[[InputSpec], np.ndarray]:
         limits, random = np.iinfo(grid.dtype), np.random.default_rng(seed)
         if len(spec.shape) == 4 and limits.bits == 8:
             steps = made_up_pictures(spec, random).astype(int) + limits.min
+            steps = steps if spec.channels_last else steps.transpose(TO_NCHW)
         else:
             steps = random.integers(limits.min, limits.max, spec.shape, grid.dtype, endpoint=True)
         return np.asarray((steps - np.float64(grid.zero_point)) * grid.scale, np.float32, order="C")
@@ -185,9 +189,5 @@ def _roles(source: TfliteFile, subgraph: Any) -> Iterator[Operator]:
         kind, inputs, outputs = source.kind(operator), listed(operator.inputs), listed(operator.outputs)
         steps = [subgraph.tensors[n].quantization.scale[0] for n in outputs if is_quantised(subgraph.tensors[n])]
         yield Operator(_ROLES.get(kind, "values"), inputs, outputs, float(max(steps, default=0)))
-        if kind == _SSD_DECODER:
+        if kind == SSD_DECODER:
             yield Operator("count", inputs, outputs[3:])
-
-
-def _metadata(source: TfliteFile) -> dict[bytes, bytes]:
-    return {note.name: source.stored_bytes(note).tobytes() for note in source.model.metadata or ()}

@@ -169,6 +169,8 @@ def _own_grids(job: Job, result: Result) -> dict[str, Grid]:
 
 def _plain(preprocessing: Preprocessing) -> Mapping[str, object]:
     plain = {one.name: getattr(preprocessing, one.name) for one in fields(preprocessing) if one.compare}
+    if preprocessing.guessed:
+        plain |= dict.fromkeys(("scale", "mean", "std"))
     if preprocessing.fitter:
         plain["resize"] = None  # the user's own task does it
     return plain if preprocessing.mean_image is None else plain | {"mean_image": manifest.MEAN_IMAGE}

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from armbench.datasets.dataset import Dataset
+from armbench.datasets.masks import MaskDataset
 from armbench.datasets.named import NamedDataset, has_several_inputs, names_later_inputs
 from armbench.datasets.opening import open_dataset
 from armbench.graph.inputs import arrays_hash
@@ -24,9 +25,12 @@ from armbench.results.identity import Part
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, file_hash, text_hash
 from armbench.support.stopwatch import Stopwatch
+from armbench.tasks.choosing import refuse_oriented
+from armbench.tasks.classify import Classify
 from armbench.tasks.fidelity import METRICS as FIDELITY
 from armbench.tasks.fidelity import is_fidelity
 from armbench.tasks.registry import DETECTORS
+from armbench.tasks.segment import Segment
 from armbench.tasks.task import Labelling
 from armbench.tasks.unknown import Unknown
 
@@ -62,6 +66,15 @@ class Samples:
             len(samples._plain)  # a bad dataset is named now
         return samples
 
+    @property
+    def implied_task(self) -> str | None:
+        """That of a model which its labels are for. Boxes leave the family open."""
+        if has_several_inputs(self.path):
+            return None
+        if isinstance(self._plain, MaskDataset):
+            return Segment.name
+        return None if self._plain.labels is None else Classify.name
+
     def dataset_for(self, subject: Subject) -> Dataset:
         return NamedDataset(self.path, subject.model) if names_later_inputs(self.path, subject.model) else self._plain
 
@@ -77,8 +90,11 @@ class Samples:
         task, dataset = subject.task, self.dataset_for(subject)
         is_guessed = task.name == Unknown.name and not subject.options.task
         if is_guessed and dataset.is_labelled and not task.has_truth_in(dataset):
-            problem = f"{self.path} holds boxes, and neither the metadata nor the shapes of {subject.model.name}"
-            raise UsageError(f"{problem} say how to read its outputs", f"Give --task: {DETECTORS}, or a .py file")
+            refuse_oriented(subject.model)
+            held = "masks" if isinstance(dataset, MaskDataset) else "boxes"
+            problem = f"{self.path} holds {held}, and neither the metadata nor the shapes of {subject.model.name}"
+            remedy = f"Give --task: {DETECTORS}, {Segment.name}, or a .py file"
+            raise UsageError(f"{problem} say how to read its outputs", remedy)
         for name in self.wanted:
             if not (is_fidelity(name) or (self.uses_labels(subject) and task.can_score(name))):
                 known = ", ".join([*(task.metrics if self.uses_labels(subject) else ()), *FIDELITY])
@@ -158,4 +174,7 @@ def _offset(value: object) -> int:
 
 def _hash_of_model(model: str) -> str:
     found = locate(model)
-    return found if isinstance(found, str) else file_hash(found)
+    if isinstance(found, str):
+        return found
+    files = sorted(path for path in found.iterdir() if path.is_file()) if found.is_dir() else []
+    return text_hash(*map(file_hash, files)) if files else file_hash(found)

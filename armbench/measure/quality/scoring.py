@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
-from functools import partial
+from functools import cached_property, partial
 
 import psutil
 
@@ -18,9 +18,9 @@ from armbench.measure.quality.original import Original, open_original
 from armbench.measure.quality.samples import Samples
 from armbench.measure.recording import Recording
 from armbench.measure.recording.draft import Draft
-from armbench.measure.recording.input_notices import of_clipping
+from armbench.measure.recording.input_notices import of_clipping, of_files_passed_over
 from armbench.measure.subject import Subject
-from armbench.results.record import Accuracy, Notice, Quality, Stages
+from armbench.results.record import IMPLAUSIBLE, Accuracy, Notice, Quality, Stages
 from armbench.results.warnings import warning
 from armbench.runtimes.instance import Instance
 from armbench.runtimes.runtime import Backend
@@ -29,7 +29,7 @@ from armbench.support.privacy import anonymous
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks.fidelity import Drift, Fidelity, answers
 from armbench.tasks.intervals import joined
-from armbench.tasks.registry import CHOICES
+from armbench.tasks.registry import CHOICES, metric_named
 
 TIMED_SHARE, MOST_TIMED_S = 0.05, 0.1  # inference is timed afterwards, for this share of the scoring's own time
 
@@ -43,6 +43,7 @@ class Scores:
         self.fidelity = Fidelity() if samples.uses_reference(subject) else None
         self.scorer = self._of_floats = None
         self._drift = Drift() if subject.has_quality else None
+        self._is_in_floats = subject.type == "f32"
         if samples.uses_labels(subject):
             scorer = partial(subject.task.scorer, samples.dataset_for(subject), chosen, samples.labelling)
             self.scorer, self._of_floats = scorer(), scorer() if subject.has_quality else None
@@ -52,6 +53,8 @@ class Scores:
         return bool(self.fidelity or self._drift)
 
     def add(self, batches: list[Arrays], expected: list[Arrays]) -> None:
+        if batches and not self.done and (self._is_in_floats or self._drift):
+            self._task.vouch_for((batches if self._is_in_floats else expected)[0])
         for number, outputs in enumerate(batches):
             count = min(self._batch, self.count - self.done)
             if self.scorer:
@@ -70,8 +73,22 @@ class Scores:
 
     def quality(self, subject: Subject, accuracy: Accuracy) -> Quality | None:
         """What the lower precision cost: by the labels, or else by the drift."""
-        by_labels = self._of_floats and loss.of_metric(subject, self._of_floats.accuracy(), accuracy)
+        by_labels = self._accuracy_of_floats and loss.of_metric(subject, self._accuracy_of_floats, accuracy)
         return by_labels or (loss.of_drift(subject, self._drift.value, self.count) if self._drift else None)
+
+    def objection(self, subject: Subject, accuracy: Accuracy) -> str | None:
+        """To the score of the user's own model. What a lower precision costs is another matter."""
+        scorer, own = self._of_floats or self.scorer, self._accuracy_of_floats or accuracy
+        is_for_timing = subject.info.weights == "synthetic" or (subject.is_lowered and not self._of_floats)
+        if is_for_timing or not (scorer and (objection := scorer.objection(own))):
+            return None
+        name, value = next(iter(own.metrics.items()))
+        metric, floats = metric_named(name), " in floats" if self._of_floats else ""
+        return f"the {metric.label} of {subject.model.name}{floats}, {metric.shown(value)}, {objection}"
+
+    @cached_property
+    def _accuracy_of_floats(self) -> Accuracy | None:
+        return self._of_floats.accuracy() if self._of_floats else None
 
     def accuracy(self) -> Accuracy:
         return joined([part.accuracy() for part in (self.scorer, self.fidelity) if part])
@@ -100,7 +117,10 @@ def score(recording: Recording, samples: Samples) -> None:
     accuracy.task, accuracy.dataset = subject.task.name, anonymous(samples.path, subject.options.host)
     assert accuracy.redrawn
     accuracy.redrawn.samples = samples.content_hash(subject)
-    draft.enter_quality(scores.quality(subject, accuracy))
+    if objection := scores.objection(subject, accuracy):
+        draft.fail("scoring", IMPLAUSIBLE, objection)
+    else:
+        draft.enter_quality(scores.quality(subject, accuracy))
     if original and scores.fidelity:
         accuracy.reference = anonymous(str(original), subject.options.host)
         draft.warn(*original.doubts(recording.job))
@@ -163,12 +183,13 @@ def _doubts(subject: Subject, samples: Samples) -> Iterator[Notice]:
     if subject.calibration and subject.options.samples and os.path.samefile(subject.options.samples, samples.path):
         message = "int8 was calibrated on the very samples that are scored, which flatters it."
         yield warning("calibrated-on-scored", message)
+    yield from of_files_passed_over(dataset)
     if dataset.is_labelled and not subject.task.has_truth_in(dataset):
         yield warning("unused-labels", f"The task {subject.task.name} has no use for the labels of {samples.path}.")
 
 
 def _of_no_agreement(subject: Subject) -> Notice:
-    if subject.task.finds_boxes:
+    if subject.task.finds_boxes or subject.task.finds_masks:
         message = "Neither the model nor its reference found an object, so there is no agreement to measure."
         return warning("no-agreement", message)
     message = f"What the outputs of {subject.model.name} mean is not known, so there is no agreement to measure."

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from armbench.datasets.dataset import Dataset
 from armbench.measure.subject import Subject
 from armbench.results.record import Notice
 from armbench.results.warnings import warning
@@ -25,6 +26,12 @@ def input_notices(subject: Subject) -> list[Notice]:
     for name in subject.given:
         notices += of_clipping(subject, name, subject.inputs[name])
     return notices
+
+
+def of_files_passed_over(dataset: Dataset) -> Iterator[Notice]:
+    if files := dataset.passed_over:
+        message = f"{len(files):,} of the files in {dataset.path} {'are' if len(files) > 1 else 'is'} not used"
+        yield warning("passed-over", f"{message}, such as {files[0]}." if len(files) > 1 else f"{message}: {files[0]}.")
 
 
 def of_clipping(subject: Subject, name: str, values: np.ndarray) -> Iterator[Notice]:

@@ -11,7 +11,7 @@ from armbench.loading.bundles import with_own_options
 from armbench.loading.models import load_model
 from armbench.machines import conditions
 from armbench.machines.machine import Machine
-from armbench.measure.subject import Subject, calibrated_on, load_subject, sized_by
+from armbench.measure.subject import Scored, Subject, calibrated_on, load_subject, sized_by
 from armbench.measure.sweep.combinations import Combination
 from armbench.options import ModelOptions, Options
 from armbench.runtimes import registry
@@ -23,9 +23,9 @@ _ARRAYS = (".npy", ".npz")
 class Shared(ExitStack):
     """`troubles` are what went wrong apart from the rows' own results: a board out of reach, or a full disk."""
 
-    def __init__(self, dataset: str | None = None) -> None:
+    def __init__(self, scored: Scored | None = None) -> None:
         super().__init__()
-        self._dataset = dataset
+        self._scored, self._dataset = scored, scored.path if scored else None
         self._machines: dict[tuple[str | None, str | None], Machine | str] = {}  # or why it cannot be opened
         self._models: dict[str, Model] = {}
         self.troubles: list[str] = []
@@ -64,7 +64,7 @@ class Shared(ExitStack):
 
     def subject(self, combination: Combination) -> Subject:
         options = with_own_options(combination.model, combination.options)
-        return load_subject(self.model(combination), options, combination.model)
+        return load_subject(self.model(combination), options, combination.model, self._scored)
 
     def _open(self, options: Options) -> Machine | str:
         try:

@@ -14,7 +14,7 @@ from armbench.worker.flatbuffer import DAMAGE, Table
 
 BINARY, CONSTANT, CONVOLUTION, DEPTHWISE, ELTWISE, INPUT, POOLING, UNARY = 7, 11, 12, 13, 22, 34, 47, 101
 _OLDER_INT8_CONVOLUTIONS = (513, 515)
-_NET_OPS, _NET_TENSOR_NAMES = 3, 7
+_NET_NOTE, _NET_OPS, _NET_TENSOR_NAMES = 0, 3, 7
 _OP_INPUTS, _OP_SETTINGS, _OP_NAME, _OP_OUTPUTS, _OP_TYPE = 0, 2, 3, 4, 5
 _INPUT_DIMS, _INPUT_TYPE = 0, 1
 _CONVOLUTION_WEIGHTS, _CONVOLUTION_BIASES, _CONVOLUTION_PACKED, _CONVOLUTION_INT8 = 1, 2, 3, 4
@@ -42,12 +42,17 @@ class Op:
 
 
 def read_ops(path: Path) -> list[Op]:
+    return read_outline(path)[0]
+
+
+def read_outline(path: Path) -> tuple[list[Op], str]:
+    """With the text that its converter was given as `--bizCode`."""
     with reading(path):
         content = path.read_bytes()
     try:
         net = Table(content)
         names = net.texts(_NET_TENSOR_NAMES)
-        return [_op(table, names, content) for table in net.tables(_NET_OPS)]
+        return [_op(table, names, content) for table in net.tables(_NET_OPS)], net.text(_NET_NOTE)
     except DAMAGE:
         raise UsageError(f"cannot read {path}: it is truncated, damaged, or not an MNN model") from None
 

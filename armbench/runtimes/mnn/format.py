@@ -6,14 +6,13 @@ import json
 import math
 import sys
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 
-from armbench.formats import npy, own_files
+from armbench.formats import npy, own_files, ultralytics
 from armbench.formats.converter import ConversionFailed, Converter
 from armbench.formats.converting import layer_of
 from armbench.formats.format import Precision, Step
-from armbench.formats.from_onnx import SOURCE, FromOnnx, as_onnx
+from armbench.formats.from_onnx import SOURCE, FromOnnx, as_onnx, run_converter
 from armbench.graph.graph import SYNTHETIC, Graph
 from armbench.graph.model import Hints, Model, ModelFile
 from armbench.options import ModelOptions
@@ -25,6 +24,7 @@ CONVERTER = Converter("MNN", ("MNN",), "armbench setup --runtime mnn", with_depe
 
 _CHILD = [sys.executable, "-m", "armbench.runtimes.mnn.child"]
 _CONVERTED, _FLOATS, _SCALES = "model.mnn", "floats.mnn", "scales.json"
+_CONVERT = [*_CHILD, "convert", "--MNNModel", _CONVERTED]
 
 
 class Mnn(FromOnnx):
@@ -35,13 +35,13 @@ class Mnn(FromOnnx):
     spreads_scales = True
 
     def open(self, path: Path, options: ModelOptions) -> Model:
-        ops = file.read_ops(path)
+        ops, note = file.read_outline(path)
         weights = path.with_name(f"{path.name}.weight")
         paths = (path, weights) if weights.is_file() else (path,)
         own = ModelFile(self.name, paths, type="int8" if any(op.is_int8 for op in ops) else "f32")
         inputs = {op.outputs[0]: op.declared for op in ops if op.declared}
         hints = Hints(type="f16" if any(op.has_half_weights for op in ops) else None)
-        return own_files.open_own_file(own, inputs, options, hints)
+        return own_files.open_own_file(own, inputs, options, hints, ultralytics.described(note))
 
     def make(self, model: Model, precision: Precision, path: Path) -> list[Path]:
         from armbench.runtimes.mnn.source import rewrite
@@ -59,7 +59,7 @@ class Mnn(FromOnnx):
             flags += ["--bizCode", "=".join(SYNTHETIC)] if model.graph and model.graph.is_synthetic else []
             if precision.type == "f16":
                 flags.append("--fp16")
-            _convert(model, inputs, path, flags)
+            run_converter(CONVERTER, model, [*_CONVERT, *flags], inputs, {_CONVERTED: path})
             if precision.type == "int8":
                 _quantise(model, scaled, precision, path, Path(scratch))
         return [path]
@@ -67,11 +67,6 @@ class Mnn(FromOnnx):
     def steps(self, path: Path) -> list[Step]:
         layers = [op for op in file.read_ops(path) if op.type != file.CONSTANT]
         return [Step(layer_of(op.name.removesuffix("__matmul_converted")), "", (op.name,)) for op in layers]
-
-
-def _convert(model: Model, inputs: Mapping[str, Path], path: Path, flags: list[str]) -> None:
-    command = [*_CHILD, "convert", "--MNNModel", _CONVERTED, *flags]
-    CONVERTER.run(command, inputs, {_CONVERTED: path}, f"convert {model.name}")
 
 
 def _whole_ranges(
@@ -102,7 +97,8 @@ def _quantise(model: Model, scaled: Graph | None, precision: Precision, path: Pa
     (scratch / _SCALES).write_text(json.dumps(scales.compression_settings(ops, layers, ranges)))
     # Given the scales with the ONNX file, the converter garbles the weights of large layers.
     flags = ["--framework", "MNN", "--modelFile", _FLOATS, "--optimizeLevel", "0", "--compressionParamsFile", _SCALES]
-    _convert(model, {_FLOATS: path, _SCALES: scratch / _SCALES}, path, flags)
+    inputs = {_FLOATS: path, _SCALES: scratch / _SCALES}
+    CONVERTER.run([*_CONVERT, *flags], inputs, {_CONVERTED: path}, f"convert {model.name}")
     if not any(op.is_int8 for op in file.read_ops(path)):
         raise ConversionFailed(f"MNN {CONVERTER.version} left every layer of {model.name} in floats")
 

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from armbench.datasets.dataset import Dataset
 from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
 from armbench.results.record import Accuracy, Notice, Prediction
-from armbench.support.classes import top_classes
+from armbench.support.classes import IMAGENET_COUNTS, Names, top_classes
 from armbench.support.images import Size
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks import task
 from armbench.tasks.classify.scoring import METRICS, Scorer
-from armbench.tasks.task import Labelling, Ratio, Task
+from armbench.tasks.task import OTHER_NUMBERS, OTHER_PIXELS, Labelling, Ratio, Task, near_chance
 
 SHOWN_CLASSES = 5
+# Shares of the way from chance to perfection. A score below the first is near chance, if the second is ruled out.
+NEAR_CHANCE, USEFUL = 0.05, 0.25
 
 
 def is_row_of_scores(shape: Shape) -> bool:
@@ -50,7 +54,7 @@ class Classify(Task):
         return float(np.square(a - b).sum()), float(np.square(a).sum())
 
     def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction] | None:
-        classes = top_classes(next(iter(outputs.values())), SHOWN_CLASSES, labels)
+        classes = top_classes(next(iter(outputs.values())), SHOWN_CLASSES, self.names(labels))
         return [Prediction(id=index, score=score, label=label) for index, score, label in classes]
 
     def has_truth_in(self, dataset: Dataset) -> bool:
@@ -58,18 +62,37 @@ class Classify(Task):
 
     def scorer(self, dataset: Dataset, chosen: np.ndarray, labelling: Labelling) -> task.Scorer:
         assert dataset.labels is not None
-        return _Scorer(dataset.labels[chosen], labelling.offset or 0)
+        labels, names = dataset.labels[chosen], self.names(labelling.names)
+        return _Scorer(labels, labelling.offset, dataset.class_names, names)
 
 
 class _Scorer:
-    def __init__(self, labels: np.ndarray, offset: int) -> None:
-        self._labels, self._counter = labels, Scorer(offset)
+    """`own_names` are the dataset's. If the model has them all, they say which class each label is."""
+
+    def __init__(self, labels: np.ndarray, offset: int | None, own_names: Sequence[str], names: Names) -> None:
+        self._labels, self._counter, self._classes = labels, Scorer(offset or 0), 0
+        self._own_names, self._names = own_names if offset is None else (), names
         self.notices: list[Notice] = []
 
     def add(self, outputs: Arrays, count: int, decoding: Stopwatch) -> None:
+        scores = next(iter(outputs.values()))
+        if not self._classes:
+            self._classes = max(scores[0].size if scores.ndim > 1 else scores.size // count, 2)
+            self._renumber()
         labels, self._labels = self._labels[:count], self._labels[count:]
         with decoding.timing(count):
-            self._counter.add_scores(next(iter(outputs.values())), labels)
+            self._counter.add_scores(scores, labels)
 
     def accuracy(self) -> Accuracy:
         return self._counter.accuracy()
+
+    def objection(self, accuracy: Accuracy) -> str | None:
+        chance = 1 / self._classes
+        gain, most = ((x - chance) / (1 - chance) for x in (accuracy.metrics["top1"], accuracy.ci95["top1"][1]))
+        background = ["its class 0 is a background (--label-offset 1)"] * (self._classes == IMAGENET_COUNTS[1])
+        return near_chance(*background, OTHER_PIXELS, OTHER_NUMBERS) if gain < NEAR_CHANCE and most < USEFUL else None
+
+    def _renumber(self) -> None:
+        classes = {name: number for number, name in enumerate(self._names.by_class(self._classes))}
+        if self._own_names and classes.keys() >= set(self._own_names):
+            self._labels = np.array([classes[name] for name in self._own_names])[self._labels]

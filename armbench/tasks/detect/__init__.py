@@ -2,33 +2,35 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from armbench.datasets.boxes import BoxDataset
 from armbench.datasets.dataset import Dataset
-from armbench.graph.inputs import picture_shape
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.results.record import Prediction
-from armbench.support.errors import UsageError
+from armbench.support.classes import name_of
 from armbench.support.images import Preprocessing, Size
-from armbench.support.labels import read_labels
 from armbench.tasks.detect import layouts
-from armbench.tasks.detect.boxes import Detections
-from armbench.tasks.detect.findings import NEARLY_SHOWN_SCORE, SHOWN_SCORE, Findings, matched
-from armbench.tasks.detect.numbering import COCO, UNUSED, Numbering
-from armbench.tasks.detect.scoring import METRICS, Scorer
-from armbench.tasks.task import BACKGROUND_SCORE, Labelling, Ratio, Task
+from armbench.tasks.detect.findings import NEARLY_SHOWN_SCORE, SHOWN_SCORE, Findings, matched, pairs
+from armbench.tasks.detect.numbering import COCO, Numbering
+from armbench.tasks.detect.scoring import BOXES, METRICS, Criterion, Scorer, Seen
+from armbench.tasks.frame import Frame, as_maps, input_size
+from armbench.tasks.task import BACKGROUND_SCORE, Labelling, Misfit, Ratio, Task
 
 SCORED_SCORE = 0.001
+PROTOTYPE_STRIDE = 4
+_SCORE_LIMITS = -1.001, 1.1  # some exports fill their unused rows with -1
 
 
 class Decoded(NamedTuple):
     findings: Findings
-    likely: Detections
+    likely: Seen
 
 
 class Detect(Task):
@@ -36,72 +38,114 @@ class Detect(Task):
     finds_boxes = True
     coco_counts: Sequence[int] = (80, 90, 91)
     """How many classes a model of this family has for COCO, the likeliest first."""
+    detail_weight = 0.0
+    """How much of the drift comes of masks or keypoints that are not `similar`."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        _, spec = model.first_input
-        height, width, _ = picture_shape(spec)
-        self._size, self._preprocessing = (width, height), spec.preprocessing or Preprocessing()
-        if model.graph:  # outputs that do not fit are refused before any work
-            blank = {name: np.zeros(node.shape, np.float32) for name, node in model.graph.outputs.items()}
-            self._findings(self.each_sample(blank, 1)[0])
+        _, self._spec = model.first_input
+        self._size = input_size(self._spec)
+        if blank := self.blank_outputs():
+            self._findings(blank)
 
     @staticmethod
-    def layout(outputs: Arrays, size: Size) -> Findings:
+    def layout(outputs: Arrays, head: layouts.Head) -> Findings:
         raise NotImplementedError
+
+    def similar(self, expected: Seen, actual: Seen, one: int, other: int) -> float:
+        """How alike two detections of the same object are, from 0 to 1."""
+        return 1
+
+    def criteria(self, dataset: BoxDataset) -> list[Criterion]:
+        return [BOXES]
+
+    def rival(self) -> Detect | None:
+        """A task that the outputs fit as well, and that only the labels can rule out."""
+        return None
+
+    def vouch_for(self, outputs: Arrays) -> None:
+        scores = self._findings(self.each_sample(outputs, 1)[0]).scores
+        low, high = np.nanmin(scores, initial=0), np.nanmax(scores, initial=0)
+        if low < _SCORE_LIMITS[0] or high > _SCORE_LIMITS[1]:
+            problem = f"as --task {self.name} reads {self.model.name}, its scores run from {low:.3g} to {high:.3g}"
+            causes = "It is of another family, finds poses or oriented boxes, or was cut off before its sigmoid"
+            raise Misfit(f"{problem}, and not from 0 to 1", f"{causes}: try another --task")
 
     def decode(self, outputs: Arrays) -> Decoded:
         findings = self._findings(outputs)
-        return Decoded(findings, findings.detections(NEARLY_SHOWN_SCORE))
+        return Decoded(findings, self._seen(outputs, findings, None, NEARLY_SHOWN_SCORE))
 
     def agreement(self, expected: Decoded, actual: Decoded) -> Ratio:
-        return matched(expected.likely, actual.likely)
+        similarity = functools.partial(self.similar, expected.likely, actual.likely)
+        return matched(expected.likely.found, actual.likely.found, similarity)
+
+    def likeness(self, expected: Decoded, actual: Decoded) -> Ratio:
+        return matched(expected.likely.found, actual.likely.found)
 
     def drift(self, expected: Decoded, actual: Decoded) -> Ratio:
         moved, whole = expected.findings.drift_to(actual.findings)
+        wanted, got = expected.likely, actual.likely
+        if self.detail_weight and (same := pairs(wanted.found, got.found)):
+            unlike = [1 - self.similar(wanted, got, one, other) for one, other in same]
+            weights = np.square(wanted.found.scores[[one for one, _ in same]])
+            moved += self.detail_weight * whole * float(np.average(unlike, weights=weights))
         return moved, max(whole, BACKGROUND_SCORE**2)
 
     def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction]:
-        found, count = self._in_picture(self.each_sample(outputs, 1)[0], picture or self._size, SHOWN_SCORE)
-        known = self._names(labels, count) or COCO.get(count or 0, ())
-        names = {number: name for number, name in enumerate(known) if name != UNUSED}
-        rows = zip(
-            found.classes.tolist(), found.scores.tolist(), found.boxes.astype(float).round(1).tolist(), strict=True
-        )
+        seen = self.shown(outputs, picture)
+        names = self.names(labels).by_class(seen.class_count) or COCO.get(seen.class_count or 0, ())
+        found = seen.found
+        rows = zip(found.classes.tolist(), found.scores.tolist(), found.boxes.round(1).tolist(), strict=True)
         return [
-            Prediction(id=number, score=score, label=names.get(number), box=tuple(box)) for number, score, box in rows
+            Prediction(id=number, score=score, label=name_of(number, names), box=tuple(box))
+            for number, score, box in rows
         ]
+
+    def shown(self, outputs: Arrays, picture: Size | None) -> Seen:
+        """Of the first sample."""
+        return self.seen(self.each_sample(outputs, 1)[0], picture, SHOWN_SCORE)
+
+    def seen(self, outputs: Arrays, picture: Size | None, least: float = SCORED_SCORE) -> Seen:
+        return self._seen(outputs, self._findings(outputs), picture, least)
 
     def has_truth_in(self, dataset: Dataset) -> bool:
         return isinstance(dataset, BoxDataset) and dataset.is_labelled
 
     def scorer(self, dataset: Dataset, chosen: np.ndarray, labelling: Labelling) -> Scorer:
         assert isinstance(dataset, BoxDataset)
-        numbering = Numbering(dataset, self._names(labelling.names, None), labelling.offset, self.coco_counts)
-        return Scorer(self, self._in_picture, numbering, chosen)
+        numbering = Numbering(dataset, self.names(labelling.names), labelling.offset, self.coco_counts)
+        rival = (other.name, other.seen) if (other := self.rival()) else None
+        return Scorer(self, self.seen, self.criteria(dataset), numbering, chosen, rival)
 
-    def _names(self, labels: str | None, count: int | None) -> Sequence[str]:
-        names = read_labels(labels) if labels else self.model.hints.classes
-        if labels and count and len(names) != count:
-            raise UsageError(f"{labels} has {len(names)} labels, but the model has {count} classes")
-        return names
+    def _prototypes(self, outputs: Arrays) -> np.ndarray | None:
+        """The maps that each of YOLO's masks is a weighted sum of."""
+        maps = [as_maps(x, self._spec) for x in outputs.values() if x.ndim == 4]
+        is_one = len(maps) == 1 and maps[0] is not None and maps[0].shape[2] == self._size[0] // PROTOTYPE_STRIDE
+        return maps[0] if is_one else None
+
+    def _extras(self, outputs: Arrays) -> int:
+        if keypoints := self.model.hints.keypoints:
+            return keypoints[0] * keypoints[1]
+        return 0 if (prototypes := self._prototypes(outputs)) is None else len(prototypes)
 
     def _findings(self, outputs: Arrays) -> Findings:
         try:
             with np.errstate(all="ignore"):
-                return self.layout(outputs, self._size)
-        except layouts.Misfit as layout:
-            shapes = ", ".join(str(x.shape) for x in outputs.values())
-            raise UsageError(f"--task {self.name} takes {layout}, but {self.model.name} gives {shapes}") from None
+                return self.layout(outputs, layouts.Head(self._size, self._stated_count, self._extras(outputs)))
+        except layouts.OtherLayout as layout:
+            raise self.misfit(layout, outputs) from None
 
-    def _in_picture(self, outputs: Arrays, picture: Size, least: float = SCORED_SCORE) -> tuple[Detections, int | None]:
-        """The detections with the resizing undone, and the number of classes, if the outputs show it."""
-        findings = self._findings(outputs)
-        found = findings.detections(least)
-        kept, placed = (np.reshape(box, (2, 2)) for box in self._preprocessing.framing(picture, self._size))
-        corners = (found.boxes.reshape(-1, 2, 2) - placed[0]) * (kept[1] - kept[0]) / (placed[1] - placed[0]) + kept[0]
-        boxes = corners.clip(0, picture).reshape(-1, 4).astype(np.float32)
-        return Detections(boxes, found.scores.astype(np.float32), found.classes.astype(np.int32)), findings.class_count
+    @property
+    def _stated_count(self) -> int | None:
+        """A list of names gives it only where the exporter that wrote them named the task too."""
+        hints = self.model.hints
+        return hints.class_count or (len(hints.classes) if hints.task else 0) or None
+
+    def _seen(self, outputs: Arrays, findings: Findings, picture: Size | None, least: float) -> Seen:
+        frame, found = Frame.of(self._spec, picture), findings.detections(least)
+        boxes = frame.in_picture(found.boxes.reshape(-1, 2, 2)).reshape(-1, 4) if picture else found.boxes
+        count = findings.class_count or self._stated_count
+        return Seen(replace(found, boxes=boxes.astype(float)), count, frame, self._prototypes(outputs))
 
 
 class Yolo(Detect):
@@ -122,8 +166,22 @@ class YoloX(Detect):
     preprocessing = Preprocessing(bgr=True, resize="letterbox", centred=False)
 
 
+class RtDetr(Detect):
+    name = "detect:rtdetr"
+    layout = staticmethod(layouts.rtdetr)
+    preprocessing = Preprocessing(scale=1 / 255, resize="stretch")
+
+
 class Ssd(Detect):
     name = "detect:ssd"
     layout = staticmethod(layouts.ssd)
     preprocessing = Preprocessing(mean=(127.5,), std=(127.5,), resize="stretch", pad=0)
     coco_counts = (90, 91, 80)
+
+    def rival(self) -> Detect | None:
+        return (Ssd if isinstance(self, SsdXy) else SsdXy)(self.model)
+
+
+class SsdXy(Ssd):
+    name = "detect:ssd-xy"
+    layout = staticmethod(functools.partial(layouts.ssd, x_first=True))

@@ -11,23 +11,34 @@ SUPPRESSED_IOU = 0.65
 
 @dataclass(frozen=True)
 class Detections:
-    """The highest score comes first."""
+    """The highest score comes first. `extras` has any further values of each: its mask's weights, or keypoints."""
 
     boxes: np.ndarray
     scores: np.ndarray
     classes: np.ndarray
+    extras: np.ndarray
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Detections:
-        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows])
+        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.extras[rows])
 
-    def best(self, least: float, count: int) -> Detections:
+    def best(self, least: float, count: int | None = None) -> Detections:
         """In order of score. A row with a NaN is no detection."""
         rows = np.flatnonzero(self.scores >= least)
         rows = rows[np.isfinite(self.boxes[rows]).all(1) & np.isfinite(self.scores[rows])]
         return self[rows[np.argsort(-self.scores[rows], kind="stable")[:count]]]
+
+    def best_of_each_class(self, count: int) -> Detections:
+        return self[ranks_in_class(self.classes) < count] if len(self) > count else self
+
+
+def ranks_in_class(classes: np.ndarray) -> np.ndarray:
+    """How many earlier rows have the class of each."""
+    order, ranks = np.argsort(classes, kind="stable"), np.empty(len(classes), int)
+    ranks[order] = np.arange(len(classes)) - np.searchsorted(classes[order], classes[order])
+    return ranks
 
 
 def from_centres(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -52,21 +63,29 @@ def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def suppressed(found: Detections, count: int) -> Detections:
-    """The best `count` of those that no better one of their own class overlaps much."""
-    kept = np.zeros(0, int)
-    for start in range(0, len(found), 2 * count):  # a detection depends only on better ones, so the rest can wait
-        rows = np.concatenate([kept, np.arange(start, min(start + 2 * count, len(found)))])
-        boxes, classes = found.boxes[rows], found.classes[rows]
-        better, worse = np.nonzero(np.triu(classes[:, None] == classes, 1))
+    """Of each class, the best `count` of those that no better one of that class overlaps much."""
+    ranks, kept = ranks_in_class(found.classes), np.zeros(0, int)
+    for start in range(0, ranks.max(initial=-1) + 1, count):  # a detection depends only on better ones
+        has_room = np.bincount(found.classes[kept], minlength=found.classes.max() + 1)[found.classes] < count
+        rows = np.union1d(kept, np.flatnonzero(has_room & (ranks >= start) & (ranks < start + count)))
+        better, worse = _pairs_in_class(found.classes[rows])
+        boxes = found.boxes[rows]
         close = iou(boxes.take(better, 0), boxes.take(worse, 0)) > SUPPRESSED_IOU
         dropped = set()
         for one, other in zip(better[close].tolist(), worse[close].tolist(), strict=True):
             if one not in dropped:
                 dropped.add(other)
         kept = np.delete(rows, list(dropped))
-        if len(kept) >= count:
-            break
-    return found[kept[:count]]
+    return found[kept].best_of_each_class(count)
+
+
+def _pairs_in_class(classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row with each earlier one of its class: the earlier ones, and the later ones, which come in order."""
+    order = np.argsort(classes, kind="stable")
+    ranks = ranks_in_class(classes[order])
+    later = np.repeat(np.arange(len(order)), ranks)
+    earlier = later - (np.repeat(ranks.cumsum(), ranks) - np.arange(len(later)))
+    return order[earlier], order[later]
 
 
 def partners(expected: Detections, actual: Detections, least_iou: float) -> np.ndarray:

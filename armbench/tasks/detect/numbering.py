@@ -11,7 +11,9 @@ import numpy as np
 from armbench.datasets.boxes import BoxDataset, Category
 from armbench.results.record import Notice
 from armbench.results.warnings import warning
+from armbench.support.classes import Names
 from armbench.support.errors import UsageError
+from armbench.support.labels import NAMELESS
 
 # By COCO's ids, from 1. A dash is an id that COCO left unused.
 _BY_ID = (
@@ -22,11 +24,10 @@ _BY_ID = (
     "couch,potted plant,bed,-,dining table,-,-,toilet,-,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,"
     "toaster,sink,refrigerator,-,book,clock,vase,scissors,teddy bear,hair drier,toothbrush"
 )
-UNUSED = "-"
 COCO = {90: tuple(_BY_ID.split(","))}
-COCO |= {80: tuple(name for name in COCO[90] if name != UNUSED), 91: (UNUSED, *COCO[90])}
+COCO |= {80: tuple(name for name in COCO[90] if name != NAMELESS), 91: (NAMELESS, *COCO[90])}
 _DARKNET = {"motorbike": "motorcycle", "aeroplane": "airplane", "sofa": "couch", "tvmonitor": "tv"}
-_REMEDY = "Name the model's classes with --labels, or give --label-offset N if its class is a category's id plus N"
+REMEDY = "Name the model's classes with --labels, or give --label-offset N if its class is a category's id plus N"
 
 
 @dataclass
@@ -34,59 +35,60 @@ class Numbering:
     """`names` are the model's, if it has them. `likeliest` orders COCO's numberings for a model of this family."""
 
     dataset: BoxDataset
-    names: Sequence[str]
+    names: Names
     offset: int | None
     likeliest: Sequence[int]
     notices: list[Notice] = field(default_factory=list)
 
     def classes(self, count: int | None, seen: np.ndarray) -> dict[int, int]:
         """The class for the id of each category that has objects. Without a `count`, the classes `seen` must tell."""
-        count = count or len(self.names) or None
-        found = self._all(count, seen)
+        names = self.names.by_class(count)
+        count = count or len(names) or None
+        found = self._all(names, count, seen)
         for category in self.dataset.used_categories:
             if category.id not in found or not 0 <= found[category.id] < (count or np.inf):
                 among = f"the model's {count} classes" if count else "the model's classes"
-                raise UsageError(f"{self.dataset.path} has the category {category}, which is none of {among}", _REMEDY)
+                raise UsageError(f"{self.dataset.path} has the category {category}, which is none of {among}", REMEDY)
         return {category.id: found[category.id] for category in self.dataset.used_categories}
 
-    def _all(self, count: int | None, seen: np.ndarray) -> dict[int, int]:
+    def _all(self, names: Sequence[str], count: int | None, seen: np.ndarray) -> dict[int, int]:
         categories = self.dataset.categories
         in_order = {category.id: place for place, category in enumerate(categories)}
         is_named = all(category.name for category in categories)
         if self.offset is not None:
             return {category.id: category.id + self.offset for category in categories}
-        if self.names and is_named:
-            by_name = _by_name(categories, self.names)
-            only_spelled_otherwise = count == len(categories) and by_name.items() <= in_order.items()
-            return in_order if only_spelled_otherwise else by_name
+        if names and is_named:
+            matched = by_name(categories, names)
+            only_spelled_otherwise = count == len(categories) and matched.items() <= in_order.items()
+            return in_order if only_spelled_otherwise else matched
         has_these_classes = count == len(categories) if count else seen.max(initial=0) < len(categories) < 80
-        if (count is None or count in COCO) and not (has_these_classes and count is None) and not self.names:
+        if (count is None or count in COCO) and not (has_these_classes and count is None) and not names:
             named = categories if is_named or not self.dataset.ids_are_classes else _with_coco_names(categories)
-            if {one.id for one in self.dataset.used_categories} <= _by_name(named, COCO[80]).keys():
-                return _by_name(named, COCO[count or self._coco_count(seen)])
+            if {one.id for one in self.dataset.used_categories} <= by_name(named, COCO[80]).keys():
+                return by_name(named, COCO[count or self._coco_count(seen)])
         if self.dataset.ids_are_classes and (has_these_classes or not is_named):
             return {category.id: category.id for category in categories}
         if has_these_classes or (count is None and seen.max(initial=0) < len(categories)):
             return in_order
         if count in COCO:
-            return _by_name(categories, COCO[count])
+            return by_name(categories, COCO[count])
         has = f"{count} classes" if count else f"classes up to {seen.max()}"
-        raise UsageError(f"{self.dataset.path} has {len(categories)} categories, but the model has {has}", _REMEDY)
+        raise UsageError(f"{self.dataset.path} has {len(categories)} categories, but the model has {has}", REMEDY)
 
     def _coco_count(self, seen: np.ndarray) -> int:
         """The numbering in which the fewest detections are of no class. How well they score has no say."""
         strays = {}
         for count in self.likeliest:
-            real = [number for number, name in enumerate(COCO[count]) if name != UNUSED]
+            real = [number for number, name in enumerate(COCO[count]) if name != NAMELESS]
             strays[count] = int(np.isin(seen, real, invert=True).sum())
         best, *rivals = (count for count in strays if strays[count] == min(strays.values()))
         if rivals and len(seen):
             message = f"The model does not say how it numbers COCO's classes. They were taken as 0 to {best - 1}."
-            self.notices.append(warning("guessed-classes", message, f"{_REMEDY}."))
+            self.notices.append(warning("guessed-classes", message, f"{REMEDY}."))
         return best
 
 
-def _by_name(categories: Sequence[Category], names: Sequence[str]) -> dict[int, int]:
+def by_name(categories: Sequence[Category], names: Sequence[str]) -> dict[int, int]:
     classes = {_plain(name): number for number, name in reversed(list(enumerate(names))) if _plain(name)}
     return {one.id: classes[_plain(one.name)] for one in categories if one.name and _plain(one.name) in classes}
 

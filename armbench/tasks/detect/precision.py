@@ -1,118 +1,106 @@
-"""COCO's average precision for one category.
+"""COCO's average precision.
 
-faster-coco-eval gives the figure. An interval needs it again for hundreds of draws of the pictures, so for those the
-detections are matched once here, and then only weighed.
+Each picture's detections are matched as they come, and twelve bytes are kept of each. Every draw of the pictures, which
+an interval needs, then only weighs those.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from types import ModuleType
-from typing import Any
+import array
+from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
-from armbench.support.errors import require
-from armbench.tasks.detect.boxes import area, intersection
 from armbench.tasks.intervals import Draws
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
-RECALL_STEPS = 100
-VALUES_AT_ONCE = 1 << 20
+RECALLS = np.linspace(0, 1, 101)
+VALUES_AT_ONCE = 1 << 19
+
+# The last two have a bit for each threshold.
+_OUTCOME = np.dtype([("score", "f4"), ("place", "u4"), ("hit", "u2"), ("ignored", "u2")])
 
 
-@dataclass(frozen=True)
-class Boxes:
-    """Of one category, in the order of their `pictures`. `marks` are detections' scores, or truths' flags of crowds."""
+def matches(overlaps: np.ndarray, ignored: np.ndarray, crowds: np.ndarray) -> np.ndarray:
+    """The thresholds at which each detection is a hit, and those at which it does not count, as two rows of bits.
 
-    pictures: np.ndarray
-    boxes: np.ndarray
-    marks: np.ndarray
-
-    def __getitem__(self, rows: np.ndarray) -> Boxes:
-        return Boxes(self.pictures[rows], self.boxes[rows], self.marks[rows])
-
-
-def library() -> ModuleType:
-    return require("faster_coco_eval", "faster-coco-eval", "mAP")
-
-
-def average_precision(truths: Boxes, found: Boxes, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
-    """At each threshold: the library's, and that in each row of the draws' weights."""
-    hits, ignored = _matches(truths, found)
-    matter = found.marks >= found.marks[hits.any(1)].min(initial=np.inf)  # what follows the last hit changes nothing
-    return _exact(truths, found[matter]), _redrawn(truths, found[matter], hits[matter], ignored[matter], draws)
+    `overlaps` has a row for each detection, the best first, and a column for each object. A detection takes the free
+    object that it overlaps most, and an `ignored` one only for want of another. A crowd is always free.
+    """
+    rows, columns = np.nonzero(overlaps >= THRESHOLDS[0])
+    order = np.lexsort((-columns, -overlaps[rows, columns], ignored[columns], rows))
+    rows, columns = rows[order], columns[order]
+    reached = (1 << np.searchsorted(THRESHOLDS, overlaps[rows, columns], "right")) - 1
+    hit, skipped, taken = [0] * len(overlaps), [0] * len(overlaps), [0] * len(ignored)
+    for row, column, thresholds in zip(rows.tolist(), columns.tolist(), reached.tolist(), strict=True):
+        won = thresholds & ~(hit[row] | skipped[row] | taken[column])
+        (skipped if ignored[column] else hit)[row] |= won
+        taken[column] |= 0 if crowds[column] else won
+    return np.array([hit, skipped], np.uint16)
 
 
-def _exact(truths: Boxes, found: Boxes) -> np.ndarray:
-    if not len(found.boxes):
-        return np.zeros(len(THRESHOLDS))
-    pictures = [{"id": number} for number in np.union1d(truths.pictures, found.pictures).tolist()]
-    sets = [
-        library().COCO({"images": pictures, "categories": [{"id": 1}], "annotations": _annotations(boxes, mark)})
-        for boxes, mark in ((truths, "iscrowd"), (found, "score"))
-    ]
-    evaluation = library().COCOeval_faster(*sets, "bbox")
-    settings = evaluation.params  # one range of areas, the whole, and one limit
-    settings.areaRng, settings.areaRngLbl, settings.maxDets = [[0, 1e10]], ["all"], [100]
-    evaluation.evaluate()
-    evaluation.accumulate()
-    return evaluation.eval["precision"][:, :, 0, 0, 0].mean(1)
+class Tally:
+    """Of equal scores, that in the picture with the lowest of the `ranks` comes first."""
+
+    def __init__(self, draws: Draws, ranks: np.ndarray) -> None:
+        order = np.argsort(ranks)
+        self._draws, self._places, self._group_at = draws, np.argsort(order), draws.group_of[order]
+        self._outcomes: dict[int, bytearray] = defaultdict(bytearray)
+        self._objects: dict[int, array.array[int]] = defaultdict(lambda: array.array("H"))  # the group of each
+
+    def add(
+        self, picture: int, objects: np.ndarray, classes: np.ndarray, scores: np.ndarray, matched: np.ndarray
+    ) -> None:
+        """`objects` has the class of each that counts. The rest are the detections'."""
+        group, place = self._draws.group_of[picture], self._places[picture]
+        for number in objects.tolist():
+            self._objects[number].append(group)
+        outcomes = np.empty(len(scores), _OUTCOME)
+        outcomes["score"], outcomes["place"], (outcomes["hit"], outcomes["ignored"]) = scores, place, matched
+        for number in np.unique(classes).tolist():
+            self._outcomes[number] += outcomes[classes == number].tobytes()
+
+    @property
+    def object_count(self) -> int:
+        return sum(map(len, self._objects.values()))
+
+    def means(self, update: Callable[[], object]) -> np.ndarray:
+        """Over the classes that have objects, for each row of the draws' weights and each threshold."""
+        total, classes = np.zeros((len(self._draws.weights), len(THRESHOLDS))), np.zeros(len(self._draws.weights))
+        for number, groups in self._objects.items():
+            objects = self._draws.sums_by_group(np.bincount(groups, minlength=self._draws.weights.shape[1]))
+            total += self._precision(np.frombuffer(self._outcomes[number], _OUTCOME), objects)
+            classes += objects > 0
+            update()
+        with np.errstate(invalid="ignore"):
+            return total / classes[:, None]
+
+    def _precision(self, outcomes: np.ndarray, objects: np.ndarray) -> np.ndarray:
+        last_hit = outcomes["score"][outcomes["hit"] > 0].min(initial=np.inf)
+        outcomes = outcomes[outcomes["score"] >= last_hit]  # what follows it changes nothing
+        outcomes = outcomes[np.lexsort((outcomes["place"], -outcomes["score"]))]
+        hits, ignored = (
+            [np.flatnonzero(outcomes[kind] & 1 << bit) for bit in range(len(THRESHOLDS))] for kind in ("hit", "ignored")
+        )
+        precision, groups = np.zeros((len(objects), len(THRESHOLDS))), self._group_at[outcomes["place"]]
+        step = VALUES_AT_ONCE // (len(outcomes) + 1) + 1
+        for start in range(0, len(objects), step):
+            rows = slice(start, start + step)
+            weights = self._draws.weights[rows].take(groups, 1)
+            precision[rows] = _weighed(weights, hits, ignored, np.maximum(objects[rows], 1))
+        return precision
 
 
-def _annotations(boxes: Boxes, mark: str) -> list[dict[str, Any]]:
-    corners = boxes.boxes.astype(float)
-    sized = np.hstack([corners[:, :2], np.maximum(corners[:, 2:] - corners[:, :2], 0)])
-    rows = zip(boxes.pictures.tolist(), sized.tolist(), boxes.marks.tolist(), strict=True)
-    return [
-        {"id": number, "image_id": picture, "category_id": 1, "bbox": box, "area": box[2] * box[3], mark: value}
-        for number, (picture, box, value) in enumerate(rows, 1)
-    ]
-
-
-def _redrawn(truths: Boxes, found: Boxes, hits: np.ndarray, ignored: np.ndarray, draws: Draws) -> np.ndarray:
-    """It is NaN in a draw that has none of these objects."""
-    order = np.argsort(-found.marks, kind="stable")
-    hits, ignored, groups = hits[order], ignored[order], draws.group_of[found.pictures[order]]
-    holders, counts = np.unique(draws.group_of[truths.pictures[truths.marks == 0]], return_counts=True)
-    objects = (draws.weights[:, holders] * counts).sum(1)
-    precision = np.zeros((len(objects), len(THRESHOLDS)))
-    step = VALUES_AT_ONCE // (len(order) + 1) + 1
-    for start in range(0, len(objects), step):
-        rows = slice(start, start + step)
-        weights = draws.weights[rows].T.take(groups, 0)
-        precision[rows] = _weighed(weights, hits, ignored, np.maximum(objects[rows], 1))
-    return np.where(objects[:, None] > 0, precision, np.nan)
-
-
-def _weighed(weights: np.ndarray, hits: np.ndarray, ignored: np.ndarray, objects: np.ndarray) -> np.ndarray:
-    """`weights` has a row for each detection, the best first, and a column for each draw."""
-    all_so_far, precision = weights.cumsum(0), np.zeros((len(objects), len(THRESHOLDS)))
-    for threshold in np.flatnonzero(hits.any(0)):
-        places, skipped = np.flatnonzero(hits[:, threshold]), np.flatnonzero(ignored[:, threshold])
-        right, counted = weights[places].cumsum(0), all_so_far[places]
+def _weighed(weights: np.ndarray, hits: list[np.ndarray], ignored: list[np.ndarray], objects: np.ndarray) -> np.ndarray:
+    """`weights` has a row for each draw, and a column for each detection. The lists have places, by threshold."""
+    all_so_far, precision = weights.cumsum(1), np.zeros((len(objects), len(THRESHOLDS)))
+    for threshold, (places, skipped) in enumerate(zip(hits, ignored, strict=True)):
+        right, counted = weights[:, places].cumsum(1, float), all_so_far[:, places]
         if len(skipped):
-            sums = np.vstack([np.zeros_like(weights[:1]), weights[skipped].cumsum(0)])
-            counted = counted - sums[np.searchsorted(skipped, places)]
-        best_from_here = np.maximum.accumulate((right / np.maximum(counted, 1))[::-1])[::-1]
-        steps_reached = np.floor(RECALL_STEPS * right / objects) + (right > 0)
-        steps_reached[1:] -= steps_reached[:-1].copy()
-        precision[:, threshold] = (best_from_here * steps_reached).sum(0) / (RECALL_STEPS + 1)
+            sums = np.hstack([np.zeros_like(weights[:, :1]), weights[:, skipped].cumsum(1)])
+            counted = counted - sums[:, np.searchsorted(skipped, places)]
+        best_from_here = np.maximum.accumulate((right / np.maximum(counted, 1))[:, ::-1], 1)[:, ::-1]
+        recalls_reached = np.searchsorted(RECALLS, right / objects[:, None], "right") * (right > 0)
+        precision[:, threshold] = (best_from_here * np.diff(recalls_reached, prepend=0)).sum(1) / len(RECALLS)
     return precision
-
-
-def _matches(truths: Boxes, found: Boxes) -> tuple[np.ndarray, np.ndarray]:
-    """For each detection and threshold: whether it is a hit, and whether it is in a crowd, and so does not count."""
-    hits, ignored = np.zeros((2, len(found.boxes), len(THRESHOLDS)), bool)
-    for picture in np.intersect1d(truths.pictures, found.pictures):
-        own, rows = (slice(*np.searchsorted(one.pictures, (picture, picture + 1))) for one in (truths, found))
-        objects, crowds, boxes = truths.boxes[own], truths.marks[own] > 0, found.boxes[rows, None]
-        shared = intersection(boxes, objects)
-        overlaps = shared / np.maximum(np.where(crowds, area(boxes), area(boxes) + area(objects) - shared), 1e-12)
-        free = np.tile(np.where(crowds, 0.0, 1.0), (len(THRESHOLDS), 1))
-        for row in np.flatnonzero((overlaps * ~crowds).max(1) >= THRESHOLDS[0]):
-            offered = overlaps[row] * free
-            hits[rows.start + row] = hit = offered.max(1) >= THRESHOLDS
-            free[hit, offered.argmax(1)[hit]] = 0
-        ignored[rows] = ((overlaps * crowds).max(1)[:, None] >= THRESHOLDS) & ~hits[rows]
-    return hits, ignored

@@ -24,6 +24,7 @@ from armbench.results.record import (
     Timing,
 )
 from armbench.support.units import duration, size, told_apart
+from armbench.tasks.detect.poses import VISIBLE_SCORE
 from armbench.tasks.verdict import cost_in_words
 from armbench.views.terminal import profile, quality
 from armbench.views.terminal.layout import put
@@ -61,6 +62,9 @@ def _findings(result: Result) -> Iterator[Block]:
         yield from ("", facts(known))
     if result.predictions and result.predictions[0].box:
         yield from ("", _boxes(result.predictions))
+    elif result.predictions and result.predictions[0].share:
+        rows = [(f"{p.share:.1%}", str(p.id), p.label or "") for p in result.predictions]
+        yield from ("", Table(("pixels", "class", ""), rows, words=(2,)))
     elif result.predictions:
         yield ""
         for p in result.predictions:
@@ -117,8 +121,18 @@ def _timings(result: Result) -> Table:
 
 
 def _boxes(predictions: list[Prediction]) -> Table:
-    rows = [(f"{p.score:.3f}", str(p.id), p.label or "", *(f"{x:.0f}" for x in p.box or ())) for p in predictions]
-    return Table(("score", "class", "", "left", "top", "right", "bottom"), rows, words=(2,))
+    rows = [
+        (f"{p.score:.3f}", str(p.id), p.label or "", *(f"{x:.0f}" for x in p.box or ()), *_details(p).values())
+        for p in predictions
+    ]
+    return Table(("score", "class", "", "left", "top", "right", "bottom", *_details(predictions[0])), rows, words=(2,))
+
+
+def _details(found: Prediction) -> dict[str, str]:
+    if found.keypoints:
+        seen = sum(score >= VISIBLE_SCORE for *_, score in found.keypoints)
+        return {"keypoints": f"{seen} of {len(found.keypoints)}"}
+    return {} if found.share is None else {"pixels": f"{found.share:.1%}"}
 
 
 def _timeline(moments: list[Moment]) -> Table:

@@ -127,5 +127,5 @@ def test_an_unknown_category_is_named(categories, model, message):
 
 def test_cocos_names_are_those_of_its_own_file(data):
     listed = json.loads((data / "coco50/instances.json").read_text())["categories"]
-    own = {number: name for number, name in enumerate(numbering.COCO[91]) if name != numbering.UNUSED}
+    own = {number: name for number, name in enumerate(numbering.COCO[91]) if name != "-"}
     assert own == {category["id"]: category["name"] for category in listed}
