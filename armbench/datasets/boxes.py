@@ -88,7 +88,7 @@ class BoxDataset(PictureDataset):
     """`annotated` reads a picture's objects again whenever they are wanted, so that they take no memory meanwhile.
 
     `ids_are_classes` where the format numbers categories as a model does, from 0 and with no gaps. `sigmas` has each
-    keypoint's tolerance, where the set states them.
+    keypoint's tolerance, where the set states them. `ranks` is the order in which pictures win a tie of scores.
     """
 
     def __init__(
@@ -102,6 +102,7 @@ class BoxDataset(PictureDataset):
         sigmas: Sequence[float] = (),
     ) -> None:
         super().__init__(path, pictures, None)
+        self.ranks = np.arange(len(pictures))
         self._annotated, self.ids_are_classes = lru_cache(8)(annotated), ids_are_classes
         self.categories = [Category(number, name and " ".join(name.split())) for number, name in sorted(categories)]
         self.used_categories = [category for category in self.categories if category.id in census.ids]

@@ -16,6 +16,7 @@ from armbench.datasets.dataset import MAX_CLASS, Dataset, Indices
 from armbench.graph.inputs import from_pixels, picture_shape
 from armbench.graph.model import InputSpec
 from armbench.graph.ops import TO_NHWC
+from armbench.support.delimited import has_markdown_table
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, reading
 from armbench.support.images import Jitter, Preprocessing
@@ -57,7 +58,8 @@ def read_streams(path: PathLike, streams: Mapping[str, TextStream]) -> dict[str,
 
 def is_text_format(path: Path) -> bool:
     with reading(path), open(path, encoding="utf-8-sig") as file:
-        return bool(re.match(r"\s*\d*\s*\|", file.read(4096)))
+        start = file.read(4096)
+    return bool(re.match(r"\s*\d*\s*\|", start)) and not has_markdown_table(start)
 
 
 class TextDataset(Dataset):

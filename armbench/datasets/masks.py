@@ -13,7 +13,7 @@ from armbench.datasets.outlines import resized
 from armbench.datasets.pictures import PictureDataset
 from armbench.support.errors import UsageError
 from armbench.support.files import file_hash, text_hash
-from armbench.support.images import _opened, picture_size
+from armbench.support.images import opened_picture, picture_size
 from armbench.support.overwriting import note_inputs
 
 UNLABELLED = 255
@@ -79,7 +79,7 @@ class MaskDataset(PictureDataset):
         """One for each pixel, and whether they are levels of grey, which need not be class numbers."""
         from PIL import ImageOps
 
-        with _opened(file, file) as stored:
+        with opened_picture(file, file) as stored:
             image = ImageOps.exif_transpose(stored)
         values = np.asarray(image)
         if image.mode == "1":

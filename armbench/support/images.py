@@ -143,7 +143,7 @@ def open_picture(source: PathLike | IO[bytes], name: str, least_side: int | None
     """Decode a picture, upright, to 8 bits. A JPEG is decoded at as little as an eighth if `least_side` allows."""
     from PIL import ImageOps
 
-    with _opened(source, name) as image:
+    with opened_picture(source, name) as image:
         if is_deep(image):
             return in_eight_bits(image, name)
         if least_side:
@@ -155,7 +155,7 @@ def open_picture(source: PathLike | IO[bytes], name: str, least_side: int | None
 
 def picture_size(source: PathLike | IO[bytes], name: str) -> Size:
     """Once it is upright."""
-    with _opened(source, name) as image:
+    with opened_picture(source, name) as image:
         if image.format == "PNG" and not has_orientation(image.fp):  # Pillow would decode it all to find out
             return image.size
         tags = image.getexif()
@@ -165,7 +165,7 @@ def picture_size(source: PathLike | IO[bytes], name: str) -> Size:
 
 
 @contextmanager
-def _opened(source: PathLike | IO[bytes], name: str) -> Iterator[Any]:
+def opened_picture(source: PathLike | IO[bytes], name: str) -> Iterator[Any]:
     from PIL import Image
 
     # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that lies on its side.

@@ -5,9 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from onnx import ModelProto, load, version_converter
+from onnx import ModelProto, version_converter
 from onnx.reference import ReferenceEvaluator
 
+from armbench.formats.onnx.file import OnnxFile
 from armbench.graph.reference import Arrays
 from armbench.support.errors import ArmbenchError
 
@@ -17,7 +18,7 @@ SOUND_OPSET = 19  # the evaluator mishandles older forms of several operators, B
 def evaluate(path: Path, inputs: Arrays) -> Arrays:
     try:
         with np.errstate(all="ignore"):
-            evaluator = ReferenceEvaluator(_brought_up_to_date(load(path)))
+            evaluator = ReferenceEvaluator(_brought_up_to_date(OnnxFile(path).with_weights()))
             outputs = evaluator.run(None, inputs)
     except Exception as error:  # it raises whatever NumPy does
         raise ArmbenchError(str(error).partition("\n")[0][:200]) from None

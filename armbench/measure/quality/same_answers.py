@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from armbench.formats import npy
+from armbench.formats.artifact import PACKED_TYPES
 from armbench.measure.job import open_job
 from armbench.measure.quality.original import as_inputs_of
 from armbench.measure.recording import record, run_once
@@ -15,7 +16,7 @@ from armbench.measure.subject import Subject
 from armbench.results.record import Check
 from armbench.support.errors import UsageError
 
-_FINEST_FIRST = ("f32", "f16", "int8-dynamic", "int8")
+_FINEST_FIRST = ("f32", "f16", "int8-dynamic", "int8", *PACKED_TYPES)
 
 
 def refuse_unlike_inputs(first: Subject, later: Subject) -> None:

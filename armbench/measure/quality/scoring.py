@@ -177,7 +177,7 @@ def _noting_clipping(draft: Draft, groups: Iterable[list[Arrays]]) -> Iterator[l
 
 def _doubts(subject: Subject, samples: Samples) -> Iterator[Notice]:
     dataset = samples.dataset_for(subject)
-    if subject.info.weights == "synthetic":
+    if subject.model.graph and subject.info.weights == "synthetic":  # a file without weights has its own warning
         meaning = "accuracy is chance" if samples.uses_labels(subject) else "this says little of the trained model"
         yield warning("synthetic-weights", f"The weights are synthetic, so {meaning}.")
     if subject.calibration and subject.options.samples and os.path.samefile(subject.options.samples, samples.path):

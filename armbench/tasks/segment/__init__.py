@@ -114,6 +114,8 @@ class Segment(Task):
         for node in reversed(nodes):
             if isinstance(node.op, ops.Reduce) and node.op.kind == "argmax":
                 return node.inputs[0].shape[node.op.axes[0]]
+            if isinstance(node.op, ops.TopK) and node.op.count == 1:
+                return node.inputs[0].shape[node.op.axis]
             if isinstance(node.op, ops.Compare):
                 return 2
         return None
