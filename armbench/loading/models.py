@@ -53,14 +53,14 @@ def _load(source: PathLike | Stream, options: ModelOptions, more_formats: Iterab
         return _with_batch_checked(replace(model, name=found, hints=replace(model.hints, task="classify")), options)
     if bundles.is_bundle(found):
         return bundles.open_bundle(found, options, more_formats)
+    if found.is_dir():
+        found = model_in(found, more_formats := list(more_formats))
     if found.suffix.lower() == ".py":
         with running_user_code(found):
             build = runpy.run_path(str(found)).get("build")
             if not callable(build):
                 raise UsageError("it has no function build(data_path, batch_size)")
             return _from_file(found, build, options)
-    if found.is_dir():
-        found = model_in(found, more_formats := list(more_formats))
     format = format_of(found, more_formats)
     options.allow_only(format.model_options, found)
     return format.open(found, options)

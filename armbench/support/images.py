@@ -84,9 +84,7 @@ class Preprocessing:
             raise UsageError(f"the mean image is {self.mean_image.shape}, but the input is {pixels.shape[-3:]}")
         values = (pixels[..., ::-1] if self.bgr else pixels).astype(np.float32, order="C")
         row = np.ones(pixels.shape[-2:], np.float32)  # NumPy is far quicker over whole rows than over triples
-        if 0 < self.scale < 1:  # training code divides, and the last bit can move a quantised model's answer
-            values /= np.float32(1 / self.scale)
-        elif self.scale != 1:
+        if self.scale != 1:
             values *= np.float32(self.scale)
         if any(self.mean):
             values -= row * np.array(self.mean, np.float32)
