@@ -2,8 +2,9 @@
 
     armbench eval model.onnx --task examples/segmentation_task.py --dataset set/images
 
-For set/images/a.jpg, the truth is set/masks/a.png, whose pixels are class numbers. docs/quality.md describes each
-function, and any of them can be left out.
+For set/images/a.jpg, the truth is set/masks/a.png, whose pixels are class numbers. `--task segment` does this
+already, so copy the file for a model or a metric that it does not cover. docs/quality.md describes each function, and
+any of them can be left out.
 """
 
 import numpy as np

@@ -77,7 +77,7 @@ def _of_one(
         return
     got, wanted = (np.where(np.isfinite(wanted), x, 0).astype(float) for x in (got, wanted))
     if output.kind == "labels":  # class 7 is no nearer to class 8 than to class 80
-        yield name, Distance(np.count_nonzero(got != wanted) / max(got.size, 1), f"'{name}', as labels", got.size)
+        yield name, Distance(int((got != wanted).sum()) / max(got.size, 1), f"'{name}', as labels", got.size)
         return
     step = _floor(output, floor) if output.kind == "probabilities" else output.step
     if step:  # the last rounding may fall either way, however little went into it

@@ -29,7 +29,7 @@ class Calibration:
     def __init__(self, model: Model, path: str | None, given: Arrays) -> None:
         self._model, self._given = model, given
         self._named = NamedSamples(path, model) if path and names_later_inputs(path, model) else None
-        self._dataset = open_dataset(path, labelled=False) if path and not self._named else None
+        self.dataset = open_dataset(path, labelled=False) if path and not self._named else None
 
     def __iter__(self) -> Iterator[Arrays]:
         return self._batches(range(self.batches))
@@ -48,11 +48,11 @@ class Calibration:
         """The inputs whose samples are the user's."""
         if self._named:
             return frozenset(self._named.shapes)
-        return frozenset(() if self._dataset is None else [self._model.first_input[0]])
+        return frozenset(() if self.dataset is None else [self._model.first_input[0]])
 
     @property
     def holds_pictures(self) -> bool:
-        return self._dataset is not None and self._dataset.holds_pictures
+        return self.dataset is not None and self.dataset.holds_pictures
 
     @cached_property
     def hash(self) -> str:
@@ -61,7 +61,7 @@ class Calibration:
     @cached_property
     def _rows(self) -> np.ndarray:
         """The samples of each batch. They are spread over the dataset, since one is often sorted by class."""
-        count, batch = self._named.count if self._named else len(self._dataset or ()), self._model.batch
+        count, batch = self._named.count if self._named else len(self.dataset or ()), self._model.batch
         batches = math.ceil(min(count, CALIBRATION_SAMPLES) / batch)
         return np.linspace(0, count - 1, batches * batch).round().astype(int).reshape(batches, batch)
 
@@ -69,6 +69,6 @@ class Calibration:
         name, spec = self._model.first_input
         if self._named:
             return ({**self._given, **arrays} for arrays in self._named.batches(self._rows[list(numbers)]))
-        if (dataset := self._dataset) is not None:
+        if (dataset := self.dataset) is not None:
             return ({**self._given, name: dataset.load(self._rows[number], spec)} for number in numbers)
         return (self._given if n == self.batches - 1 else default_inputs(self._model.inputs, n) for n in numbers)

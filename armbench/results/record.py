@@ -22,13 +22,15 @@ Kind = Literal["run", "eval", "profile", "mlperf"]
 Status = Literal["ok", "wrong", "failed"]
 Better = Literal["lower", "higher"]
 
+_encode = msgspec.json.Encoder(enc_hook=lambda scalar: scalar.item()).encode  # NumPy's numbers are not Python's
+
 
 class Record(Shown, msgspec.Struct):
     def to_dict(self) -> dict[str, Any]:
-        return msgspec.json.decode(msgspec.json.encode(self))
+        return msgspec.json.decode(_encode(self))
 
     def to_json(self) -> str:
-        return msgspec.json.format(msgspec.json.encode(self), indent=2).decode()
+        return msgspec.json.format(_encode(self), indent=2).decode()
 
 
 class Notice(Record):

@@ -17,7 +17,7 @@ from armbench.options import Options
 from armbench.support.errors import UsageError
 from armbench.support.images import Preprocessing
 from armbench.tasks.classify import Classify, is_row_of_scores
-from armbench.tasks.detect import RtDetr, Ssd, Yolo, YoloV5, YoloX
+from armbench.tasks.detect import PICTURE_SIZES, RtDetr, Ssd, Yolo, YoloV5, YoloX
 from armbench.tasks.detect.layouts import strides_for
 from armbench.tasks.frame import input_size
 from armbench.tasks.own import Own, Script
@@ -42,7 +42,7 @@ def with_task(model: Model, options: Options, implied: str | None = None) -> tup
     if name != Unknown.name:
         _refuse_contradiction(model, name)
     kind = _evident_task(model, implied) if name == Unknown.name else TASKS[name]
-    model = _preprocessed(model, options, kind.preprocessing)
+    model = kind.fed(_preprocessed(model, options, kind.preprocessing))
     return model, kind(model)
 
 
@@ -82,6 +82,8 @@ def _candidates(model: Model, implied: str | None) -> Iterator[type[Task]]:
     if stated := model.hints.task:
         yield TASKS.get(stated, Unknown)
         yield from [RtDetr] * (stated == Yolo.name)  # an early export of it says only "detect"
+    elif PICTURE_SIZES in model.inputs:
+        yield RtDetr
     elif outputs := Task(model).blank_outputs():
         first = next(iter(outputs.values()))
         yield from filter(None, [certain_task(model, outputs), _detector(model, outputs)])

@@ -72,6 +72,11 @@ class Task:
     def __init__(self, model: Model) -> None:
         self.model = model
 
+    @staticmethod
+    def fed(model: Model) -> Model:
+        """With values for any inputs that follow from the task itself."""
+        return model
+
     def vouch_for(self, outputs: Arrays) -> None:
         """Refuse an answer in floats whose values show that it means something else."""
 

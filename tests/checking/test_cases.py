@@ -1,19 +1,17 @@
 """Sound models that are easy to call WRONG, and faulty runs that are easy to pass."""
 
-import importlib.util
-
 import numpy as np
+import onnx
 import pytest
 from own_models import overflowing
-from support import codes, missing, virtual
+from support import cli_json, codes, needs, virtual
 
 import armbench
 
 
 @pytest.fixture
 def openvino():
-    if not importlib.util.find_spec("openvino"):
-        missing("the openvino extra")
+    needs("openvino")
     return {"runtime": "openvino", "once": True}
 
 
@@ -70,3 +68,9 @@ def test_a_later_sample_that_overflows_is_found_though_the_first_does_not():
     assert (check.passed, check.layer) == (False, "a")
     repaired = armbench.run(model, calibration="samples.npy", **options | {"keep_float": None})
     assert (repaired.check.passed, repaired.check.samples, "kept-in-f32" in codes(repaired)) == (True, 3, True)
+
+
+def test_a_model_whose_only_output_is_a_class_has_a_result():
+    graph = "g (float[1,9] x) => (int64[1] y) { y = ArgMax<axis=1, keepdims=0>(x) }"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), "class.onnx")
+    assert cli_json("run", "class.onnx", "--once")["check"]["max_error"] == 0

@@ -109,7 +109,7 @@ def test_a_sweep_with_no_labels_holds_a_limit_on_fidelity():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "holds boxes, .* Give --task: detect:yolo, detect:yolov5, detect:yolox, detect:ssd, or a .py file"),
+        ({}, "holds boxes, .* Give --task: detect:yolo, detect:yolov5, detect:yolox, .*, segment, or a .py file"),
         ({**DETECT, "min": "top1=0.5"}, "has no metric 'top1' on instances.json; it has map, map50, agreement"),
         ({**DETECT, "min": "map=25"}, "--min map must be from 0 to 1, or a percentage"),
         ({**DETECT, "min": "map"}, "--min must be NAME=VALUE"),
@@ -155,7 +155,7 @@ def test_run_shows_no_top_five_of_coordinates(bee_finder):
         ({**DETECT, "save_image": "out.png"}, "--image, which is not given"),
         ({**DETECT, "image": "black.png", "save_image": "black.png"}, "black.png"),
         ({**DETECT, "image": "black.png", "save_image": "out.txt"}, "must end in one of .png"),
-        ({"image": "black.png", "save_image": "out.png"}, "not known to be one"),
+        ({"image": "black.png", "save_image": "out.png"}, "not known to find any"),
         ({"min": "agreement=0.9"}, "`run` scores nothing"),
     ],
 )

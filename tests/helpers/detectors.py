@@ -122,6 +122,21 @@ def steady_model(output, path="steady.onnx", side=64):
     return path
 
 
+def model_by_picture(outputs, path="by_picture.onnx", side=64, **metadata):
+    """It gives picture N of `write_coco` the row N of each output. The metadata is Ultralytics'."""
+    ends = ", ".join(f"float[1,{','.join(map(str, x.shape[1:]))}] y{n}" for n, x in enumerate(outputs))
+    constants = f"int64[1] flat = {{-1}}, int64[1] middle = {{{side * (side + 1) // 2}}}, float white = {{255}}"
+    nodes = "all = Reshape(x, flat) red = Gather(all, middle) level = Mul(red, white) whole = Round(level) "
+    nodes += "number = Cast<to=7>(whole) " + " ".join(f"y{n} = Gather(rows{n}, number)" for n in range(len(outputs)))
+    text = f"g (float[1,3,{side},{side}] x) => ({ends}) <{constants}> {{ {nodes} }}"
+    model = parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {text}')
+    model.graph.initializer.extend(numpy_helper.from_array(x.astype("f4"), f"rows{n}") for n, x in enumerate(outputs))
+    if metadata:
+        onnx.helper.set_model_props(model, {"author": "Ultralytics"} | {n: str(x) for n, x in metadata.items()})
+    onnx.save(model, path)
+    return path
+
+
 def v8_output(*boxes, classes=2):
     """For an input of 64 pixels. Each box is (class, score, centre x, centre y, width, height)."""
     output = np.zeros((1, 4 + classes, 84), np.float32)

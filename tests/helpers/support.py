@@ -1,5 +1,6 @@
 """Helpers that several test files share."""
 
+import importlib.util
 import json
 import os
 import signal
@@ -28,6 +29,12 @@ PYTHONS = Path(os.environ.get("ARMBENCH_TEST_PYTHONS") or Path.home() / ".cache"
 def missing(what):
     """Skip on a user's machine; fail in CI, which installs everything."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def needs(*modules):
+    for module in modules:
+        if not importlib.util.find_spec(module):
+            missing(f"the package {module}")
 
 
 def prepared_python(name):

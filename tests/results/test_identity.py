@@ -99,7 +99,7 @@ def write_files():
     Path("mean.xml").write_text(f"<opencv_storage>{mean}</opencv_storage>")
     graph = "g (float[1, n] x) => (float[1, n] y) { middle = Relu(x) y = Tanh(middle) }"
     save(parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), "free.onnx")
-    graph = "g (float[1, 3, 8, 8] x) => (float[1, 8, 24] y) <int64[3] to = {1, 8, 24}> { y = Reshape(x, to) }"
+    graph = "g (float[1, 3, 8, 8] x) => (float[1, 32, 6] y) <int64[3] to = {1, 32, 6}> { y = Reshape(x, to) }"
     save(parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), "yolo.onnx")
     Path("python").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     Path("python").chmod(0o755)

@@ -1,6 +1,7 @@
 """Files in the forms in which they are published: with packed weights, behind links, or too new for a converter."""
 
 import importlib.util
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -73,12 +74,10 @@ def test_int4_is_converted_only_to_another_type(data):
     assert_close(np.load("y.npy"), np.load(data / "cases/y.npy"))
 
 
-@pytest.mark.parametrize("zeros", [None, "packed", "floats"])
-@pytest.mark.parametrize(("bits", "type"), [(2, "int2"), (4, "int4"), (8, "int8-dynamic")])
-def test_packed_weights_are_read_as_onnxruntime_reads_them(bits, type, zeros):
-    """Each row has three blocks, and the last is half full."""
-    if zeros == "floats" and bits != 4:
-        pytest.skip("onnxruntime has float zero points only for 4 bits")
+@pytest.mark.parametrize(("bits", "zeros"), [*itertools.product((2, 4, 8), (None, "packed")), (4, "floats")])
+def test_packed_weights_are_read_as_onnxruntime_reads_them(bits, zeros):
+    """Each row has three blocks, and the last is half full. onnxruntime has float zero points only for 4 bits."""
+    type = {2: "int2", 4: "int4", 8: "int8-dynamic"}[bits]
     stored = {"w": RANDOM.integers(0, 256, (24, 3, 4 * bits), np.uint8), "s": RANDOM.random(72, np.float32)}
     stored["b"] = RANDOM.random(24, np.float32)
     if zeros:

@@ -52,12 +52,18 @@ def test_the_padding_of_a_batch_is_left_out():
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)])
 @pytest.mark.parametrize("channels", [1, 3])
-def test_a_map_agrees_by_its_pixels(channels, order):
-    expected = np.full((1, channels, 4, 4), 0.4)
-    actual = expected.copy()
-    actual[0, -1, 0] = 0.6
-    sides = pair("fidelity", [expected.transpose(order)], [actual.transpose(order)], side=4)
-    assert fidelity(*sides)["agreement"] == 0.75
+@pytest.mark.parametrize(("rows", "agreement"), [([0, 1], 1), ([1, 2], 1 / 3), ([], 0)])
+def test_a_mask_agrees_by_its_iou_however_much_is_background(channels, order, rows, agreement):
+    expected, actual = np.full((2, 1, channels, 16, 16), 0.4)
+    expected[0, -1, :2] = actual[0, -1, rows] = 0.6
+    sides = pair("segment", [expected.transpose(order)], [actual.transpose(order)], side=16)
+    assert fidelity(*sides)["agreement"] == pytest.approx(agreement)
+
+
+@pytest.mark.parametrize("length", [10, 128, 1404])
+def test_landmarks_and_embeddings_have_no_agreement(length):
+    values = np.random.default_rng(0).normal(size=(1, length))
+    assert fidelity(*pair("fidelity", [values], [values])).keys() == {"cosine", "snr_db"}
 
 
 def test_depths_have_no_agreement():

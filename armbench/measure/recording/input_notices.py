@@ -20,6 +20,8 @@ def input_notices(subject: Subject) -> list[Notice]:
     if calibration and not subject.options.samples:
         message = "int8's ranges were set on generated inputs: the speed is right, but accuracy on real data is not."
         notices.append(warning("uncalibrated", message))
+    if calibration and calibration.dataset is not None:
+        notices += of_files_passed_over(calibration.dataset)
     if subject.options.image is not None and not subject.knows_preprocessing:
         message = f"{subject.model.name} does not say how pictures are preprocessed, so it got pixels from 0 to 255."
         notices.append(warning("unknown-preprocessing", message))

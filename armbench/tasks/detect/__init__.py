@@ -25,6 +25,7 @@ from armbench.tasks.task import BACKGROUND_SCORE, Labelling, Misfit, Ratio, Task
 
 SCORED_SCORE = 0.001
 PROTOTYPE_STRIDE = 4
+PICTURE_SIZES = "orig_target_sizes"  # the second input of an export by RT-DETR's authors: widths and heights
 _SCORE_LIMITS = -1.001, 1.1  # some exports fill their unused rows with -1
 
 
@@ -170,6 +171,15 @@ class RtDetr(Detect):
     name = "detect:rtdetr"
     layout = staticmethod(layouts.rtdetr)
     preprocessing = Preprocessing(scale=1 / 255, resize="stretch")
+
+    @staticmethod
+    def fed(model: Model) -> Model:
+        """Given the input's own size, it puts its boxes in the input's pixels, as every other detector does."""
+        if not (sizes := model.inputs.get(PICTURE_SIZES)) or sizes.shape[-1:] != (2,):
+            return model
+        size = input_size(model.first_input[1])
+        sizes = replace(sizes, default=lambda spec: np.full(spec.shape, size, spec.dtype))
+        return replace(model, inputs={**model.inputs, PICTURE_SIZES: sizes})
 
 
 class Ssd(Detect):

@@ -19,6 +19,7 @@ STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 END_TO_END_COLUMNS, FEW_ROWS = 6, 1000
 QUERIES, DETR_QUERIES = 300, 100
 MAX_SHARE = 4  # coordinates that all lie below this are shares of the input, and not pixels
+_DETR_NAMES = "logits and pred_boxes, or labels, boxes and scores"
 _EFFICIENT_NMS = re.compile(r"\b(num_dets|det_boxes)\b")
 
 
@@ -68,7 +69,12 @@ def yolox(outputs: Arrays, head: Head) -> Findings:
 
 def rtdetr(outputs: Arrays, head: Head) -> Findings:
     """Each row is a query, whose box is a centre and a size. None is suppressed."""
-    layout = f"(N, queries, 4 + {head.classes or 'classes'}), (N, queries, 6), or the outputs logits and pred_boxes"
+    layout = f"(N, queries, 4 + {head.classes or 'classes'}), (N, queries, 6), or the outputs {_DETR_NAMES}"
+    if {"labels", "boxes", "scores"} <= outputs.keys():
+        boxes, scores, classes = (outputs[name][0] for name in ("boxes", "scores", "labels"))
+        if not (boxes.shape == (*scores.shape, 4) == (*classes.shape, 4) and scores.ndim == 1):
+            raise OtherLayout(layout)
+        return _chosen(boxes, np.column_stack([boxes, scores, classes]))
     if {"logits", "pred_boxes"} <= outputs.keys():
         logits, boxes = (_table({name: outputs[name]}, layout) for name in ("logits", "pred_boxes"))
         if boxes.shape != (len(logits), 4):

@@ -1,6 +1,5 @@
 """ncnn's own files, its options, and what it does on Arm."""
 
-import os
 import struct
 from pathlib import Path
 
@@ -123,11 +122,9 @@ def test_a_file_without_weights_is_neither_checked_nor_exported():
 
 
 @pytest.mark.long
-def test_the_networks_of_ncnns_benchmark_run():
-    folders = [Path(root, "board-times") for root in os.environ.get("ARMBENCH_TEST_DATA", "").split(os.pathsep)]
-    paths = [path for folder in folders for path in folder.glob("*.param")]
-    if not paths:
-        pytest.skip("no folder of ARMBENCH_TEST_DATA has ncnn's benchmark networks in board-times")
+def test_the_networks_of_ncnns_benchmark_run(data):
+    paths = sorted((data / "board-times").glob("*.param"))
+    assert len(paths) == 24
     for path in paths:
         result = armbench.run(path, shape={"in0": (1, 3, 352, 352)} if path.stem == "FastestDet" else {}, **ONCE)
         type = "int8" if path.stem.endswith("_int8") else "f32"

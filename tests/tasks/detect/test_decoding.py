@@ -12,6 +12,8 @@ from armbench.measure.subject import load_subject
 from armbench.options import Options
 from armbench.support.errors import UsageError
 from armbench.tasks.detect.boxes import Detections, iou, suppressed
+from armbench.tasks.registry import TASKS
+from armbench.tasks.task import Misfit
 
 BOX = (22, 24, 42, 40)  # in an input of 64 pixels; its centre is (32, 32), and its size (20, 16)
 
@@ -38,6 +40,7 @@ def decoded_yolox_output():
 V8 = v8_output((1, 0.45, 32, 32, 20, 16), (1, 0.4, 32, 33, 20, 16))
 SHARES = np.array([[[24, 22, 40, 42], [0, 0, 9, 9]]]) / 64
 CLASSES, SCORES, COUNT = np.array([[1.0, 0]]), np.array([[0.45, 0.9]]), np.array([1.0])
+QUERY = np.array([32, 32, 20, 16]) / 64
 CASES = {
     "v8": ("detect:yolo", [V8]),
     "v8, transposed": ("detect:yolo", [V8.transpose(0, 2, 1)]),
@@ -47,6 +50,12 @@ CASES = {
     "v5, with raw maps": ("detect:yolov5", [np.zeros((1, 3, 8, 8, 7)), v5_output()]),
     "yolox": ("detect:yolox", [yolox_output()]),
     "yolox, decoded": ("detect:yolox", [decoded_yolox_output()]),
+    "end to end, 1,200 rows": ("detect:yolo", [np.array([[[*BOX, 0.45, 1], *[[0] * 6] * 1199]])]),
+    "rtdetr": ("detect:rtdetr", [np.array([[[*QUERY, 0.1, 0.45, 0], [*QUERY, 0, 0, 0.1]]])]),
+    "rtdetr, with classes chosen": ("detect:rtdetr", [np.array([[[*QUERY, 0.45, 1], [0] * 6]])]),
+    "rtdetr, of transformers": ("detect:rtdetr", {"logits": [[[-9, np.log(0.45 / 0.55)]]], "pred_boxes": [[QUERY]]}),
+    "rtdetr, of its authors": ("detect:rtdetr", {"labels": [[1]], "boxes": [[BOX]], "scores": [[0.45]]}),
+    "ssd, with x first": ("detect:ssd-xy", [SHARES[..., [1, 0, 3, 2]], CLASSES, SCORES, COUNT]),
     "ssd of TensorFlow 1": ("detect:ssd", [SHARES, CLASSES, SCORES, COUNT]),
     "ssd of TensorFlow 2": ("detect:ssd", [SCORES, SHARES, COUNT, CLASSES]),
     "ssd, by anchor": ("detect:ssd", [np.array([[[0.5, 0.05, 0.45], [1, 0, 0]]]), SHARES[..., [1, 0, 3, 2]]]),
@@ -54,8 +63,8 @@ CASES = {
 
 
 def found(task, outputs, picture=None, labels=None):
-    named = {f"out{number}": np.asarray(x, np.float32) for number, x in enumerate(outputs)}
-    return task.predictions(named, labels, picture)
+    named = outputs if isinstance(outputs, dict) else {f"out{number}": x for number, x in enumerate(outputs)}
+    return task.predictions({name: np.asarray(x, np.float32) for name, x in named.items()}, labels, picture)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -117,8 +126,9 @@ def test_suppression_is_that_of_the_plain_loop():
     for row in range(700):
         if not (overlaps[row, kept] > 0.65).any():
             kept.append(row)
-    assert kept[99] > 200
-    assert (-suppressed(Detections(boxes, -np.arange(700.0), classes), 100).scores).tolist() == kept[:100]
+    best = sorted(row for number in range(3) for row in [row for row in kept if classes[row] == number][:30])
+    assert 200 < best[-1] < kept[-1]
+    assert (-suppressed(Detections(boxes, -np.arange(700.0), classes, boxes[:, :0]), 30).scores).tolist() == best
 
 
 def test_nans_are_no_detections():
@@ -138,16 +148,19 @@ def test_classes_are_named_by_the_labels_or_as_cocos():
         found(task, [eighty], labels="names.txt")
 
 
-@pytest.mark.parametrize("name", ["detect:yolo", "detect:yolov5", "detect:yolox", "detect:ssd"])
+@pytest.mark.parametrize("name", [name for name, task in TASKS.items() if task.finds_boxes or task.finds_masks])
 def test_outputs_of_another_layout_are_refused_with_their_shapes(name):
-    with pytest.raises(UsageError, match=rf"--task {name} takes .* but steady gives \(1, 10\)"):
+    with pytest.raises(Misfit, match=rf"--task {name} takes .* but steady gives \(1, 10\)"):
         load_subject(steady_model(np.zeros((1, 10))), Options(task=name))
 
 
 @pytest.mark.parametrize(
     ("shape", "name"),
     [
-        ((1, 10), "classify"),
+        ((1, 1000), "classify"),
+        ((1, 10), "fidelity"),  # classes, or five landmarks
+        ((1, 512), "fidelity"),  # an embedding
+        ((1, 1, 128, 128), "fidelity"),  # a mask, or depths
         ((1, 84, 336), "detect:yolo"),
         ((1, 1008, 85), "detect:yolov5"),
         ((1, 336, 85), "fidelity"),  # YOLOX, or YOLOv6

@@ -1,12 +1,13 @@
 import json
-from pathlib import Path
+import tracemalloc
 
 import numpy as np
 import pytest
+from coco_oracle import coco_scores
 from detectors import task_named, write_coco
-from faster_coco_eval import COCO, COCOeval_faster
 
 from armbench.datasets.opening import open_dataset
+from armbench.support.classes import Names
 from armbench.support.errors import UsageError
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks.detect import numbering, precision
@@ -50,18 +51,15 @@ def made_up(count, random):
 
 
 def whole_evaluation(path, detections):
-    truth = COCO(json.loads(Path(path).read_text()))
     rows = [
         {"image_id": number + 1, "category_id": 1 + 4 * int(kind), "score": score, "bbox": [x, y, right - x, low - y]}
         for number, found in enumerate(detections)
         for x, y, right, low, score, kind in found
     ]
-    evaluation = COCOeval_faster(truth, truth.loadRes(rows), "bbox")
-    evaluation.run()
-    return {"map": evaluation.stats[0], "map50": evaluation.stats[1]}
+    return coco_scores(path, rows)
 
 
-def test_map_and_its_draws_are_those_of_the_library_on_whole_sets(monkeypatch):
+def test_map_and_its_draws_are_those_of_pycocotools_on_whole_sets(monkeypatch):
     objects, detections = made_up(12, np.random.default_rng(0))
     path = write_coco(objects, size=(64, 64))
     monkeypatch.setattr(precision, "VALUES_AT_ONCE", 10_000)
@@ -77,9 +75,36 @@ def test_map_and_its_draws_are_those_of_the_library_on_whole_sets(monkeypatch):
             assert value + moved == pytest.approx(expected[name], abs=1e-3) and abs(moved) > 3e-3
 
 
+def test_equal_scores_and_a_full_class_are_treated_as_pycocotools_treats_them():
+    objects, detections = made_up(9, np.random.default_rng(1))
+    detections = [[[*box, round(score, 1), kind] for *box, score, kind in rows] for rows in detections]
+    detections[0] += [[50, 50, 60, 60 + n / 50, 0.5, 0] for n in range(120)]
+    path = write_coco(objects, size=(64, 64))
+    assert scored(path, detections).metrics == pytest.approx(whole_evaluation(path, detections))
+
+
+def test_scoring_keeps_under_10_kb_for_each_picture():
+    """Of a detector that gives 300 rows for each."""
+    random, count = np.random.default_rng(0), 400
+    path = write_coco([[(1, 5, 5, 20, 20), (5, 30, 30, 20, 20)] * 4] * count, size=(64, 64))
+    corners = random.uniform(0, 30, (300, 2))
+    rows = np.column_stack([corners, corners + 20, random.uniform(0.1, 1, 300), np.arange(300) % 2]).tolist()
+    kept = []
+    for pictures in (count // 2, count // 2, count):  # the first is for the imports
+        dataset = open_dataset(path, None)
+        tracemalloc.start()
+        scorer = task_named("detect:yolo").scorer(dataset, dataset.chosen(pictures), Labelling())
+        for _ in range(pictures):
+            scorer.add({"y": np.array([rows], np.float32)}, 1, Stopwatch())
+        kept.append(tracemalloc.get_traced_memory()[0])
+        tracemalloc.stop()
+    assert (kept[2] - kept[1]) / (count // 2) < 10_000
+
+
 def classes_for(categories, count, seen=(), names=(), offset=None, likeliest=(80, 90, 91), used=None):
     objects = [[(number, 0, 0, 1, 1) for number in used or dict(categories)]]
-    mapping = numbering.Numbering(open_dataset(write_coco(objects, categories), None), names, offset, likeliest)
+    dataset = open_dataset(write_coco(objects, categories), None)
+    mapping = numbering.Numbering(dataset, Names(names), offset, likeliest)
     return list(mapping.classes(count, np.array(seen, int)).values()), [notice.code for notice in mapping.notices]
 
 
