@@ -16,6 +16,8 @@ from armbench.support.files import PathLike, reading
 
 __all__ = ["Dataset", "open_dataset"]
 
+_LABEL_FILES = (".txt", ".json", ".xml", ".csv", ".names", *yolo.SUFFIXES)
+
 
 def open_dataset(path: PathLike, labelled: bool | None = True) -> Dataset:
     """`labelled` is True to insist on a class for each sample, False to do without, and None for whatever it has."""
@@ -61,7 +63,7 @@ def _all_pictures(folder: Path) -> Dataset:
     whole = pictures.open_folder(folder, labelled=False)
     names = mask_folders.without_masks([whole.origin(index) for index in range(len(whole))])
     dataset = pictures.PictureDataset(folder, names, None)
-    dataset.passed_over = whole.passed_over
+    dataset.passed_over = [name for name in whole.passed_over if not name.lower().endswith(_LABEL_FILES)]
     return dataset
 
 

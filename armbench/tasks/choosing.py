@@ -11,6 +11,7 @@ import numpy as np
 
 from armbench.formats.ultralytics import ORIENTED
 from armbench.graph.model import Model
+from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
 from armbench.loading.models import with_preprocessing
 from armbench.options import Options
@@ -19,6 +20,7 @@ from armbench.support.images import Preprocessing
 from armbench.tasks.classify import Classify, is_row_of_scores
 from armbench.tasks.detect import PICTURE_SIZES, RtDetr, Ssd, Yolo, YoloV5, YoloX
 from armbench.tasks.detect.layouts import strides_for
+from armbench.tasks.detect.poses import COCO_SIGMAS, PoseYolo
 from armbench.tasks.frame import input_size
 from armbench.tasks.own import Own, Script
 from armbench.tasks.registry import CHOICES, TASKS
@@ -87,10 +89,17 @@ def _candidates(model: Model, implied: str | None) -> Iterator[type[Task]]:
     elif outputs := Task(model).blank_outputs():
         first = next(iter(outputs.values()))
         yield from filter(None, [certain_task(model, outputs), _detector(model, outputs)])
-        if implied == Segment.name or (implied == Classify.name and is_row_of_scores(first.shape)):
+        if implied and _has_shape_for(implied, first.shape, model):
             yield TASKS[implied]
-    elif implied:
+    elif implied in (Classify.name, Segment.name):
         yield TASKS[implied]
+
+
+def _has_shape_for(task: str, shape: Shape, model: Model) -> bool:
+    if task == PoseYolo.name:
+        is_of_people = len(shape) == 3 and shape[1] == 5 + 3 * len(COCO_SIGMAS)
+        return is_of_people and bool(strides_for(shape[2], input_size(model.first_input[1])))
+    return task == Segment.name or is_row_of_scores(shape)
 
 
 def _detector(model: Model, outputs: Arrays) -> type[Task] | None:

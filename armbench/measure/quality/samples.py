@@ -11,6 +11,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from armbench.datasets.boxes import BoxDataset
 from armbench.datasets.dataset import Dataset
 from armbench.datasets.masks import MaskDataset
 from armbench.datasets.named import NamedDataset, has_several_inputs, names_later_inputs
@@ -27,6 +28,7 @@ from armbench.support.files import PathLike, file_hash, text_hash
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks.choosing import refuse_oriented
 from armbench.tasks.classify import Classify
+from armbench.tasks.detect.poses import PoseYolo
 from armbench.tasks.fidelity import METRICS as FIDELITY
 from armbench.tasks.fidelity import is_fidelity
 from armbench.tasks.registry import DETECTORS
@@ -73,6 +75,8 @@ class Samples:
             return None
         if isinstance(self._plain, MaskDataset):
             return Segment.name
+        if isinstance(self._plain, BoxDataset) and self._plain.keypoint_count:
+            return PoseYolo.name
         return None if self._plain.labels is None else Classify.name
 
     def dataset_for(self, subject: Subject) -> Dataset:

@@ -26,7 +26,7 @@ VISIBLE_SCORE = 0.5
 class PoseYolo(Yolo):
     name = "pose:yolo"
     metrics = MappingProxyType(metrics_named("pose_map", "pose mAP") | dict(Yolo.metrics))
-    detail_weight = 1.0
+    detail_weight = 2.0  # with this, the drift of YOLO11n-pose in int8 is about the share of its pose mAP that it loses
 
     def criteria(self, dataset: BoxDataset) -> list[Criterion]:
         if not dataset.keypoint_count:

@@ -102,6 +102,13 @@ def test_pose_map_is_that_of_pycocotools(posed):
     assert {name: accuracy.metrics[name] for name in expected} == pytest.approx(expected, abs=0.001)
 
 
+def test_without_metadata_a_set_of_keypoints_shows_a_model_of_people_to_be_one():
+    person = model_by_picture([np.tile(with_extras(np.full(51, 32)), (PICTURES, 1, 1))], "person.onnx")
+    classes = np.zeros((PICTURES, OBJECTS), int)
+    dataset = write_set(*scene(np.random.default_rng(0))[:2], classes, lambda *_: {"keypoints": [80, 60, 2] * 17})
+    assert armbench.evaluate(person, dataset, label_offset=-1, threads=1).accuracy.task == "pose:yolo"
+
+
 def test_a_set_of_boxes_alone_gives_their_map_and_says_so(outlined):
     result = armbench.evaluate(outlined[0], write_coco([[(1, 30, 30, 50, 50)]], size=SIZE), threads=1)
     assert list(result.accuracy.metrics) == ["map", "map50"] and "only-boxes" in codes(result)
