@@ -17,7 +17,7 @@ from data_files import DATA
 
 MODEL, COCO = str(DATA / "modern/yolox_nano.onnx"), DATA / "coco50"
 FEW, MANY = 50, 300
-KEPT_BYTES = 20_000  # for each picture, whose output is 1,200,000 bytes
+KEPT_BYTES = 10_000  # for each picture, whose output is 1,200,000 bytes
 
 
 def make_dataset():
@@ -67,7 +67,7 @@ def main():
             "a detector's eval: peak memory for each further picture",
             f"{each / 1e3:.1f} kB",
             each <= KEPT_BYTES,
-            "<= 20 kB",
+            "<= 10 kB",
         )
         armbench.evaluate(MODEL, "set.json", task="detect:yolox", threads=1, limit=1)  # imports what it needs
         with Bare(MODEL, 1) as bare:

@@ -22,6 +22,7 @@ from armbench.support.files import reading
 
 USUAL_NAMES = ("instances*.json", "person_keypoints*.json", "*annotations*.json", "*coco*.json")
 NAMES_BESIDE_IMAGES = ("result.json", "val*.json", "test*.json", "train*.json")
+PICTURES_MAPPED = 256
 _DIGIT = re.compile(rb"\d")
 
 
@@ -82,11 +83,12 @@ def open_coco(path: Path) -> BoxDataset:
     _refuse_repeats(path, "picture", (str(picture.id) for picture in document.images))
     _refuse_repeats(path, "category", (category.id for category in document.categories))
     texts, census = _objects_by_picture(path, document)
-    mapped.madvise(mmap.MADV_DONTNEED)  # its pages come back as they are read
     sizes = [_size(path, picture) for picture in document.images]
     files = _files(path, [picture.file_name for picture in document.images])
 
     def annotated(index: int) -> Annotated:
+        if not index % PICTURES_MAPPED:
+            mapped.madvise(mmap.MADV_DONTNEED)  # its pages come back as they are read
         return Annotated(sizes[index], [_object(_decode_object(text)) for text in texts[index]])
 
     categories = _categories(path, document.categories, census)

@@ -10,6 +10,7 @@ from pathlib import Path
 from armbench.datasets.layouts import beside, files_in, folders_in, parts_among, scored_part, upwards
 from armbench.datasets.masks import Colour, MaskDataset
 from armbench.datasets.pictures import Found, pictures_under
+from armbench.support.delimited import unquoted, whole_number
 from armbench.support.errors import UsageError
 from armbench.support.files import read_text
 from armbench.support.labels import read_labels
@@ -145,7 +146,7 @@ def _classes(tops: list[Path]) -> tuple[list[str], dict[Colour, int]]:
     text = read_text(file)
     if file.name == COLOURS:
         return _colour_table(file, text) if ":" in text else (read_labels(file), {})
-    has_zero = re.search(r"(?<![\w.])0", text)  # or else its numbers start from 1
+    has_zero = 0 in map(whole_number, map(unquoted, re.split(r"[\n\t;,|]", text)))  # or else it starts from 1
     return read_labels(file) if has_zero else ["background", *read_labels(file)], {}
 
 

@@ -22,7 +22,7 @@ SUFFIXES = (".csv", ".tsv")
 NAMELESS = "-"
 MOST_NAMELESS = 100_000
 _HEADING = re.compile(r"(label|class|category|name)(e?s)?|\w+[ _-]?name", re.IGNORECASE)
-_NUMBERS_HEADING = re.compile(r"((label|class|category)[ _-]?)?(id|index|idx|number)", re.IGNORECASE)
+_NUMBERS_HEADING = re.compile(r"((label|class|category)[ _-]?)?(id|index|idx|number)|pixel value", re.IGNORECASE)
 _NUMBERED_LINE = re.compile(r"(?P<number>\d{1,9}(?:\.0)?)(?P<gap>\s*[:,;]\s*|[.)]?\s+)(?P<name>\S.*)")
 _EMPTY = '\t;, "'
 
