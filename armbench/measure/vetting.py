@@ -48,9 +48,12 @@ def vet(built: Built, samples: Samples | None) -> Vetted:
         first = f", and first at the layer '{check.layer}'" if check.layer else ""
         raise ArmbenchError(f"its answer is WRONG, against {check.reference}, at {check.detail}{first}")
     measured = _allowed(result.quality if result else loss.by_reference(built), subject.type)
+    if not (result or measured or simulated) and subject.has_quality and subject.options.max_loss < 1:
+        problem = f"what {subject.type} costs it cannot be judged: {check.detail}"
+        raise ArmbenchError(problem, "Or give --max-loss 100% to accept any loss")
     is_unchecked = check.passed is None and not check.by_hand
     notices = [warning("unchecked-export", f"The file's answers were not checked: {check.detail}.")] * is_unchecked
-    return Vetted(check, measured if samples else simulated or measured, notices)
+    return Vetted(check, (measured or simulated) if samples else (simulated or measured), notices)
 
 
 def _allowed(quality: Quality | None, type: str) -> Quality | None:

@@ -106,3 +106,12 @@ def test_without_its_runtime_a_file_is_said_to_be_unchecked_and_the_reference_ju
         assert armbench.export("lenet", "q.tflite", **options) == [Path("q.tflite")]
     with pytest.raises(armbench.ArmbenchError, match="its answers drift"):
         armbench.export("lenet", "r.tflite", max_loss="0%", **options)
+
+
+def test_nor_is_a_file_written_whose_quality_nothing_can_judge(data, monkeypatch):
+    monkeypatch.setattr("armbench.machines.machine.Machine.has", lambda self, *modules: False)
+    options = {"type": "int8", "calibration": data / "mnist", "quantiser": "vendor"}
+    with pytest.raises(armbench.ArmbenchError, match=r"q\.onnx was not written: what int8 costs it cannot be judged"):
+        armbench.export("lenet", "q.onnx", **options)
+    with pytest.warns(UserWarning, match="answers were not checked"):
+        assert armbench.export("lenet", "q.onnx", max_loss="100%", **options) == [Path("q.onnx")]
