@@ -60,7 +60,9 @@ def test_f16_weights_are_not_taken_for_f16_arithmetic(lenet_data, seven):
     assert Path("net.bin").stat().st_size < 2.1 * 431_080
     result = armbench.profile("net.xml", type="f32", input=seven, expect="y.npy", threads=1, runs=3)
     assert (result.config.precision, result.check.passed) == ("f32", True)
-    assert len(result.profile.layers) >= 7 and all(layer.time_s >= 0 for layer in result.profile.layers)
+    armbench.export("lenet", "batch.xml", data=lenet_data, type="f16", batch=64)  # it omits layers of under 1 µs
+    layers = armbench.profile("batch.xml", type="f32", threads=1, runs=3).profile.layers
+    assert len(layers) >= 7 and all(layer.time_s >= 0 for layer in layers)
 
 
 def test_options_reach_it_and_cannot_falsify_the_label():
