@@ -35,6 +35,7 @@ LAYERS = [
     {"graph", "xopenme"},
     {"results"},
     {"options"},
+    {"pipeline"},
     {"support"},
     {"worker", "weights"},
 ]
@@ -120,6 +121,13 @@ def test_what_runs_on_the_board_needs_only_the_worker_and_parses_as_python_38(mo
     own = ("armbench.worker", module.partition(".adapter")[0] + ".adapter")
     names = [name for node in running for name in imports_in(node, module) if name.startswith("armbench")]
     assert [name for name in names if not name.startswith(own)] == []
+
+
+@pytest.mark.parametrize("module", [name for name in TREES if name.startswith("armbench.pipeline")])
+def test_the_pipeline_needs_nothing_that_a_bundle_lacks(module):
+    names = {name.removeprefix("armbench.") for name in imports_in(TREES[module], module)}
+    others = {name for name in names if name.partition(".")[0] not in sys.stdlib_module_names}
+    assert {name for name in others if not name.startswith(("pipeline", "support.errors", "numpy", "PIL"))} == set()
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "lenet", "--once"]])

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from detectors import steady_model, v8_output, write_coco
 from doc_examples import examples_in
 from PIL import Image
 from support import ROOT, cli, prepared_python, virtual
@@ -51,6 +52,12 @@ def run_on_a_runtime_that(does, flags=""):
 
 def warnings_for(**readings):
     return " ".join(notice.message for notice in conditions.notices(Sensors(**readings)))
+
+
+@gives("is near chance")
+def a_detector_that_finds_the_wrong_class(fixture):
+    model, bees = steady_model(v8_output((0, 0.9, 32, 32, 32, 16))), write_coco([[(5, 20, 10, 40, 20)]] * 10)
+    return said(f"eval {model} --task detect:yolo --dataset {bees}", status=1)
 
 
 @gives("truncated or damaged")

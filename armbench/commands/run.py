@@ -16,13 +16,13 @@ from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import Subject, load_subject
 from armbench.measure.timing.alone import measure_alone
 from armbench.options import Options
+from armbench.pipeline.pictures import picture_size
 from armbench.ranking.limits import Limit, apply_gate, parse_limits
 from armbench.results import timer_file
 from armbench.results.record import Result
 from armbench.results.warnings import warning
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
-from armbench.support.images import picture_size
 from armbench.support.labels import read_labels
 from armbench.support.log import takes_verbose
 from armbench.support.overwriting import sparing_inputs
@@ -121,7 +121,8 @@ def _check_file_can_hold(path: str, outputs: Collection[str]) -> None:
 def _use_outputs(subject: Subject, result: Result) -> None:
     if not (outputs := result.outputs):
         return
-    if _labels(subject) or subject.options.image:
+    is_from_a_dataset = subject.given and not subject.options.input  # nothing of such a sample enters a result
+    if subject.options.image or (_labels(subject) and not is_from_a_dataset):
         image = subject.options.image
         picture = picture_size(image, image) if image else None
         if subject.type == "f32":

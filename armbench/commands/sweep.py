@@ -91,7 +91,7 @@ def sweep(
         if not any(entry.result for entry in report.entries):
             raise UnsupportedError(f"no combination is possible: {report.entries[0].reason}")
         if output:
-            _bundle(report, job, Path(output))
+            _bundle(report, job, Path(output), labels, samples)
     report.warnings = every.notices + report.warnings
     return report
 
@@ -120,12 +120,12 @@ def _check_samples(samples: Samples | None, asked: Sequence[Combination], shared
         refuse_guessed_preprocessing(subject, samples)
 
 
-def _bundle(report: SweepReport, job: Job | None, folder: Path) -> None:
+def _bundle(report: SweepReport, job: Job | None, folder: Path, labels: str | None, samples: Samples | None) -> None:
     """A sweep that has failed for want of a best row gives its own cause."""
     try:
         if report.best and job:
             (entry,) = (entry for entry in report.entries if entry.command == report.best.command)
-            report.best.notes, report.best.bundle = write_bundle(folder, job, entry).notes, str(folder)
+            report.best.notes, report.best.bundle = write_bundle(folder, job, entry, labels, samples).notes, str(folder)
         elif report.status == "ok":
             is_emulated = not any(entry.place for entry in report.entries)
             why = "an emulated one has no speed" if is_emulated else "one process of each cannot show which that is"

@@ -22,12 +22,13 @@ from typing import IO, Literal
 import numpy as np
 
 from armbench.datasets.dataset import MAX_CLASS, Dataset, Indices
-from armbench.graph.inputs import from_array, from_pixels, picture_shape
+from armbench.graph.inputs import from_array
 from armbench.graph.model import InputSpec
 from armbench.graph.ops import TO_NHWC
+from armbench.pipeline.inputs import from_pixels, picture_shape
+from armbench.pipeline.preprocessing import Jitter, Preprocessing, fit
 from armbench.support.errors import UsageError
 from armbench.support.files import reading, writing_temporary_files
-from armbench.support.images import Jitter, Preprocessing, fit
 
 IDX_IMAGES = re.compile(r"images[-.]idx3-ubyte(\.gz)?$", re.IGNORECASE)
 SAMPLE_NAMES = ("x_test", "test_images", "x", "images", "data", "features", "inputs", "arr_0")

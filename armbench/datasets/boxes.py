@@ -14,9 +14,9 @@ import numpy as np
 
 from armbench.datasets.outlines import Corners, Polygon, Runs, filled, outline_in, polygon_of
 from armbench.datasets.pictures import PictureDataset
+from armbench.pipeline.pictures import Size, picture_size
 from armbench.support.errors import UsageError
 from armbench.support.files import text_hash
-from armbench.support.images import Size, picture_size
 
 PROPORTION_SLACK = 0.02
 FILLED_SHARE = 0.53  # of its box, for an object of no stated area, as Ultralytics takes it

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from armbench.datasets.dataset import MAX_CLASS, Dataset, Indices
-from armbench.graph.inputs import from_pixels, picture_shape
 from armbench.graph.model import InputSpec
 from armbench.graph.ops import TO_NHWC
+from armbench.pipeline.inputs import from_pixels, picture_shape
+from armbench.pipeline.preprocessing import Jitter, Preprocessing
 from armbench.support.delimited import has_markdown_table
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, reading
-from armbench.support.images import Jitter, Preprocessing
 
 FEATURE_NAMES = ("features", "feature", "x", "f")
 LABEL_NAMES = ("labels", "label", "y", "l")

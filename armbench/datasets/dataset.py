@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from armbench.graph.model import InputSpec
+from armbench.pipeline.preprocessing import Jitter
 from armbench.support.errors import UsageError
 from armbench.support.files import file_hash, text_hash
-from armbench.support.images import Jitter
 from armbench.support.stopwatch import Stopwatch
 
 Indices = Sequence[int] | np.ndarray

@@ -11,9 +11,10 @@ import numpy as np
 from armbench.datasets.boxes import same_proportions
 from armbench.datasets.outlines import resized
 from armbench.datasets.pictures import PictureDataset
+from armbench.pipeline.pictures import opened_picture, picture_size
+from armbench.pipeline.pictures.orientation import upright
 from armbench.support.errors import UsageError
 from armbench.support.files import file_hash, text_hash
-from armbench.support.images import opened_picture, picture_size
 from armbench.support.overwriting import note_inputs
 
 UNLABELLED = 255
@@ -77,10 +78,9 @@ class MaskDataset(PictureDataset):
 
     def _values(self, file: str) -> tuple[np.ndarray, bool]:
         """One for each pixel, and whether they are levels of grey, which need not be class numbers."""
-        from PIL import ImageOps
-
         with opened_picture(file, file) as stored:
-            image = ImageOps.exif_transpose(stored)
+            stored.load()
+            image = upright(stored)
         values = np.asarray(image)
         if image.mode == "1":
             return values.astype(np.uint8).clip(max=1), False

@@ -13,8 +13,8 @@ from armbench.formats import npy
 from armbench.graph.inputs import from_array
 from armbench.graph.model import InputSpec, Model
 from armbench.graph.reference import Arrays
+from armbench.pipeline.preprocessing import Jitter
 from armbench.support.errors import UsageError
-from armbench.support.images import Jitter
 from armbench.support.stopwatch import Stopwatch
 
 

@@ -7,8 +7,8 @@ from types import ModuleType
 import msgspec
 import numpy as np
 
+from armbench.pipeline.pictures import Size
 from armbench.support.errors import require
-from armbench.support.images import Size
 
 Corners = tuple[float, float, float, float]  # left, top, right, bottom
 Polygon = list[float]  # x, y, x, y and so on

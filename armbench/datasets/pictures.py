@@ -17,12 +17,13 @@ import numpy as np
 from armbench.datasets.dataset import MAX_CLASS, Dataset, Indices
 from armbench.datasets.lists import read_list
 from armbench.datasets.walking import Parts, Tree, walk
-from armbench.graph.inputs import from_pixels, picture_shape
 from armbench.graph.model import InputSpec
+from armbench.pipeline.inputs import from_pixels, picture_shape
+from armbench.pipeline.pictures import open_picture
+from armbench.pipeline.preprocessing import Jitter, Preprocessing, read_pixels
 from armbench.support import progress
 from armbench.support.errors import UsageError
 from armbench.support.files import file_hash, reading, text_hash
-from armbench.support.images import Jitter, Preprocessing, open_picture, read_pixels
 from armbench.support.overwriting import note_inputs
 
 

@@ -16,6 +16,7 @@ from armbench.graph.graph import Graph, Node
 from armbench.graph.model import Model, ModelFile
 from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
+from armbench.pipeline.inputs import to_declared_layout, to_file_layout
 from armbench.results.identity import ARTIFACT, Identity
 from armbench.support import cache, progress
 from armbench.support.errors import UnsupportedError
@@ -48,8 +49,7 @@ class Artifact:
         return to_file_layout(arrays, self.orders)
 
     def to_declared_layout(self, arrays: Arrays) -> Arrays:
-        inverse = {name: np.argsort(order) for name, order in self.orders.items()}
-        return {name: x.transpose(inverse[name]) if name in inverse else x for name, x in arrays.items()}
+        return to_declared_layout(arrays, self.orders)
 
     def as_declared(self, graph: Graph) -> Graph:
         """The graph that was read from it, with the model's own layout at its ends."""
@@ -64,10 +64,6 @@ class Artifact:
         for name in outputs.keys() & self.orders.keys():
             outputs[name] = Node(ops.Transpose(tuple(np.argsort(self.orders[name]).tolist())), (outputs[name],))
         return replace(graph, inputs=inputs, outputs=outputs)
-
-
-def to_file_layout(arrays: Arrays, orders: Mapping[str, Shape]) -> Arrays:
-    return {name: x.transpose(orders[name]) if name in orders else x for name, x in arrays.items()}
 
 
 def own_file(file: ModelFile) -> Artifact:

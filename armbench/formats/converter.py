@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from armbench.support import cache, log, progress
-from armbench.support.errors import UnsupportedError, require
-from armbench.support.files import NotWritten, reason_of
+from armbench.support.errors import UnsupportedError, reason_of, require
+from armbench.support.files import NotWritten
 from armbench.worker import telemetry
 
 if TYPE_CHECKING:

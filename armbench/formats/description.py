@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from armbench.formats.sizes import Sizes
 from armbench.graph.model import Model
 from armbench.graph.ops import Shape
-from armbench.support.images import Preprocessing
+from armbench.pipeline.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True)

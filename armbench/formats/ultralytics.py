@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from armbench.formats.description import Description
-from armbench.support.images import Preprocessing
+from armbench.pipeline.preprocessing import Preprocessing
 from armbench.support.yaml_files import read_yaml
 
 BESIDE = "metadata.yaml"

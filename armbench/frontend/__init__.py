@@ -115,7 +115,7 @@ from armbench.frontend.weight_layers import (
 from armbench.graph.ops import ShapeError
 from armbench.graph.trace_log import TraceFormat
 from armbench.graph.weights import DimCheckMode
-from armbench.support.images import Preprocessing
+from armbench.pipeline.preprocessing import Preprocessing
 
 __all__ = [
     "Activation",

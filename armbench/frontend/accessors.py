@@ -14,10 +14,12 @@ from armbench.frontend.infos import TensorShape
 from armbench.frontend.paramspec import ParamSpec
 from armbench.graph import inputs, ops
 from armbench.graph.model import InputSpec
-from armbench.support.classes import Names, top_classes
+from armbench.pipeline.decoder import top_classes
+from armbench.pipeline.inputs import from_image
+from armbench.pipeline.preprocessing import Preprocessing
+from armbench.support.classes import Names
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
-from armbench.support.images import Preprocessing
 
 NPY_TOLERANCE = 1e-4
 
@@ -48,7 +50,7 @@ class InputAccessor(DummyAccessor):
     def _read(self, spec: InputSpec) -> np.ndarray:
         if self.path.lower().endswith(".npy"):
             return inputs.from_array(npy.open_array(self.path), spec, self.path)
-        return inputs.from_image(self.path, replace(spec, preprocessing=spec.preprocessing or Preprocessing(self.bgr)))
+        return from_image(self.path, replace(spec, preprocessing=spec.preprocessing or Preprocessing(self.bgr)))
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,9 @@ class TopNAccessor(DummyAccessor):
 
     def _write(self, output: np.ndarray) -> None:
         print(f"---------- Top {self.top_n} predictions ----------\n")
-        for index, score, label in top_classes(output, self.top_n, Names.of(self.labels)):
-            print(f"{score:.4f} - [id = {index}], {label}")
+        names = Names.of(self.labels).by_class(np.atleast_2d(output)[0].size)
+        for one in top_classes(output, self.top_n):
+            print(f"{one['score']:.4f} - [id = {one['class']}], {names[one['class']]}")
 
 
 @dataclass(frozen=True)

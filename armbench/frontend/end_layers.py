@@ -15,9 +15,9 @@ from armbench.frontend.enums import DataLayout, DataType
 from armbench.frontend.infos import TensorDescriptor
 from armbench.graph import ops
 from armbench.graph.graph import Node
-from armbench.graph.inputs import picture_shape
 from armbench.graph.model import InputSpec
 from armbench.graph.trace_log import TraceFormat, TraceSettings
+from armbench.pipeline.inputs import picture_shape
 
 
 @dataclass

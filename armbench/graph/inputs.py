@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from armbench.graph.model import INPUT_SEED, InputSpec
-from armbench.graph.ops import TO_NCHW, TO_NHWC, same_shape
+from armbench.graph.ops import TO_NHWC, same_shape
+from armbench.pipeline.inputs import from_pixels, picture_shape
 from armbench.support.errors import UsageError
-from armbench.support.files import PathLike, text_hash
-from armbench.support.images import Preprocessing, read_pixels
+from armbench.support.files import text_hash
 
 _CHANNELS = (1, 3, 4)
 _SHAPES_ACROSS, _CONTRAST, _GRAIN = (4, 12), 4, 32  # the grain is in levels, and keeps neighbours from tying
@@ -69,26 +69,6 @@ def has_channels_last(shape: Sequence[int], usually: bool = False) -> bool:
         return False
     first, last = shape[1] in _CHANNELS, shape[3] in _CHANNELS
     return usually if first == last else last
-
-
-def picture_shape(spec: InputSpec) -> tuple[int, int, int]:
-    """The (H, W, C) of an input that takes pictures."""
-    if len(spec.shape) != 4:
-        raise UsageError(f"an input of shape {spec.shape} does not take pictures")
-    _, a, b, c = spec.shape
-    return (a, b, c) if spec.channels_last else (b, c, a)
-
-
-def from_pixels(pixels: np.ndarray, spec: InputSpec) -> np.ndarray:
-    """A batch of pictures (N, H, W, C), preprocessed and in the input's layout."""
-    values = (spec.preprocessing or Preprocessing()).normalise(pixels).astype(spec.dtype, copy=False)
-    return values if spec.channels_last else values.transpose(TO_NCHW)
-
-
-def from_image(path: PathLike, spec: InputSpec) -> np.ndarray:
-    """One picture, repeated to fill the batch."""
-    pixels = read_pixels(path, str(path), picture_shape(spec), spec.preprocessing or Preprocessing())
-    return from_pixels(np.broadcast_to(pixels, (spec.shape[0], *pixels.shape)), spec)
 
 
 def from_array(array: np.ndarray, spec: InputSpec, source: object) -> np.ndarray:

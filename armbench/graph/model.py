@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from armbench.graph.graph import Graph
-from armbench.graph.ops import Shape
 from armbench.graph.outputs import Output, outputs_of
+from armbench.pipeline.inputs import Input
 from armbench.support.errors import UnsupportedError
 from armbench.support.files import file_hash
-from armbench.support.images import Preprocessing
 
 INPUT_SEED = 42
 
@@ -35,16 +34,12 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class InputSpec:
+class InputSpec(Input):
     """One input, in the model's declared layout.
 
     `dtype` is float32 for a quantised input too: the worker puts it on its `grid`. `default` is the model's own source.
     """
 
-    shape: Shape
-    dtype: str = "float32"
-    channels_last: bool = False
-    preprocessing: Preprocessing | None = None
     default: Callable[[InputSpec], np.ndarray] | None = None
     grid: Grid | None = None
 

@@ -3,28 +3,38 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import re
+import shlex
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from armbench.formats import npy
 from armbench.formats.format import Format
 from armbench.formats.registry import format_of
-from armbench.graph.model import Model
+from armbench.graph.model import Hints, Model
 from armbench.options import ModelOptions, Options, PictureOptions
+from armbench.pipeline.preprocessing import Preprocessing
 from armbench.results import manifest
-from armbench.results.manifest import Manifest
+from armbench.results.manifest import Decoding, Manifest
 from armbench.support.errors import UsageError
 from armbench.support.files import file_hash, read_text
-from armbench.support.images import Preprocessing
+from armbench.support.labels import NAMELESS
 
 _CPU_TARGETS = ("cpu", "neon")  # each stands for whatever CPU the bundle is now on
+_NAMES_A_FILE = re.compile(r"(lib|plugin|extension|path|dir|file)[^=]*=|=.*(/|\.so\b|\.dylib|\.dll)", re.IGNORECASE)
 
 
 def is_bundle(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source, manifest.NAME).is_file()
+    return isinstance(source, str | os.PathLike) and (_whole(Path(source)) / manifest.NAME).is_file()
+
+
+def _whole(folder: Path) -> Path:
+    """Where its files are, even if a sweep was killed as it replaced them."""
+    return folder / manifest.NEXT if (folder / manifest.NEXT).is_dir() else folder
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -43,13 +53,22 @@ def _is_inside(name: str) -> bool:
 
 def open_bundle(folder: Path, options: ModelOptions, more_formats: Iterable[Format]) -> Model:
     """A mean picture comes with the model, since no option can carry it."""
-    found = _checked_manifest(folder)
+    found = _checked_manifest(folder := _whole(folder))
     model = replace(format_of(folder / found.model, more_formats).open(folder / found.model, options), name=found.name)
+    if found.decoding and not options.outputs:
+        model = replace(model, hints=_with_meaning(model.hints, found.decoding))
     if manifest.MEAN_IMAGE not in found.files:
         return model
     _, spec = model.first_input
     mean_image = np.array(npy.open_array(folder / manifest.MEAN_IMAGE))
     return model.with_first_input(preprocessing=replace(spec.preprocessing or Preprocessing(), mean_image=mean_image))
+
+
+def _with_meaning(hints: Hints, decoding: Decoding) -> Hints:
+    """A converted file has lost the metadata of the user's own."""
+    meaning, classes = decoding.meaning, tuple(name or NAMELESS for name in decoding.classes)
+    keypoints = (meaning.keypoints[0], meaning.keypoints[1]) if meaning.keypoints and meaning.keypoints[1:] else None
+    return replace(hints, classes=classes, class_count=meaning.class_count, keypoints=keypoints)
 
 
 def _checked_manifest(folder: Path) -> Manifest:
@@ -65,7 +84,7 @@ def with_own_options(source: object, given: Options) -> Options:
     """A bundle's, where none is `given` in their place. Any other MODEL has none."""
     if not is_bundle(source):
         return given
-    folder = Path(str(source))
+    folder = _whole(Path(str(source)))
     found = read_manifest(folder)
     own = _of_model(found) | (_of_runtime(found, folder) if given.runtime in (None, found.runtime) else {})
     own |= _of_inputs(found, folder, given)
@@ -75,7 +94,20 @@ def with_own_options(source: object, given: Options) -> Options:
         raise UsageError(f"{folder / manifest.NAME} has a bad setting: {error}") from None
     for option in given.changed():
         own.pop(option.name, None)
+    _refuse_code(folder, own)
     return replace(given, **own)  # type: ignore[arg-type]
+
+
+def _refuse_code(folder: Path, own: Mapping[str, Any]) -> None:
+    """A manifest is anyone's text. What it would have run or loaded, the user must name."""
+    settings = {f"{key}={value}" for key, value in own.get("runtime_option", {}).items()}
+    flags = ["--delegate", own["delegate"]] if own.get("delegate") else []
+    flags += ["--task", own["task"]] if (own.get("task") or "").strip().lower().endswith(".py") else []
+    if any(map(_NAMES_A_FILE.search, settings)):
+        flags += [word for setting in sorted(settings) for word in ("--runtime-option", setting)]
+    if flags:
+        problem = f"{folder / manifest.NAME} names a library or another file, which armbench loads only if you name it"
+        raise UsageError(problem, f"If you trust it, give {shlex.join(flags)}")
 
 
 def _of_inputs(found: Manifest, folder: Path, given: Options) -> dict[str, object]:

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from armbench.formats import npy
-from armbench.graph.inputs import from_array, from_image
+from armbench.graph.inputs import from_array
 from armbench.graph.model import InputSpec, Model
 from armbench.graph.reference import Arrays
 from armbench.options import InputOptions
+from armbench.pipeline.inputs import from_image
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
 

@@ -22,9 +22,9 @@ from armbench.loading import bundles
 from armbench.loading.user_code import running_user_code
 from armbench.models import ALIASES, BUILT_IN
 from armbench.options import ModelOptions, PictureOptions
+from armbench.pipeline.preprocessing import Preprocessing
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
-from armbench.support.images import Preprocessing
 
 Source = PathLike | Stream | Model
 

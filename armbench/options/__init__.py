@@ -14,8 +14,8 @@ from typing import Any, ClassVar
 
 from armbench.options import values
 from armbench.options.values import choice, named, several, text, whole
+from armbench.pipeline.preprocessing import INTERPOLATIONS, RESIZES
 from armbench.support.errors import UsageError
-from armbench.support.images import INTERPOLATIONS, RESIZES
 
 DEFAULT_FOLDER = "results"
 DEFAULT_MARGIN = "2%"

@@ -6,12 +6,14 @@ from typing import Annotated, Any
 
 import msgspec
 
-from armbench.results.record import Accuracy, Check, Config, Latency, Quantisation, Record, System, Timing
+from armbench.pipeline.decoder import Meaning
+from armbench.results.record import Accuracy, Check, Config, Latency, Quality, Quantisation, Record, System, Timing
 from armbench.support.versioned import Versioned
 
 NAME, VERSION = "manifest.json", 1
 INPUT, EXPECTED, MEAN_IMAGE, SCRIPT = "input.npz", "expected.npz", "mean_image.npy", "infer.py"
 LOADER = "loader"
+NEXT = ".next-bundle"  # within a bundle that is being replaced, the whole of the new one
 
 
 class Steps(Record, kw_only=True):
@@ -23,7 +25,10 @@ class Steps(Record, kw_only=True):
 
 
 class Tensor(Record, kw_only=True, omit_defaults=True):
-    """As infer.py takes or gives it. `axes` gives their order in the user's model, where the file's is another."""
+    """As infer.py takes or gives it. `axes` gives their order in the user's model, where the file's is another.
+
+    An input that the model quantises has that `grid`. It is also `quantised` where the file itself takes the integers.
+    """
 
     shape: list[int]
     dtype: str
@@ -31,6 +36,15 @@ class Tensor(Record, kw_only=True, omit_defaults=True):
     axes: list[int] | None = None
     preprocessing: dict[str, Any] | None = None
     quantised: Steps | None = None
+    grid: Steps | None = None
+
+
+class Decoding(Record, kw_only=True):
+    """The `input` that takes a picture, what the outputs mean, and the name of each class that has one."""
+
+    input: str
+    meaning: Meaning
+    classes: list[str | None]
 
 
 class Settings(Record, kw_only=True):
@@ -55,13 +69,14 @@ class Figures(Record, kw_only=True):
     peak_rss_bytes: int | None
     accuracy: Accuracy | None
     check: Check | None
+    quality: Quality | None = None
 
 
 class Manifest(Record, kw_only=True):
     """`files` has every other file's hash. `file` is the one that was timed, and `model` the one that armbench opens.
 
     They differ only where what was timed is a plan for one device. `tolerance` is for the test vector, and a random
-    model has none.
+    model has none. Where there is no `decoding`, `no_decoding` says why.
     """
 
     version: int
@@ -81,6 +96,9 @@ class Manifest(Record, kw_only=True):
     inputs: Annotated[dict[str, Tensor], msgspec.Meta(min_length=1)]
     outputs: dict[str, Tensor]
     tolerance: float | None
+    decoding: Decoding | None = None
+    no_decoding: str | None = None
+    marks: list[str] = msgspec.field(default_factory=list)
     notes: list[str]
     figures: Figures
     config: Config

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from armbench.results.record import Check, Result, Sensors
+from armbench.results.reports import Entry
 from armbench.results.warnings import DISTURBED, FACT, MARKS, mark_named, mark_of
 
 _PLACES = {name: place for place, name in enumerate(MARKS)}
@@ -13,6 +14,12 @@ _PLACES = {name: place for place, name in enumerate(MARKS)}
 def marks(result: Result) -> list[str]:
     warned = filter(None, (mark_of(warning.code) for warning in result.warnings))
     return in_order([*warned, *_recorded(result)])
+
+
+def entry_marks(entry: Entry) -> list[str]:
+    """Those of a sweep's row: of its turns in the race, of its run alone, and of its scoring."""
+    of_runs = [name for result in (entry.result, entry.alone) if result for name in marks(result)]
+    return in_order([*of_runs, *filter(None, (mark_of(warning.code) for warning in entry.scoring_warnings))])
 
 
 def in_order(names: Iterable[str]) -> list[str]:

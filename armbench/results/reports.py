@@ -15,6 +15,7 @@ from armbench.results.record import (
     LayerCost,
     Loss,
     Notice,
+    Quality,
     Quantisation,
     Record,
     Result,
@@ -76,6 +77,7 @@ class Entry(Record, kw_only=True):
     command: str
     result: Result | None = None
     accuracy: Accuracy | None = None
+    quality: Quality | None = None
     out: Out | None = None
     reason: str | None = None
     resumed: bool = False

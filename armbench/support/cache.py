@@ -16,7 +16,8 @@ from typing import TypeVar
 import msgspec
 import platformdirs
 
-from armbench.support.files import NotWritten, file_hash, reason_of, temporary_failure, text_hash
+from armbench.support.errors import reason_of
+from armbench.support.files import NotWritten, file_hash, temporary_failure, text_hash
 from armbench.worker.store import Hold, claim, prune, remove_unless_held
 
 _INDEX = "index.json"

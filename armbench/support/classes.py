@@ -1,11 +1,9 @@
-"""A model's classes: their names, and those that score highest."""
+"""A model's classes' names."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
@@ -47,14 +45,3 @@ class Names:
 
 def is_background(name: str) -> bool:
     return name.lower().strip("_") in _NO_OBJECT
-
-
-def name_of(number: int, names: Sequence[str]) -> str | None:
-    return names[number] if number < len(names) and names[number] != NAMELESS else None
-
-
-def top_classes(output: np.ndarray, count: int, names: Names) -> list[tuple[int, float, str | None]]:
-    """The first sample's highest scores, as (class, score, label)."""
-    scores = np.atleast_2d(output)[0].ravel().astype(float)
-    labels = names.by_class(len(scores))
-    return [(int(i), float(scores[i]), name_of(i, labels)) for i in np.argsort(-scores, kind="stable")[:count]]

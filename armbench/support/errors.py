@@ -1,4 +1,4 @@
-"""The errors that armbench reports in one line, without a traceback."""
+"""The errors that armbench reports in one line, without a traceback. Bundles carry this, for Python 3.8."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import importlib
 import shlex
 import sys
 import warnings
+from contextlib import contextmanager
 from types import ModuleType
+from typing import Iterator
 
 
 class ArmbenchError(Exception):
@@ -27,6 +29,20 @@ class UsageError(ArmbenchError, ValueError):
 
 class UnsupportedError(UsageError):
     """A valid model or option that this format, runtime or machine cannot take."""
+
+
+def reason_of(error: OSError) -> str:
+    return error.strerror or str(error)
+
+
+@contextmanager
+def naming_unreadable(path: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {reason_of(error)}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"cannot read {path}: it is not UTF-8 text") from None
 
 
 def require(module: str, package: str, purpose: str) -> ModuleType:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from armbench.support.errors import UsageError
+from armbench.support.errors import UsageError, naming_unreadable, reason_of
 from armbench.support.overwriting import note_inputs, refuse_if_input
 
 PathLike = str | os.PathLike[str]
@@ -23,10 +23,6 @@ class NotWritten(UsageError):
     def __init__(self, what: object, reason: str, remedy: str | None = None) -> None:
         super().__init__(f"cannot write {what}: {reason}", remedy)
         self.reason = reason
-
-
-def reason_of(error: OSError) -> str:
-    return error.strerror or str(error)
 
 
 @contextmanager
@@ -90,12 +86,8 @@ def temporary_failure(error: OSError) -> NotWritten:
 def reading(path: PathLike) -> Iterator[None]:
     """Turn a failure to read `path` into a message that names it, and note it as an input."""
     note_inputs([path])
-    try:
+    with naming_unreadable(path):
         yield
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {reason_of(error)}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"cannot read {path}: it is not UTF-8 text") from None
 
 
 def read_text(path: PathLike) -> str:

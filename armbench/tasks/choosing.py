@@ -15,13 +15,13 @@ from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
 from armbench.loading.models import with_preprocessing
 from armbench.options import Options
+from armbench.pipeline.detectors.layouts import strides_for
+from armbench.pipeline.inputs import input_size
+from armbench.pipeline.preprocessing import Preprocessing
 from armbench.support.errors import UsageError
-from armbench.support.images import Preprocessing
 from armbench.tasks.classify import Classify, is_row_of_scores
 from armbench.tasks.detect import PICTURE_SIZES, RtDetr, Ssd, Yolo, YoloV5, YoloX
-from armbench.tasks.detect.layouts import strides_for
 from armbench.tasks.detect.poses import COCO_SIGMAS, PoseYolo
-from armbench.tasks.frame import input_size
 from armbench.tasks.own import Own, Script
 from armbench.tasks.registry import CHOICES, TASKS
 from armbench.tasks.segment import Segment

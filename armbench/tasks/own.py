@@ -22,12 +22,13 @@ from armbench.datasets.masks import MaskDataset
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.loading.user_code import running_user_code
+from armbench.pipeline.pictures import Size
+from armbench.pipeline.preprocessing import Preprocessing
 from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy, Notice
 from armbench.support import progress
 from armbench.support.errors import UsageError
 from armbench.support.files import file_hash
-from armbench.support.images import Preprocessing, Size
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks.fidelity import is_fidelity
 from armbench.tasks.intervals import Draws, Values, accuracy_of

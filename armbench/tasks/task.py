@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Protocol
 
+import msgspec
 import numpy as np
 
 from armbench.datasets.dataset import Dataset
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
+from armbench.pipeline.decoder import Decoder, Meaning, each_sample
+from armbench.pipeline.frame import Mask
+from armbench.pipeline.pictures import Size
+from armbench.pipeline.preprocessing import Preprocessing
+from armbench.pipeline.registry import DECODERS
 from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy, Notice, Prediction
 from armbench.support.classes import Names
-from armbench.support.errors import UsageError
-from armbench.support.images import Preprocessing, Size
+from armbench.support.labels import NAMELESS
 from armbench.support.stopwatch import Stopwatch
-from armbench.tasks.frame import Mask
 
 BACKGROUND_SCORE = 0.05  # a lower one is no finding, so a sample that has only such has little to lose
 OTHER_PIXELS = "it was trained with other preprocessing (--scale, --mean, --std, --bgr, --resize)"
 OTHER_NUMBERS = "it numbers its classes otherwise (--labels, --label-offset)"
 Ratio = tuple[float, float]  # a part and its whole, which are each summed over the samples
-
-
-class Misfit(UsageError):
-    """A model's outputs are not those that its task reads, so no score of them could be right."""
-
-    exit_status = 1
 
 
 def near_chance(*causes: str) -> str:
@@ -72,6 +71,16 @@ class Task:
     def __init__(self, model: Model) -> None:
         self.model = model
 
+    @cached_property
+    def decoder(self) -> Decoder:
+        model, kinds = self.model, {name: output.kind for name, output in self.model.outputs.items()}
+        meaning = Meaning(model.name, self.name, self._stated_count(), model.hints.keypoints, kinds)
+        return DECODERS[self.name](model.first_input[1], meaning)
+
+    def _stated_count(self) -> int | None:
+        """Of the classes, for outputs that do not show it."""
+        return None
+
     @staticmethod
     def fed(model: Model) -> Model:
         """With values for any inputs that follow from the task itself."""
@@ -96,13 +105,32 @@ class Task:
         """How far the findings moved, as a smooth square. With None, the outputs' own error serves."""
         return None
 
+    def settled(self, outputs: Arrays, labels: str | None) -> Task | None:
+        """The task that decodes these outputs, if any does."""
+        return self
+
     def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction] | None:
         """What to show of the first sample, if anything. `labels` is the file of the classes' names."""
-        return None
+        if not (task := self.settled(outputs, labels)):
+            return None
+        found = task.decoder.answer(outputs, picture, task.class_names(outputs, self.names(labels)))
+        return [msgspec.convert({**one, "id": one["class"], "label": one["name"]}, Prediction) for one in found]
 
     def masks(self, outputs: Arrays, picture: Size) -> list[Mask]:
         """One for each of those predictions, if it finds masks."""
-        return []
+        return [one["mask"] for one in self.decoder.answer(outputs, picture, ()) if "mask" in one]
+
+    def class_names(self, outputs: Arrays, names: Names) -> list[str | None]:
+        count = self.decoder.class_count(self.each_sample(outputs, 1)[0])
+        return [None if name == NAMELESS else name for name in self._names_of(count, names)]
+
+    def _names_of(self, count: int | None, names: Names) -> Sequence[str]:
+        return names.by_class(count)
+
+    def names_in(self, dataset: Dataset, outputs: Arrays, labelling: Labelling) -> Sequence[str]:
+        """The dataset's names for the classes of a model that has none, where it is plain which is which."""
+        fits = len(dataset.class_names) == self.decoder.class_count(self.each_sample(outputs, 1)[0])
+        return dataset.class_names if fits and not labelling.offset else ()
 
     def has_truth_in(self, dataset: Dataset) -> bool:
         return dataset.is_labelled
@@ -127,15 +155,5 @@ class Task:
             return None
         return self.each_sample({name: np.zeros(node.shape, node.dtype) for name, node in graph.outputs.items()}, 1)[0]
 
-    def misfit(self, layout: object, outputs: Arrays) -> Misfit:
-        shapes = ", ".join(str(x.shape) for x in outputs.values())
-        problem = f"--task {self.name} takes {layout}, but {self.model.name} gives {shapes}"
-        return Misfit(problem, "It is of another family, or was exported in another way: try another --task")
-
     def each_sample(self, outputs: Arrays, count: int | None = None) -> list[Arrays]:
-        """The first `count` of a batch, each as a batch of one. An output with no batch axis goes to them all."""
-        batch = self.model.batch
-        if batch == 1:
-            return [outputs]
-        parts = {name: np.split(x, batch) for name, x in outputs.items() if x.ndim and not len(x) % batch}
-        return [{**outputs, **{name: rows[i] for name, rows in parts.items()}} for i in range(count or batch)]
+        return each_sample(outputs, self.model.batch, count)

@@ -9,11 +9,10 @@ import numpy as np
 from armbench.graph.model import Model
 from armbench.graph.outputs import Output
 from armbench.graph.reference import Arrays
-from armbench.results.record import Prediction
+from armbench.pipeline.decoder import are_probabilities
+from armbench.pipeline.frame import as_maps
 from armbench.support.classes import IMAGENET_COUNTS
-from armbench.support.images import Size
-from armbench.tasks.classify import Classify, are_probabilities, is_row_of_scores
-from armbench.tasks.frame import as_maps
+from armbench.tasks.classify import Classify, is_row_of_scores
 from armbench.tasks.segment import Segment
 from armbench.tasks.task import Ratio, Task
 
@@ -49,10 +48,10 @@ class Unknown(Classify):
         is_mask = certain_task(self.model, expected.outputs) is Segment and actual.task
         return expected.task.drift(expected.answer, actual.answer) if is_mask else None
 
-    def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction] | None:
+    def settled(self, outputs: Arrays, labels: str | None) -> Task | None:
         is_named_row = labels and is_row_of_scores(next(iter(outputs.values())).shape)
         task = Classify if is_named_row else certain_task(self.model, self.each_sample(outputs, 1)[0])
-        return task(self.model).predictions(outputs, labels, picture) if task else None
+        return task(self.model) if task else None
 
     def _looks_like(self, outputs: Arrays) -> Task | None:
         """A smaller map that is one of several outputs is likelier a detector's."""

@@ -15,11 +15,11 @@ from armbench.datasets.opening import open_dataset
 from armbench.formats.cntk.config import Block
 from armbench.formats.cntk.mean_file import read_mean_image
 from armbench.formats.trained.saved_model import SavedModel
-from armbench.graph.inputs import from_pixels, picture_shape
 from armbench.graph.model import InputSpec
 from armbench.graph.ops import TO_NHWC
+from armbench.pipeline.inputs import from_pixels, picture_shape
+from armbench.pipeline.preprocessing import Jitter, Preprocessing
 from armbench.support.errors import UsageError
-from armbench.support.images import Jitter, Preprocessing
 
 _INTERPOLATIONS = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic", "lanczos": "lanczos"}
 _TUNING = ("traceLevel", "verbosity", "keepDataInMemory", "chunkSizeInBytes", "randomizationWindow", "prefetch")

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from armbench.pipeline.frame import Mask
+from armbench.pipeline.pictures import open_picture
 from armbench.results.record import Prediction
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike, atomic_write
-from armbench.support.images import open_picture
 from armbench.tasks.detect.poses import VISIBLE_SCORE
-from armbench.tasks.frame import Mask
 
 if TYPE_CHECKING:
     from PIL.ImageDraw import ImageDraw

@@ -14,8 +14,8 @@ from armbench.datasets.cntk_text import TextStream, read_streams
 from armbench.datasets.opening import open_dataset
 from armbench.formats.cntk.mean_file import read_mean_image
 from armbench.graph.model import InputSpec
+from armbench.pipeline.preprocessing import Jitter, Preprocessing, read_pixels
 from armbench.support.errors import UsageError
-from armbench.support.images import Jitter, Preprocessing, read_pixels
 from armbench.tasks.classify.scoring import Scorer
 
 DIGIT = InputSpec((1, 1, 28, 28))

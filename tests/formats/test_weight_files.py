@@ -9,10 +9,10 @@ from support import missing
 
 from armbench.formats import weight_files
 from armbench.formats.weight_files import stored_weight
-from armbench.graph.inputs import from_pixels, picture_shape
 from armbench.graph.reference import evaluate
+from armbench.pipeline.inputs import from_pixels, picture_shape
+from armbench.pipeline.preprocessing import read_pixels
 from armbench.support.errors import UsageError
-from armbench.support.images import read_pixels
 
 
 @pytest.fixture

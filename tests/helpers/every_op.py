@@ -6,7 +6,7 @@ from armbench.graph import ops
 from armbench.graph.graph import Node, constant
 from armbench.graph.model import InputSpec
 from armbench.graph.trainable import Measure, Network
-from armbench.support.images import Preprocessing
+from armbench.pipeline.preprocessing import Preprocessing
 
 MEAN_IMAGE = np.arange(72, dtype=np.float32).reshape(6, 6, 2)
 PREPROCESSING = Preprocessing(True, 0.5, (1.0, 2.0), (3.0,), 0.875, "bicubic", MEAN_IMAGE)

@@ -11,8 +11,8 @@ from PIL import Image
 
 from armbench.datasets.opening import open_dataset
 from armbench.graph.model import InputSpec
+from armbench.pipeline.pictures import open_picture, picture_size
 from armbench.support.errors import UsageError
-from armbench.support.images import open_picture, picture_size
 
 GREY = np.array([[0, 51, 102, 153], [204, 255, 17, 85]])
 COLOUR = np.stack([GREY, 255 - GREY, GREY // 2], -1)

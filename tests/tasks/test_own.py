@@ -9,7 +9,7 @@ from support import ROOT
 
 import armbench
 from armbench.datasets.opening import open_dataset
-from armbench.graph.inputs import from_image
+from armbench.pipeline.inputs import from_image
 from armbench.support.errors import UsageError
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks.task import Labelling

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from armbench.formats.artifact import cannot_be_made, to_file_layout
+from armbench.formats.artifact import cannot_be_made
 from armbench.formats.batching import with_any_batch
 from armbench.formats.converting import converting, kept_float
 from armbench.formats.format import Format, Operators, Precision, Step
@@ -20,6 +20,7 @@ from armbench.graph.graph import Graph
 from armbench.graph.model import Model
 from armbench.graph.ops import Shape
 from armbench.options import ModelOptions
+from armbench.pipeline.inputs import to_file_layout
 from armbench.results.identity import Part
 
 

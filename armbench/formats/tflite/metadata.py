@@ -15,8 +15,8 @@ from pathlib import Path
 from armbench.formats import ultralytics
 from armbench.formats.description import Description
 from armbench.formats.tflite.importing.source import TfliteFile, dtype_of, listed
+from armbench.pipeline.preprocessing import Preprocessing
 from armbench.support.files import reading
-from armbench.support.images import Preprocessing
 from armbench.worker.flatbuffer import DAMAGE, Table
 
 SSD_DECODER = "TFLite_Detection_PostProcess"

@@ -16,9 +16,9 @@ from armbench.graph.graph import Graph, Node, in_order
 from armbench.graph.model import InputSpec, Model
 from armbench.graph.repertoire import require_basic
 from armbench.graph.trainable import Measure, MeasureKind, Network
+from armbench.pipeline.preprocessing import Preprocessing
 from armbench.support.errors import UnsupportedError
 from armbench.support.files import PathLike
-from armbench.support.images import Preprocessing
 
 Json = dict[str, Any]
 

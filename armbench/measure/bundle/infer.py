@@ -1,27 +1,40 @@
-"""Runs the model as it was timed, through the very code that timed it, which is in loader/.
+"""Runs the model as it was timed and scored, through the very code that did that, which is in loader/.
 
-`python infer.py` checks the files and the test vector. In your own program:
+    python infer.py photo.jpg [--json]   gives the answer for a picture
+    python infer.py                      checks the files and the test vector
 
-    from infer import start
-    infer = start()
-    outputs = infer(inputs)
+In your own program:
 
-Both are dicts of arrays by name. manifest.json gives each array's shape, type and layout, and has notes to read first.
-Where it gives an input's preprocessing, resize the picture, and then take (pixel * scale - mean) / std of 0..255.
+    import infer
+    predict = infer.predictor()
+    for found in predict("photo.jpg"):
+        print(found["name"], found["score"])
+
+`infer.start()` gives the bare model instead, as a function from and to dicts of arrays by name. manifest.json gives
+each array's shape, type and layout, and has marks and notes to read first. Bad input raises ValueError.
 """
 
 from __future__ import annotations
 
+import argparse
 import hashlib
 import json
 import os
 import sys
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
 import numpy as np
+
+
+def predictor(pin: bool = True) -> Callable[[Any], Any]:
+    """A function from a picture to dicts, each with a class, name and score, and any box, keypoints or mask."""
+    with importing_only_from(bundled("loader")):
+        whole_path = import_module("armbench.pipeline.predictor").Predictor
+    return whole_path(read_manifest(), bundled(""), lambda: start(pin))
 
 
 def start(pin: bool = True) -> Callable[[Any], Any]:
@@ -35,15 +48,17 @@ def start(pin: bool = True) -> Callable[[Any], Any]:
 
 def load(path: Path, settings: Any) -> Callable[[Any], Any]:
     """`path` is a model file in this bundle's folder."""
+    manifest = read_manifest()
     told = {name: value for name, value in settings.items() if name != "cpus"}
     with importing_only_from(bundled("loader")):
         import_module("armbench.worker.telemetry").switch_off()
         cache = import_module("armbench.worker.store").cache_folder()
         complete = import_module("armbench.worker.adapter").Settings(**told, cache=cache, built=str(path.parent))
-        model = import_module(read_manifest()["adapter"]).Model(str(path), complete)
+        model = import_module(manifest["adapter"]).Model(str(path), complete)
+        checked_inputs = import_module("armbench.pipeline.feeding").checked_inputs
 
     def infer(inputs: Any) -> Any:
-        model.set_inputs(inputs)
+        model.set_inputs(checked_inputs(inputs, manifest["inputs"]))
         model.infer()
         return model.outputs()
 
@@ -71,7 +86,9 @@ def importing_only_from(folder: Path) -> Iterator[None]:
 
 
 def bundled(name: str) -> Path:
-    return Path(__file__).resolve().parent / name
+    """While a new bundle is taking the place of an old one, it lies whole in a folder of its own."""
+    here = Path(__file__).resolve().parent
+    return (here / ".next-bundle" if (here / ".next-bundle").is_dir() else here) / name
 
 
 def read_manifest() -> Any:
@@ -93,11 +110,9 @@ def check_files() -> None:
 
 def check_answer() -> None:
     manifest = read_manifest()
-    try:
-        infer = start()
-    except ImportError as error:
-        sys.exit(f"FAILED: {error}. The model was timed with {manifest['runtime']} {manifest['runtime_version']}")
-    outputs, tolerance = infer(dict(np.load(bundled("input.npz")))), manifest["tolerance"]
+    outputs, tolerance = start()(dict(np.load(bundled("input.npz")))), manifest["tolerance"]
+    if manifest["decoding"] and find_spec("PIL"):
+        predictor()(np.zeros((48, 64, 3), np.uint8))
     if tolerance is None:
         print("the model ran. It is random, so its answer cannot be compared")
         return
@@ -117,7 +132,41 @@ def relative_error(got: Any, expected: Any) -> float:
     return float(np.linalg.norm(got - expected) / (np.linalg.norm(expected) or 1))
 
 
-if __name__ == "__main__":
+def show(answer: Any, as_json: bool) -> None:
+    answer = [{key: value for key, value in found.items() if key != "mask"} for found in answer]
+    if as_json:
+        print(json.dumps(answer))
+        return
+    names = ["".join(filter(str.isprintable, found["name"] or f"class {found['class']}")) for found in answer]
+    for name, found in zip(names, answer):
+        box = "".join(f"{edge:7.0f}" for edge in found.get("box", ()))
+        print(f"{found['score']:.3f}  {name.ljust(max(map(len, names)))}{box}".rstrip())
+    if not answer:
+        print("nothing was found")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Give the model's answer for a picture. With none, check the bundle.")
+    parser.add_argument("file", nargs="?", help="a picture")
+    parser.add_argument("--json", action="store_true", help="print the answer as JSON")
+    arguments = parser.parse_args()
+    if arguments.json and not arguments.file:
+        parser.error("--json needs a picture")
     check_files()
-    check_answer()
-    print("passed")
+    manifest = read_manifest()
+    if arguments.file and not find_spec("PIL"):
+        sys.exit(f"FAILED: reading a picture needs Pillow. Install it with: {sys.executable} -m pip install pillow")
+    try:
+        if arguments.file:
+            show(predictor()(arguments.file), arguments.json)
+        else:
+            check_answer()
+            print(f"marks: {', '.join(manifest['marks']) or 'none'}\npassed")
+    except ImportError as error:
+        sys.exit(f"FAILED: {error}. The model was timed with {manifest['runtime']} {manifest['runtime_version']}")
+    except ValueError as error:
+        sys.exit(f"FAILED: {error}")
+
+
+if __name__ == "__main__":
+    main()

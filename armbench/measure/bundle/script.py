@@ -1,4 +1,4 @@
-"""A bundle's code: infer.py, and the modules that the worker loaded the model with. All are copied unchanged."""
+"""A bundle's code: infer.py, the worker's loader, and the pipeline that `eval` scores. All are copied unchanged."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from armbench.machines.shipping import WORKER_PACKAGE, sources_of
 from armbench.results import manifest
 
 _SCRIPT = f"{__package__}.infer"
+_PIPELINE, _ERRORS = "armbench.pipeline", "armbench.support.errors"
 _IMPORT = re.compile(r"\bfrom \S+ import (?:\([^)]*|.*)|\bimport[ _].*")
 
 
 def script_files(adapter: str) -> dict[str, bytes]:
     """By their paths in the bundle. The packages around a module are left empty, as they are in a worker."""
     script = sources_of(_SCRIPT)[_SCRIPT]
-    sources = _with_what_they_use(sources_of(adapter), script)
+    sources = _with_what_they_use(sources_of(adapter), script) | sources_of(_PIPELINE) | sources_of(_ERRORS)
     packages = {name[: dot.start()] for name in sources for dot in re.finditer(r"\.", name)}
     files = {manifest.SCRIPT: script.encode()}
     for name in sorted(packages | sources.keys()):

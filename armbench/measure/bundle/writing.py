@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 import msgspec
@@ -15,36 +15,56 @@ from armbench.checking.rounding import arithmetic_of
 from armbench.formats import npy
 from armbench.formats.onnx import ONNX
 from armbench.formats.registry import READ
+from armbench.graph.inputs import with_defaults
 from armbench.graph.model import Grid
 from armbench.graph.reference import Arrays
+from armbench.loading.inputs import given_inputs
+from armbench.measure.bundle.decoding import decoding_of
 from armbench.measure.bundle.placing import replacing
 from armbench.measure.bundle.script import script_files
+from armbench.measure.bundle.trying import try_bundle
 from armbench.measure.job import Job
+from armbench.measure.quality.samples import Samples
+from armbench.measure.subject import Subject
+from armbench.options import TypeOptions
+from armbench.pipeline.preprocessing import Preprocessing
 from armbench.results import manifest
-from armbench.results.manifest import Figures, Manifest, Settings, Steps, Tensor
+from armbench.results.manifest import Decoding, Figures, Manifest, Settings, Steps, Tensor
+from armbench.results.marks import entry_marks
 from armbench.results.record import Result
 from armbench.results.reports import Entry
 from armbench.runtimes import registry
+from armbench.support.errors import UnsupportedError
 from armbench.support.files import copy_file, file_hash, write_file
-from armbench.support.images import Preprocessing
 from armbench.tasks.registry import TASKS
+from armbench.tasks.verdict import cost_in_words
 from armbench.worker import inference
 
 _SOURCE = "source.onnx"
 _LOOSEST = 0.25  # the check may allow more for one value or channel, but infer.py measures a whole output
 
 
-def write_bundle(folder: Path, job: Job, entry: Entry) -> Manifest:
+def write_bundle(
+    folder: Path, job: Job, entry: Entry, labels: str | None = None, samples: Samples | None = None
+) -> Manifest:
+    """`samples` are those that were scored. They may name the classes, and none of them enters the bundle."""
     with replacing(folder) as draft:
-        return _write(draft, job, entry)
+        about = _write(draft, job, entry, labels, samples)
+        try_bundle(draft, about, job)
+    return about
 
 
-def _write(folder: Path, job: Job, entry: Entry) -> Manifest:
-    result, artifact = entry.alone or entry.result, job.artifact
+def _write(folder: Path, job: Job, entry: Entry, labels: str | None, samples: Samples | None) -> Manifest:
+    result, artifact, vector = entry.alone or entry.result, job.artifact, _test_input(job.subject)
     assert result
-    with job.start() as instance:
+    with replace(job, subject=replace(job.subject, inputs=vector)).start() as instance:
+        answer = instance.first_outputs
         built = instance.worker.call("transfer", inference.built_files)
-    inputs, outputs = (artifact.to_file_layout(arrays) for arrays in (job.subject.inputs, instance.first_outputs))
+    inputs, outputs = artifact.to_file_layout(vector), artifact.to_file_layout(answer)
+    try:
+        decoding, no_decoding = decoding_of(job.subject, answer, labels, samples), None
+    except UnsupportedError as why:
+        decoding, no_decoding = None, str(why)
     tuner_file = job.backend.runtime.tuner_file(job.subject.options)
 
     files = [copy_file(path, folder / os.path.relpath(path, artifact.path.parent)) for path in artifact.files]
@@ -73,7 +93,10 @@ def _write(folder: Path, job: Job, entry: Entry) -> Manifest:
         inputs={name: _input(job, result, name, x) for name, x in inputs.items()},
         outputs={name: _tensor(job, name, x) for name, x in outputs.items()},
         tolerance=_tolerance(job, result),
-        notes=[*notes(job, result), *([_for_one_device(result)] if built or source else [])],
+        decoding=decoding,
+        no_decoding=no_decoding,
+        marks=entry_marks(entry),
+        notes=[*notes(job, result), *_of_the_bundle(job, entry, bool(built or source), decoding)],
         figures=_figures(entry, result),
         config=result.config,
         system=result.system,
@@ -106,8 +129,24 @@ def notes(job: Job, result: Result) -> Iterator[str]:
         yield "The answer was not independently checked."
 
 
-def _for_one_device(result: Result) -> str:
-    return f"What was built for {result.config.device or 'this device'} suits only that device and its software."
+def _of_the_bundle(job: Job, entry: Entry, is_for_one_device: bool, decoding: Decoding | None) -> Iterator[str]:
+    options, machine = job.subject.options, job.backend.machine
+    if given := "--image" if options.image else "--input" if options.input else None:
+        yield f"Its {manifest.INPUT} holds the sample that you gave with {given}."
+    if entry.quality and options.max_loss > TypeOptions().max_loss:
+        yield f"In {job.subject.type}, {cost_in_words(entry.quality)}."
+    if decoding and not machine.has("PIL"):
+        yield f"To read pictures it needs Pillow, which {machine.host or 'that Python'} lacks: pip install pillow."
+    if is_for_one_device and entry.result:
+        device = entry.result.config.device or "this device"
+        yield f"What was built for {device} suits only that device and its software."
+
+
+def _test_input(subject: Subject) -> Arrays:
+    """What --input or --image gave, and otherwise generated values: never a sample of a dataset, or a stream's own."""
+    model = subject.model
+    specs = model.inputs if model.file else {name: replace(spec, default=None) for name, spec in model.inputs.items()}
+    return with_defaults(given_inputs(model, subject.options), specs)
 
 
 def _source(job: Job, folder: Path) -> list[Path]:
@@ -156,8 +195,9 @@ def _input(job: Job, result: Result, name: str, values: np.ndarray) -> Tensor:
         tensor.layout = "".join(declared[axis] for axis in tensor.axes or range(4))
     if spec.preprocessing:
         tensor.preprocessing = dict(_plain(spec.preprocessing))
-    if grid := _own_grids(job, result).get(name):
-        tensor.quantised = Steps(dtype=grid.dtype, scale=grid.scale, zero_point=grid.zero_point)
+    if spec.grid:
+        tensor.grid = Steps(**asdict(spec.grid))
+        tensor.quantised = tensor.grid if name in _own_grids(job, result) else None
     return tensor
 
 
@@ -193,4 +233,5 @@ def _figures(entry: Entry, result: Result) -> Figures:
         peak_rss_bytes=result.peak_rss_bytes,
         accuracy=entry.accuracy and msgspec.structs.replace(entry.accuracy, redrawn=None),
         check=result.check,
+        quality=entry.quality,
     )

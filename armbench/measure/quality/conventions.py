@@ -5,12 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
-from armbench.graph.inputs import picture_shape
 from armbench.loading.models import with_preprocessing
 from armbench.measure.quality.original import Original, open_original
 from armbench.measure.quality.samples import Samples
 from armbench.measure.subject import Subject
 from armbench.options import PictureOptions
+from armbench.pipeline.inputs import picture_shape
 from armbench.support import progress
 from armbench.support.errors import ArmbenchError, UsageError
 from armbench.support.stopwatch import Stopwatch

@@ -47,6 +47,7 @@ def _entry(row: Row, position: Position) -> Entry:
         command=row.command,
         result=row.result,
         accuracy=row.scored.accuracy if row.scored else None,
+        quality=row.quality,
         out=out,
         reason=reason,
         resumed=row.resumed,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from armbench.measure.sweep.combinations import Combination
 from armbench.options import Options
 from armbench.ranking.ratios import Evidence
-from armbench.results.record import Result
+from armbench.results.record import Quality, Result
 from armbench.results.reports import Out
 
 
@@ -67,6 +67,12 @@ class Row:
     @property
     def command(self) -> str:
         return self.combination.command
+
+    @property
+    def quality(self) -> Quality | None:
+        """What its lower precision cost, as far as that is known."""
+        known = self.scored or self.result
+        return known.quality if known else None
 
     @property
     def is_checked(self) -> bool:

@@ -9,26 +9,22 @@ import numpy as np
 from armbench.datasets.dataset import Dataset
 from armbench.graph.ops import Shape
 from armbench.graph.reference import Arrays
-from armbench.results.record import Accuracy, Notice, Prediction
-from armbench.support.classes import IMAGENET_COUNTS, Names, top_classes
-from armbench.support.images import Size
+from armbench.pipeline.decoder import are_probabilities
+from armbench.pipeline.pictures import Size as Size
+from armbench.results.record import Accuracy, Notice
+from armbench.results.record import Prediction as Prediction
+from armbench.support.classes import IMAGENET_COUNTS, Names
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks import task
 from armbench.tasks.classify.scoring import METRICS, Scorer
 from armbench.tasks.task import OTHER_NUMBERS, OTHER_PIXELS, Labelling, Ratio, Task, near_chance
 
-SHOWN_CLASSES = 5
 # Shares of the way from chance to perfection. A score below the first is near chance, if the second is ruled out.
 NEAR_CHANCE, USEFUL = 0.05, 0.25
 
 
 def is_row_of_scores(shape: Shape) -> bool:
     return sum(length > 1 for length in shape[1:]) <= 1
-
-
-def are_probabilities(values: np.ndarray) -> bool:
-    """A fast sigmoid may overshoot a little."""
-    return bool(((values >= -1e-3) & (values <= 1 + 1e-3)).all())
 
 
 class Classify(Task):
@@ -52,10 +48,6 @@ class Classify(Task):
             return None
         a, b = (np.sqrt(values.astype(float).ravel().clip(0)) for values in (expected, actual))
         return float(np.square(a - b).sum()), float(np.square(a).sum())
-
-    def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction] | None:
-        classes = top_classes(next(iter(outputs.values())), SHOWN_CLASSES, self.names(labels))
-        return [Prediction(id=index, score=score, label=label) for index, score, label in classes]
 
     def has_truth_in(self, dataset: Dataset) -> bool:
         return dataset.labels is not None

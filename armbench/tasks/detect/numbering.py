@@ -51,6 +51,15 @@ class Numbering:
                 raise UsageError(f"{self.dataset.path} has the category {category}, which is none of {among}", REMEDY)
         return {category.id: found[category.id] for category in self.dataset.used_categories}
 
+    def names_by_class(self, count: int | None) -> list[str]:
+        """The categories' own. Without a `count`, the model has a class for each, unless they may be COCO's."""
+        categories = self.dataset.categories
+        if count is None and self.offset is None and len(categories) >= min(COCO):
+            return []
+        found = self._all((), count or len(categories), np.zeros(0, int))
+        names = {found[one.id]: one.name for one in categories if one.id in found}
+        return [names.get(number) or NAMELESS for number in range(count or max(names, default=-1) + 1)]
+
     def _all(self, names: Sequence[str], count: int | None, seen: np.ndarray) -> dict[int, int]:
         categories = self.dataset.categories
         in_order = {category.id: place for place, category in enumerate(categories)}

@@ -8,13 +8,11 @@ from types import MappingProxyType
 import numpy as np
 
 from armbench.datasets.boxes import FILLED_SHARE, BoxDataset, Truth
-from armbench.graph.reference import Arrays
-from armbench.results.record import Prediction
+from armbench.pipeline.detectors import PoseDetector, Seen
+from armbench.pipeline.detectors.boxes import area
 from armbench.support.errors import UsageError
-from armbench.support.images import Size
-from armbench.tasks.detect import Yolo, layouts
-from armbench.tasks.detect.boxes import area
-from armbench.tasks.detect.scoring import BOXES, Criterion, Seen, metrics_named
+from armbench.tasks.detect import Yolo
+from armbench.tasks.detect.scoring import BOXES, Criterion, metrics_named
 
 # How far COCO's labellers stray at the nose, and at each pair of eyes, ears, shoulders, elbows, wrists, hips, knees
 # and ankles, as a share of the person's size.
@@ -26,6 +24,7 @@ VISIBLE_SCORE = 0.5
 class PoseYolo(Yolo):
     name = "pose:yolo"
     metrics = MappingProxyType(metrics_named("pose_map", "pose mAP") | dict(Yolo.metrics))
+    decoder: PoseDetector
     detail_weight = 2.0  # with this, the drift of YOLO11n-pose in int8 is about the share of its pose mAP that it loses
 
     def criteria(self, dataset: BoxDataset) -> list[Criterion]:
@@ -35,38 +34,15 @@ class PoseYolo(Yolo):
 
     def similar(self, expected: Seen, actual: Seen, one: int, other: int) -> float:
         """Over the keypoints that the expected one sees."""
-        wanted, got = self._keypoints(expected)[one], self._keypoints(actual)[other]
+        wanted, got = self.decoder.keypoints(expected)[one], self.decoder.keypoints(actual)[other]
         size = FILLED_SHARE * area(expected.found.boxes[one])
         closeness = _closeness(got[:, :2] - wanted[:, :2], size, _sigmas(len(wanted)))
         visible = wanted[:, 2] >= VISIBLE_SCORE
         return float(closeness[visible].mean()) if visible.any() else 1
 
-    def predictions(self, outputs: Arrays, labels: str | None, picture: Size | None) -> list[Prediction]:
-        predictions = super().predictions(outputs, labels, picture)
-        for prediction, points in zip(predictions, self._keypoints(self.shown(outputs, picture)), strict=True):
-            prediction.keypoints = [(round(x, 1), round(y, 1), round(score, 3)) for x, y, score in points.tolist()]
-        return predictions
-
-    def _extras(self, outputs: Arrays) -> int:
-        """Without metadata it has one class, and three values for each keypoint."""
-        if self.model.hints.keypoints:
-            return super()._extras(outputs)
-        tables = [layouts.with_a_row_for_each_box(x[0], self._size) for x in outputs.values() if x.ndim == 3]
-        columns = tables[0].shape[1] if tables else 0
-        if columns < 8 or columns % 3 == 1:
-            raise layouts.OtherLayout("(N, 5 + 3 x keypoints, boxes), or (N, boxes, 6 + 3 x keypoints) from end to end")
-        return (columns - 5) // 3 * 3
-
-    def _keypoints(self, seen: Seen) -> np.ndarray:
-        """(detections, keypoints, 3): x and y in the picture, and a score."""
-        count, values = self.model.hints.keypoints or (seen.found.extras.shape[1] // 3, 3)
-        points = np.nan_to_num(seen.found.extras).reshape(len(seen.found), count, values)
-        places = seen.frame.in_picture(layouts.in_pixels(points[..., :2], self._size))
-        return np.dstack([places, points[..., 2] if values > 2 else np.ones(points.shape[:2])])
-
     def _overlaps(self, dataset: BoxDataset, seen: Seen, truth: Truth, same_class: np.ndarray) -> np.ndarray:
         assert truth.keypoints is not None
-        found, labelled = self._keypoints(seen)[:, None, :, :2], truth.keypoints[..., 2] > 0
+        found, labelled = self.decoder.keypoints(seen)[:, None, :, :2], truth.keypoints[..., 2] > 0
         if found.shape[2] != dataset.keypoint_count:
             problem = f"{dataset.path} has {dataset.keypoint_count} keypoints for each object"
             raise UsageError(f"{problem}, but {self.model.name} gives {found.shape[2]}")

@@ -11,18 +11,19 @@ import numpy as np
 
 from armbench.datasets.boxes import Truth
 from armbench.graph.reference import Arrays
+from armbench.pipeline.detectors import Seen
+from armbench.pipeline.detectors.boxes import area, intersection, iou, ranks_in_class
+from armbench.pipeline.detectors.findings import MAX_DETECTIONS, SHOWN_SCORE
+from armbench.pipeline.pictures import Size
 from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy
 from armbench.results.warnings import warning
 from armbench.support import progress
 from armbench.support.errors import UsageError
-from armbench.support.images import Size
 from armbench.support.stopwatch import Stopwatch
-from armbench.tasks.detect.boxes import Detections, area, intersection, iou, ranks_in_class
-from armbench.tasks.detect.findings import MAX_DETECTIONS, SAME_IOU, SHOWN_SCORE
+from armbench.tasks.detect.comparing import SAME_IOU
 from armbench.tasks.detect.numbering import Numbering
 from armbench.tasks.detect.precision import Tally, matches
-from armbench.tasks.frame import Frame
 from armbench.tasks.intervals import Draws, accuracy_of
 from armbench.tasks.task import OTHER_NUMBERS, OTHER_PIXELS, Task, near_chance
 
@@ -35,15 +36,6 @@ def metrics_named(name: str, label: str) -> dict[str, Quantity]:
 
 
 METRICS = MappingProxyType(metrics_named("map", "mAP"))
-
-
-class Seen(NamedTuple):
-    """The detections of one picture, with boxes in its own pixels."""
-
-    found: Detections
-    class_count: int | None
-    frame: Frame
-    prototypes: np.ndarray | None
 
 
 Finder = Callable[[Arrays, Size], Seen]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import MappingProxyType
 
 import numpy as np
@@ -10,12 +10,12 @@ import numpy as np
 from armbench.datasets.boxes import BoxDataset, Category
 from armbench.datasets.masks import MaskDataset
 from armbench.graph.reference import Arrays
+from armbench.pipeline.segmenter import Segmenter
 from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy, Notice
 from armbench.results.warnings import warning
 from armbench.support.classes import BACKGROUND, Names, is_background
 from armbench.support.errors import UsageError
-from armbench.support.images import Size
 from armbench.support.stopwatch import Stopwatch
 from armbench.tasks.detect.numbering import REMEDY, by_name
 from armbench.tasks.intervals import Draws, accuracy_of
@@ -30,9 +30,6 @@ VOC = (BACKGROUND, *_VOC.split(","))
 MOST_CLASSES = 255  # all that a PNG mask can hold, for a model that does not show its own
 CHANCE_MARGIN, TELLING_PICTURES = 0.02, 4
 
-# From one sample's outputs and its picture's size, to each pixel's class and the number of the model's classes.
-Finder = Callable[[Arrays, Size], tuple[np.ndarray, int | None]]
-
 
 def names_for(names: Names, count: int | None) -> Sequence[str]:
     """A model that has as many classes as Pascal VOC, and no names, gets those."""
@@ -43,13 +40,13 @@ class Scorer:
     def __init__(
         self,
         task: Task,
-        find: Finder,
+        decoder: Segmenter,
         dataset: MaskDataset | BoxDataset,
         chosen: np.ndarray,
         names: Names,
         offset: int | None,
     ) -> None:
-        self._task, self._find, self._dataset, self._chosen = task, find, dataset, chosen
+        self._task, self._decoder, self._dataset, self._chosen = task, decoder, dataset, chosen
         self._names, self._offset = names, offset
         self._draws, self._count = Draws(len(chosen)), 0
         self._pixels = np.zeros((0, 3, 0))  # by group and class: those that are right, labelled and found
@@ -59,10 +56,10 @@ class Scorer:
     def add(self, outputs: Arrays, count: int, decoding: Stopwatch) -> None:
         for one in self._task.each_sample(outputs, count):
             if not self._count:
-                self._begin(self._find(one, (1, 1))[1])
+                self._begin(self._decoder.class_count(one))
             truth, classes = self._truth(int(self._chosen[self._count])), self._pixels.shape[2]
             with decoding.timing():
-                found, _ = self._find(one, truth.shape[::-1])
+                found = self._decoder.in_picture(one, truth.shape[::-1])
             truth, found = truth[truth >= 0], found[truth >= 0]
             parts = truth[truth == found], truth, found[(found >= 0) & (found < classes)]
             self._pixels[self._draws.group_of[self._count]] += [np.bincount(part, minlength=classes) for part in parts]

@@ -7,13 +7,13 @@ import pytest
 from detectors import steady_model, task_named, v8_output
 from PIL import Image
 
-from armbench.graph.inputs import from_image
 from armbench.measure.subject import load_subject
 from armbench.options import Options
+from armbench.pipeline.decoder import Misfit
+from armbench.pipeline.detectors.boxes import Detections, iou, suppressed
+from armbench.pipeline.inputs import from_image
 from armbench.support.errors import UsageError
-from armbench.tasks.detect.boxes import Detections, iou, suppressed
 from armbench.tasks.registry import TASKS
-from armbench.tasks.task import Misfit
 
 BOX = (22, 24, 42, 40)  # in an input of 64 pixels; its centre is (32, 32), and its size (20, 16)
 

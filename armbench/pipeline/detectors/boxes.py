@@ -72,7 +72,7 @@ def suppressed(found: Detections, count: int) -> Detections:
         boxes = found.boxes[rows]
         close = iou(boxes.take(better, 0), boxes.take(worse, 0)) > SUPPRESSED_IOU
         dropped = set()
-        for one, other in zip(better[close].tolist(), worse[close].tolist(), strict=True):
+        for one, other in zip(better[close].tolist(), worse[close].tolist()):
             if one not in dropped:
                 dropped.add(other)
         kept = np.delete(rows, list(dropped))
@@ -86,14 +86,3 @@ def _pairs_in_class(classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     later = np.repeat(np.arange(len(order)), ranks)
     earlier = later - (np.repeat(ranks.cumsum(), ranks) - np.arange(len(later)))
     return order[earlier], order[later]
-
-
-def partners(expected: Detections, actual: Detections, least_iou: float) -> np.ndarray:
-    """For each expected one in turn, the free actual one of its class that overlaps it most, or -1."""
-    overlaps = iou(expected.boxes[:, None], actual.boxes) * (expected.classes[:, None] == actual.classes)
-    found = np.full(len(expected), -1)
-    for row in np.flatnonzero((overlaps >= least_iou).any(1)):
-        if overlaps[row].max() >= least_iou:
-            found[row] = overlaps[row].argmax()
-            overlaps[:, found[row]] = 0
-    return found

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armbench.graph.ops import Shape
-from armbench.graph.reference import Arrays
-from armbench.support.images import Size
-from armbench.tasks.detect.boxes import Detections, from_centres
-from armbench.tasks.detect.findings import Candidates, Chosen, Findings
+from armbench.pipeline.decoder import Arrays, OtherLayout
+from armbench.pipeline.detectors.boxes import Detections, from_centres
+from armbench.pipeline.detectors.findings import Candidates, Chosen, Findings
+from armbench.pipeline.pictures import Size
 
 STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 END_TO_END_COLUMNS, FEW_ROWS = 6, 1000
@@ -21,10 +20,6 @@ QUERIES, DETR_QUERIES = 300, 100
 MAX_SHARE = 4  # coordinates that all lie below this are shares of the input, and not pixels
 _DETR_NAMES = "logits and pred_boxes, or labels, boxes and scores"
 _EFFICIENT_NMS = re.compile(r"\b(num_dets|det_boxes)\b")
-
-
-class OtherLayout(Exception):
-    """The outputs are not in this layout. Its text says what the layout is."""
 
 
 class Head(NamedTuple):
@@ -115,11 +110,11 @@ def strides_for(count: int, size: Size) -> tuple[int, ...] | None:
     return next((some for some in STRIDES if count == sum(math.prod(_cells(size, one)) for one in some)), None)
 
 
-def _cells(size: Size, stride: int) -> Shape:
+def _cells(size: Size, stride: int) -> tuple[int, int]:
     return math.ceil(size[1] / stride), math.ceil(size[0] / stride)
 
 
-@functools.cache
+@functools.lru_cache(None)
 def _grid(size: Size, strides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     cells = [np.indices(_cells(size, stride), np.float32)[::-1].reshape(2, -1).T for stride in strides]
     steps = np.repeat(np.array(strides, np.float32), [len(level) for level in cells])

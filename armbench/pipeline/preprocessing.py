@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from importlib.util import find_spec
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Callable
 
 import numpy as np
 
-from armbench.support.decoding.depth import in_eight_bits, is_deep
-from armbench.support.decoding.png import has_orientation
-from armbench.support.errors import UsageError, require
-from armbench.support.files import PathLike, reading
+from armbench.pipeline.pictures import Box, Size, Source, open_picture
+from armbench.support.errors import UsageError
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -25,11 +19,6 @@ RESIZES = ("crop", "letterbox", "stretch")
 # A large picture is first shrunk cheaply, to no less than this many times the size that is needed.
 DRAFT_MARGIN = 1.4
 REDUCING_GAP = 2.0
-_WIDTH_TAG, _HEIGHT_TAG, _ORIENTATION_TAG, _SIDEWAYS = 0x0100, 0x0101, 0x0112, (5, 6, 7, 8)
-_HEIF_BRANDS = [b"ftyp" + brand for brand in b"heic heix heim heis hevc hevx mif1 msf1".split()]
-
-Size = tuple[int, int]  # width, height
-Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 
 @dataclass(frozen=True)
@@ -123,7 +112,7 @@ class Jitter:
 
 
 def read_pixels(
-    source: PathLike | IO[bytes],
+    source: Source,
     name: str,
     shape: tuple[int, int, int],
     preprocessing: Preprocessing,
@@ -135,59 +124,6 @@ def read_pixels(
     ratio = jitter.crop_ratios[0] if jitter and jitter.crop_ratios else preprocessing.crop_ratio
     least_side = None if preprocessing.fitter else math.ceil(DRAFT_MARGIN * max(shape[:2]) / ratio)
     return fit(open_picture(source, name, least_side), shape, preprocessing, jitter)
-
-
-def open_picture(source: PathLike | IO[bytes], name: str, least_side: int | None = None) -> Image.Image:
-    """Decode a picture, upright, to 8 bits. A JPEG is decoded at as little as an eighth if `least_side` allows."""
-    from PIL import ImageOps
-
-    with opened_picture(source, name) as image:
-        if is_deep(image):
-            return in_eight_bits(image, name)
-        if least_side:
-            image.draft(None, (least_side, least_side))
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-    return image.convert("RGBA") if image.mode == "P" else image
-
-
-def picture_size(source: PathLike | IO[bytes], name: str) -> Size:
-    """Once it is upright."""
-    with opened_picture(source, name) as image:
-        if image.format == "PNG" and not has_orientation(image.fp):  # Pillow would decode it all to find out
-            return image.size
-        tags = image.getexif()
-        # Pillow turns a TIFF's size itself, from version 11.
-        width, height = (tags[_WIDTH_TAG], tags[_HEIGHT_TAG]) if image.format == "TIFF" else image.size
-        return (height, width) if tags.get(_ORIENTATION_TAG) in _SIDEWAYS else (width, height)
-
-
-@contextmanager
-def opened_picture(source: PathLike | IO[bytes], name: str) -> Iterator[Any]:
-    from PIL import Image
-
-    # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that lies on its side.
-    with reading(name), open(source, "rb") if isinstance(source, str | os.PathLike) else nullcontext(source) as file:
-        file.seek(0)
-        start = file.read(32)
-        if start[4:12] in _HEIF_BRANDS and b"avif" not in start:
-            module = next(filter(find_spec, ("pillow_heif", "pi_heif")), "pillow_heif")
-            require(module, "pillow-heif", f"reading {name}").register_heif_opener()
-        try:
-            with Image.open(file) as image:
-                yield image
-        except UsageError:
-            raise
-        except Image.UnidentifiedImageError:
-            raise UsageError(f"cannot read {name}: {_why_unknown(start)}") from None
-        except (ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
-            raise UsageError(f"cannot read {name}: {str(error).strip()}") from None
-
-
-def _why_unknown(start: bytes) -> str:
-    if start.startswith((b"II*\0", b"MM\0*")):
-        return "it is damaged, or Pillow lacks its kind of TIFF, such as 10-bit or float colour. Save it as a PNG"
-    return "it is not a picture"
 
 
 def fit(
@@ -207,7 +143,7 @@ def fit(
     kept, (left, top, right, bottom) = preprocessing.framing(image.size, (width, height))
     if jitter and jitter.random_place:
         kept = _anywhere(kept, image.size, jitter.random)
-    method = Image.Resampling[preprocessing.interpolation.upper()]
+    method = getattr(Image, preprocessing.interpolation.upper())
     image = image.resize((right - left, bottom - top), method, kept, reducing_gap=REDUCING_GAP)
     pixels = np.full(shape, preprocessing.pad, np.uint8)
     pixels[top:bottom, left:right] = np.atleast_3d(np.asarray(image))

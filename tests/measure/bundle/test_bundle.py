@@ -1,5 +1,4 @@
 import errno
-import hashlib
 import json
 import os
 import runpy
@@ -10,13 +9,22 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnx.parser
 import pytest
+from bundles import (
+    WITHOUT_ARMBENCH,
+    assert_passes,
+    bundle,
+    contents,
+    failure,
+    infer,
+    manifest,
+    save_onnx,
+    vouch_for,
+)
 from lavapipe import use_lavapipe
 from PIL import Image
 from pte_files import executorch_python, small_pte
-from support import ROOT, cli, cli_json, missing, prepared_python, recording_for, virtual, virtual_python
+from support import ROOT, cli, cli_json, missing, prepared_python, recording_for, stored, virtual, virtual_python
 
 import armbench
 from armbench.measure.bundle.writing import write_bundle
@@ -26,57 +34,6 @@ from armbench.results.reports import Entry
 pytest_plugins = ["nvidia_fixtures"]
 
 FIRST_VERSION = ROOT / "tests" / "fixtures" / "bundle-1"
-# A Python's own packages, with armbench's installation out of its reach.
-WITHOUT_ARMBENCH = """
-import runpy, sys
-sys.meta_path[:] = [finder for finder in sys.meta_path if "_finder" not in getattr(finder, "__module__", "")]
-sys.path[:] = [path for path in sys.path if path and "__editable__" not in path]
-import importlib.util
-assert not importlib.util.find_spec("armbench")
-runpy.run_path(sys.argv[1], run_name="__main__")
-"""
-
-
-def infer(python=sys.executable, script="ship/infer.py"):
-    return subprocess.run([python, "-c", WITHOUT_ARMBENCH, script], capture_output=True, text=True)
-
-
-def assert_passes(python=sys.executable):
-    done = infer(python)
-    assert (done.returncode, done.stdout.split()[-1:]) == (0, ["passed"]), done.stderr
-
-
-def failure(python=sys.executable):
-    done = infer(python)
-    assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
-    return done.stderr
-
-
-def manifest(folder="ship"):
-    return json.loads(Path(folder, "manifest.json").read_text())
-
-
-def bundle(model="lenet", **options):
-    report = armbench.sweep(model, output="ship", once=True, **options)
-    assert report.status == "ok", report.error
-    return report
-
-
-def edit_manifest(**changes):
-    Path("ship/manifest.json").write_text(json.dumps(manifest() | changes))
-
-
-def vouch_for(path):
-    edit_manifest(files=manifest()["files"] | {path.name: hashlib.sha256(path.read_bytes()).hexdigest()})
-
-
-def contents():
-    return {str(path): path.read_bytes() for path in Path("ship").rglob("*") if path.is_file()}
-
-
-def save_onnx(graph):
-    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> g {graph}'), "g.onnx")
-    return "g.onnx"
 
 
 def needs_pocl():
@@ -328,9 +285,9 @@ def test_nothing_of_the_users_is_lost_to_a_second_sweep():
     shutil.copytree(FIRST_VERSION, "ship")
     Path("ship/model.tflite").write_text("mine")
     before = contents()
-    report = armbench.sweep("logreg", runtime="litert", output="ship", once=True)
-    assert (report.status, report.best.bundle) == ("failed", None) and "model.tflite is in the way" in report.error
-    assert contents() == before
+    with pytest.raises(armbench.UsageError, match=r"model\.tflite is in the way"):
+        bundle("logreg", runtime="litert")
+    assert contents() == before and not stored()
     Path("ship/infer.py").write_text("# my own")
     with pytest.raises(armbench.UsageError, match=r"infer\.py has been changed, and would be lost"):
         bundle("logreg")
@@ -349,9 +306,9 @@ def test_a_full_disk_keeps_the_earlier_bundle_and_the_table(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_sweep_of_emulated_rows_says_that_it_wrote_no_bundle():
-    report = armbench.sweep("logreg", host=virtual("pi4"), runtime="litert", output="ship", once=True)
-    assert report.status == "failed" and "the bundle was not written" in report.error
+def test_a_sweep_of_emulated_rows_refuses_a_bundle_before_the_work():
+    with pytest.raises(armbench.UsageError, match="an emulated one has no speed"):
+        armbench.sweep("logreg", host=virtual("pi4"), runtime="litert", output="ship", once=True)
 
 
 def test_a_bundle_made_over_ssh_runs_on_that_host(board):

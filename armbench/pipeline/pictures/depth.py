@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from armbench.support.decoding.png import png_chunks
+from armbench.pipeline.pictures.orientation import upright
+from armbench.pipeline.pictures.png import png_chunks
 from armbench.support.errors import UsageError
 
 if TYPE_CHECKING:
@@ -130,12 +131,11 @@ def _values(image: Any, content: bytes) -> np.ndarray:
 
 def _decoded(content: bytes, layout: str | None = None) -> np.ndarray:
     """Upright. `layout` takes the place of what Pillow calls the file's raw mode."""
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     image: Any = Image.open(io.BytesIO(content))
     for place, tile in enumerate(image.tile if layout else ()):
         changed = (*tile[:3], layout if isinstance(tile[3], str) else (layout, *tile[3][1:]))
         image.tile[place] = getattr(tile, "_make", tuple)(changed)  # a plain tuple before Pillow 11
     image.load()
-    ImageOps.exif_transpose(image, in_place=True)
-    return np.asarray(image)
+    return np.asarray(upright(image))

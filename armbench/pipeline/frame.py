@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armbench.graph.inputs import picture_shape
-from armbench.graph.model import InputSpec
-from armbench.support.images import Box, Preprocessing, Size
+from armbench.pipeline.inputs import Input, input_size
+from armbench.pipeline.pictures import Box, Size
+from armbench.pipeline.preprocessing import Preprocessing
 
 MARGIN = 1  # cells beyond a box that an interpolation within it reads
 
@@ -46,7 +46,7 @@ class Region(NamedTuple):
         left, top, right, bottom = self.box
         if left == right or top == bottom:
             return np.zeros((bottom - top, right - left), np.float32)
-        method = Image.Resampling.BILINEAR if smooth else Image.Resampling.NEAREST
+        method = getattr(Image, "BILINEAR" if smooth else "NEAREST")
         image = Image.fromarray(plane.astype(np.float32, copy=False))
         return np.asarray(image.resize((right - left, bottom - top), method, self.within))
 
@@ -61,7 +61,7 @@ class Frame:
     placed: Box
 
     @classmethod
-    def of(cls, spec: InputSpec, picture: Size | None = None) -> Frame:
+    def of(cls, spec: Input, picture: Size | None = None) -> Frame:
         """With no picture, the input stands for itself."""
         size = input_size(spec)
         if not picture:
@@ -84,12 +84,7 @@ class Frame:
         return Region(tuple(corners.ravel().tolist()), maps[:, top:bottom, left:right], tuple(within))
 
 
-def input_size(spec: InputSpec) -> Size:
-    height, width, _ = picture_shape(spec)
-    return width, height
-
-
-def as_maps(output: np.ndarray, spec: InputSpec) -> np.ndarray | None:
+def as_maps(output: np.ndarray, spec: Input) -> np.ndarray | None:
     """One sample's output as (C, H, W), if two of its axes have the input's proportions."""
     if output.ndim not in (3, 4) or len(spec.shape) != 4 or not len(output):
         return None

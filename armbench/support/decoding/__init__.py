@@ -1,1 +1,0 @@
-"""What Pillow leaves undone in reading the files of pictures."""
