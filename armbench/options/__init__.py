@@ -97,7 +97,8 @@ class ModelOptions(_Parsed):
     task: str | None = _option(
         "NAME",
         text,
-        "classify, detect:yolo (v8 and later), detect:yolov5, detect:yolox, detect:ssd, fidelity, or a .py file. "
+        "classify, detect:yolo (v8 and later), detect:yolov5, detect:yolox, detect:rtdetr, detect:ssd, detect:ssd-xy, "
+        "segment, segment:yolo, pose:yolo, fidelity, or a .py file. "
         "Default: what the model's metadata or shapes make certain.",
         file=READ,
         part=OUTCOME,
