@@ -19,7 +19,9 @@ from armbench.support.errors import UsageError
 
 if TYPE_CHECKING:
     from armbench.reporting.table import Block
+    from armbench.results.reports import ComparisonReport, SweepReport
 
+_GATE_STATUS = {"failed": 1, "inconclusive": 3}
 PREPARING = (o.ModelOptions, o.RuntimeOptions, o.TypeOptions, o.MachineOptions, o.CheckOptions)
 RUNNING = (*PREPARING, o.TimingOptions, o.InputOptions, o.PictureOptions, o.StoreOptions)
 MARGIN = click.option(
@@ -161,5 +163,5 @@ def say_saved(results: Sequence[Result], flags: dict[str, Any], other_file: str 
         put("", *lines)
 
 
-def exit_status(result: Result) -> int:
-    return 0 if result.status == "ok" and result.gate != "failed" else 1
+def exit_status(outcome: Result | ComparisonReport | SweepReport) -> int:
+    return _GATE_STATUS.get(outcome.gate or "", 0) if outcome.status == "ok" else 1

@@ -5,11 +5,9 @@ from typing import Any
 import click
 
 import armbench
-from armbench.cli.common import FORMAT, MARGIN, RUNNING, command, show_blocks
+from armbench.cli.common import FORMAT, MARGIN, RUNNING, command, exit_status, show_blocks
 from armbench.options.flags import given
 from armbench.reporting.comparison import blocks
-
-_GATE_STATUS = {"failed": 1, "inconclusive": 3}
 
 
 @command(*RUNNING, without=["sustain", "interval", "labels", "save_output", "timer_file"])
@@ -29,4 +27,4 @@ def compare(candidates: tuple[str, ...], as_json: bool, format: str, **flags: An
         print(report.to_json())
     else:
         show_blocks(blocks(report), format)
-    return _GATE_STATUS.get(report.gate or "", 0) if report.status == "ok" else 1
+    return exit_status(report)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import armbench
-from armbench.cli.common import FORMAT, LIMITS, MARGIN, MAX, RUNNING, command, flags_of, show_blocks
+from armbench.cli.common import FORMAT, LIMITS, MARGIN, MAX, RUNNING, command, exit_status, flags_of, show_blocks
 from armbench.cli.eval import SCORING
 from armbench.options.flags import given
 from armbench.reporting.sweep import blocks
@@ -37,4 +37,4 @@ def sweep(models: tuple[str, ...], as_json: bool, format: str, **flags: Any) -> 
         print(report.to_json())
     else:
         show_blocks(blocks(report), format)
-    return 0 if report.status == "ok" else 1
+    return exit_status(report)

@@ -19,14 +19,16 @@ from armbench.measure.timing.counting import count
 from armbench.measure.timing.together import measure_together
 from armbench.options import DEFAULT_MARGIN, Options, parsed, values
 from armbench.options.flags import parse_run_line
-from armbench.ranking.comparing import Question, judge, unlike_counts, worst
+from armbench.ranking.comparing import Question, judge, unlike_counts
+from armbench.ranking.gates import objections, worst
 from armbench.ranking.limits import figure_named
 from armbench.results import store
 from armbench.results.meters import Meter
 from armbench.results.migration import with_measurements
 from armbench.results.quantities import INSTRUCTIONS, LATENCY, Quantity, measurement_of, quantity_of
-from armbench.results.record import UNFINISHED, Check, Result
-from armbench.results.reports import ComparisonReport, Gate
+from armbench.results.record import UNFINISHED, Check, Gate, Result
+from armbench.results.reports import ComparisonReport
+from armbench.results.warnings import distinct
 from armbench.support.errors import UsageError
 from armbench.support.files import PathLike
 from armbench.support.log import takes_verbose
@@ -122,7 +124,9 @@ def _pairs_to_answer(names: Sequence[str], loaded: Sequence[Candidate]) -> list[
 def _gate_on_answers(report: ComparisonReport, checks: Sequence[Check]) -> None:
     for comparison, check in zip(report.comparisons, checks, strict=True):
         comparison.answers = check
-    report.gate = worst([report.gate or "passed", *(_GATES[check.passed] for check in checks)])
+    unfit = [notice for result in report.results for notice in objections(result, is_timing=False)]
+    report.gate = worst([report.gate, "inconclusive" if unfit else None, *(_GATES[check.passed] for check in checks)])
+    report.warnings += [notice for notice in distinct(unfit) if notice not in report.warnings]
 
 
 def _has_only_a_count(candidate: Candidate) -> bool:

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from armbench.support import cache, log, progress
+from armbench.support import cache, deadline, log, progress
 from armbench.support.errors import UnsupportedError, reason_of, require
 from armbench.support.files import NotWritten
 from armbench.worker import telemetry
@@ -190,9 +190,10 @@ def _call(
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                timeout=time_limit_s,
+                timeout=min(time_limit_s, deadline.left_s()),
             )
         except subprocess.TimeoutExpired:
+            deadline.check()
             status = None
         except OSError as error:
             return 1, f"it does not start: {error}"

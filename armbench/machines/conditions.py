@@ -59,6 +59,7 @@ def summarise(
     """`own_cpu_s` is the CPU time that armbench used on the board between the first reading and the last."""
     inside = _inside(readings, spans)
     clocks = [hz for reading in inside if (hz := _fastest(reading.get("clocks", {}), cpus))]
+    gpu_clocks = _values(inside, "gpu_hz") if on_gpu else []
     power = [reading["watts"] for reading in inside if "watts" in reading]
     watts = fmean(sum(rails.values()) for rails in power) if power else None
     inferences = sum(span.count for span in spans)
@@ -75,6 +76,8 @@ def summarise(
         max_celsius=max(celsius, default=None),
         min_clock_hz=min(clocks, default=None),
         max_clock_hz=max(clocks, default=None),
+        min_gpu_clock_hz=min(gpu_clocks, default=None),
+        max_gpu_clock_hz=max(gpu_clocks, default=None),
         throttled=bool(throttled_by) or (None if None in throttling.values() else False),
         throttled_by=throttled_by,
         under_voltage=max(voltage_signs, default=None),

@@ -43,6 +43,7 @@ class Machine:
         self._readings: list[Reading] = []
         self._readings_seen = 0
         self.monitor = self.start_worker()
+        self.monitor.is_kept = True
         try:
             facts = self._virtual_facts() if self.is_virtual else self.monitor.call("start", board.facts)
         except BaseException:

@@ -15,7 +15,7 @@ from typing import NamedTuple, ParamSpec, TypeVar
 from armbench.machines import failures, shipping
 from armbench.machines.failures import WorkerFailure
 from armbench.machines.link import Link
-from armbench.support import log, progress
+from armbench.support import deadline, log, progress
 from armbench.support.errors import UnsupportedError
 from armbench.worker import protocol
 from armbench.worker.messages import Reply, Request
@@ -37,6 +37,9 @@ class Phase(NamedTuple):
 
 class Worker:
     """Every request has a phase and a time limit, so that a failure can be explained."""
+
+    is_kept = False
+    """Whether it outlives the work at hand, so that a deadline must not leave a request half answered."""
 
     def __init__(self, link: Link, python: list[str], timeout: float) -> None:
         self._link, self._timeout = link, timeout
@@ -96,6 +99,7 @@ class Worker:
         **keywords: Arguments.kwargs,
     ) -> Returned:
         """Run a function in the worker. Tuples come back as lists."""
+        deadline.check()
         self._begin(Phase(phase) if isinstance(phase, str) else phase)
         self.send_module(function.__module__)
         request = Request(function.__module__, function.__name__, arguments, keywords, self._limit, self._unsent)
@@ -171,6 +175,8 @@ class Worker:
         poll = select.poll()
         poll.register(descriptor, event)
         while not poll.poll(1000 * min(max(self._deadline - time.monotonic(), 0), 1)):
+            if not self.is_kept:
+                deadline.check()
             if time.monotonic() > self._deadline:
                 raise failures.hung(self._phase, self._limit, None if self._link.host else self._process.pid)
             if self._phase != "test":

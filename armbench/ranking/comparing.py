@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from armbench.ranking.gates import objections, worst
 from armbench.ranking.ratios import Evidence, Ranking, Ratio
 from armbench.results.migration import identity_of
 from armbench.results.quantities import INSTRUCTIONS, LATENCY, Quantity
-from armbench.results.record import UNFINISHED, Notice, Result, Status
-from armbench.results.reports import Comparison, ComparisonReport, Gate, Verdict
-from armbench.results.warnings import warning
+from armbench.results.record import UNFINISHED, Gate, Notice, Result, Status
+from armbench.results.reports import Comparison, ComparisonReport, Verdict
+from armbench.results.warnings import distinct, warning
 
 TIME = "time"  # what --by and a comparison's JSON call the latency
 _OF_SPEED: dict[str, Verdict] = {"better": "faster", "worse": "slower"}
@@ -88,17 +90,20 @@ def judge(names: Sequence[str], results: Sequence[Result], question: Question) -
     evidence = {place: found for place, result in enumerate(results) if (found := Evidence.of(result, question.name))}
     ranking, first = Ranking(evidence, question.quantity), results[0]
     comparisons, gates, notices = [], list[Gate](), list[Notice]()
+    unfit = [objections(result, is_timing=question.name != INSTRUCTIONS) for result in results]
     for place, (name, later) in enumerate(zip(names[1:], results[1:], strict=True), 1):
         both_are_ok, both_have_it = first.status == later.status == "ok", {0, place} <= evidence.keys()
         ratio = ranking.ratio(place, 0) if both_have_it else Ratio(None)
         comparisons.append(question.comparison(name, ratio, both_are_ok and both_have_it))
-        gates.append(question.gate(ratio) if both_are_ok else "inconclusive")
+        gates.append(question.gate(ratio) if both_are_ok and not (unfit[0] or unfit[place]) else "inconclusive")
         if both_have_it:
             notices += _doubts(name, first, later, ratio, question)
         elif both_are_ok:
             notices.append(warning("no-timing", f"'{name}' or the baseline holds no {question.quantity.label}."))
     report = question.report(names, results, [ranking.values.get(place) for place in range(len(results))], comparisons)
-    report.gate, report.warnings = None if question.fail_slower is None else worst(gates), notices
+    report.warnings = notices
+    if question.fail_slower is not None:
+        report.gate, report.warnings = worst(gates), [*notices, *distinct(itertools.chain(*unfit))]
     return report
 
 
@@ -131,12 +136,6 @@ def _trouble(names: Sequence[str], results: Sequence[Result]) -> tuple[Status, s
         return "ok", None
     name, result = min(bad, key=lambda pair: pair[1].error_code == UNFINISHED)
     return result.status, f"'{name}' failed {result.error}" if result.error else f"'{name}' gave a wrong answer"
-
-
-def worst(gates: Sequence[Gate]) -> Gate:
-    if "failed" in gates:
-        return "failed"
-    return "inconclusive" if "inconclusive" in gates else "passed"
 
 
 def _differences(first: Result, later: Result) -> Iterator[str]:

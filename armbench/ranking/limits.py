@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from armbench.options import amount, parsed, values
+from armbench.ranking.gates import objections, worst
 from armbench.results.quantities import BYTES, HOT, INSTRUCTIONS, LATENCY, SECONDS, STANDARD, Quantity, measurement_of
 from armbench.results.record import Notice, Result
 from armbench.results.warnings import warning
@@ -37,6 +38,10 @@ class Limit:
     is_most: bool
     is_metric: bool = False
 
+    @property
+    def is_timing(self) -> bool:
+        return not self.is_metric and self.name != INSTRUCTIONS
+
     def is_past(self, value: float, slack: float = 1) -> bool:
         return value > self.bound * slack if self.is_most else value < self.bound / slack
 
@@ -50,7 +55,7 @@ class Limit:
 
     def miss(self, result: Result) -> str | None:
         """Why a result does not meet it. A sustained run must meet a limit on latency when it is hot, too."""
-        if not (self.is_metric or result.system.meter.is_real or self.name == INSTRUCTIONS):
+        if self.is_timing and not result.system.meter.is_real:
             return f"emulation cannot show that {self.quantity.label} is within a limit"
         if not (measurement := measurement_of(result, self.name)):
             return f"{self.quantity.label} could not be measured"
@@ -109,8 +114,11 @@ def apply_gate(limits: Sequence[Limit], result: Result, remedy: str | None = Non
     """The measurement is sound either way, so its status stays as it is."""
     if not limits or result.status == "failed":
         return
+    if unfit := objections(result, any(limit.is_timing for limit in limits)):
+        result.gate, result.warnings = worst([result.gate, "inconclusive"]), [*result.warnings, *unfit]
+        return
     missed = next((limit for limit in limits if limit.miss(result)), None)
-    result.gate = "failed" if missed else result.gate or "passed"
+    result.gate = worst([result.gate, "failed" if missed else "passed"])
     if not missed:
         result.warnings += [notice for limit in limits for notice in limit.doubts(result)]
         return

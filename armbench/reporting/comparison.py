@@ -15,6 +15,7 @@ from armbench.results.marks import marks
 from armbench.results.quantities import INSTRUCTIONS, LATENCY, quantity_in
 from armbench.results.record import Notice
 from armbench.results.reports import Comparison, ComparisonReport
+from armbench.results.warnings import distinct
 from armbench.support.units import UNKNOWN
 from armbench.tasks.registry import metric_named
 
@@ -29,7 +30,7 @@ _SAME = {
 
 def blocks(report: ComparisonReport) -> Iterator[Block]:
     labels = labelled([report.baseline, *(comparison.candidate for comparison in report.comparisons)])
-    notices = marking.distinct([*report.warnings, *(one for result in report.results for one in result.warnings)])
+    notices = distinct([*report.warnings, *(one for result in report.results for one in result.warnings)])
     if report.gate:
         verb = "is inconclusive" if report.gate == "inconclusive" else report.gate
         yield from (Text(f"The gate {verb}.", _STYLES.get(report.gate, "bold yellow")), "")

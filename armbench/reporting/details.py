@@ -64,6 +64,9 @@ class Particulars(msgspec.Struct):
     facts: list[tuple[str, str]]
 
 
+_LIMITS_WERE = {"passed": "met", "failed": "not met", "inconclusive": "not decided"}
+
+
 def particulars_of(result: Result, identity: Identity) -> Particulars:
     workload = identity.procedure.get("workload")
     name = next(iter(result.measurements), LATENCY) if workload else LATENCY
@@ -140,7 +143,7 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
     if result.mlperf and result.mlperf.score is not None:
         yield "LoadGen", _score(result.mlperf, result.mlperf.score)
     if result.gate:
-        yield "Limits", "They were met." if result.gate == "passed" else "They were not met."
+        yield "Limits", f"They were {_LIMITS_WERE[result.gate]}."
 
 
 def _quantisation(record: Quantisation) -> str:

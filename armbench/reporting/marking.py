@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 
 from rich.text import Text
@@ -34,11 +33,6 @@ def legend(used: Collection[str], shown: Iterable[Notice] = ()) -> list[str]:
     """What each mark means, but for those that one of the warnings which are `shown` explains."""
     explained = {mark_of(notice.code) for notice in shown}
     return [f"{name}: {mark.meaning}." for name, mark in MARKS.items() if name in used and name not in explained]
-
-
-def distinct(notices: Iterable[Notice]) -> list[Notice]:
-    """Candidates on one machine report its troubles alike, in slightly different figures."""
-    return list({re.sub(r"[\d.]+", "", notice.message): notice for notice in notices}.values())
 
 
 def label_of(notice: Notice) -> str:

@@ -18,7 +18,7 @@ from armbench.results.marks import doubts, marks
 from armbench.results.quantities import INSTRUCTIONS, LATENCY, STANDARD, Quantity, quantity_in
 from armbench.results.record import Notice, Result
 from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
-from armbench.results.warnings import mark_of
+from armbench.results.warnings import distinct, mark_of
 from armbench.support.units import duration, factor, size
 from armbench.tasks.registry import headline_metrics, metric_named
 
@@ -50,7 +50,7 @@ class _Sweep:
 
     def blocks(self) -> Iterator[Block]:
         report = self.report
-        of_quality = marking.distinct(notice for entry in report.entries for notice in _doubts_of_quality(entry))
+        of_quality = distinct(notice for entry in report.entries for notice in _doubts_of_quality(entry))
         notices = [*report.warnings, *(notice for notice in of_quality if notice not in report.warnings)]
         yield from self._answer(report.best, self.winner) if report.best and self.winner else self.labels.heading
         yield from (self._table(), "")

@@ -41,6 +41,11 @@ def is_disturbed(result: Result) -> bool:
     return any(mark_named(name).severity is DISTURBED for name in marks(result))
 
 
+def ailments(result: Result) -> list[str]:
+    """The marks of a board that was not at its best, and that its owner can mend."""
+    return [name for name in marks(result) if name in ("throttled", "under-voltage", "swapping")]
+
+
 def _recorded(result: Result) -> list[str]:
     """What the record's own fields say. An older result may have no warning for these."""
     sensors, check = result.sensors or Sensors(), result.check or Check()

@@ -21,6 +21,7 @@ Interval = tuple[float, float]
 Kind = Literal["run", "eval", "profile", "mlperf"]
 Status = Literal["ok", "wrong", "failed"]
 Better = Literal["lower", "higher"]
+Gate = Literal["passed", "failed", "inconclusive"]
 
 _encode = msgspec.json.Encoder(enc_hook=lambda scalar: scalar.item()).encode  # NumPy's numbers are not Python's
 
@@ -231,6 +232,8 @@ class Sensors(Record, kw_only=True):
     rails: list[str] = []
     other_timings: int | None = None
     throttled_by: list[Literal["cpu", "gpu", "over-current"]] = []
+    min_gpu_clock_hz: int | None = None
+    max_gpu_clock_hz: int | None = None
 
 
 class Counters(Record, kw_only=True):
@@ -441,7 +444,7 @@ class Result(Record, HasOutputs, kw_only=True, dict=True):
     identity: Identity | None = None
     stages: Stages | None = None
     quality: Quality | None = None
-    gate: Literal["passed", "failed"] | None = None
+    gate: Gate | None = None
 
     @property
     def is_exact(self) -> bool:

@@ -11,6 +11,7 @@ from armbench.results.record import (
     Accuracy,
     Check,
     Config,
+    Gate,
     Interval,
     LayerCost,
     Loss,
@@ -25,7 +26,6 @@ from armbench.results.record import (
 )
 
 Verdict = Literal["faster", "slower", "better", "worse", "same", "inconclusive"]
-Gate = Literal["passed", "failed", "inconclusive"]
 Doubt = Literal["disturbed", "no-interval", "unlike"]  # why a ratio has no interval
 # Why a row cannot be chosen.
 Out = Literal["impossible", "failed", "wrong", "degraded", "uncalibrated", "unchecked", "limit", "out-of-time"]

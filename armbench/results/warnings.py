@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
 
@@ -134,6 +136,7 @@ WARNINGS = {
     # Limits
     "over-limit": Declared(None, "`armbench sweep` may find a way."),
     "below-limit": Declared(None, "`armbench sweep` may find a way."),
+    "undecided": Declared(None, "Mend that, and run the same command again."),
     "near-limit": Declared(None, "Tighten it with a larger --budget."),
     # Comparisons and sweeps
     "not-interleaved": Declared(None, "For a firmer answer, compare run lines."),
@@ -171,3 +174,8 @@ def mark_of(code: str) -> str | None:
 
 def mark_named(name: str) -> Mark:
     return MARKS.get(name, _UNDECLARED)
+
+
+def distinct(notices: Iterable[Notice]) -> list[Notice]:
+    """Candidates on one machine report its troubles alike, in slightly different figures."""
+    return list({re.sub(r"[\d.]+", "", notice.message): notice for notice in notices}.values())

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from armbench.support import log
+from armbench.support import deadline, log
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -26,8 +26,9 @@ def task(description: str, total: float | None = None) -> Iterator[Callable[...,
     """Show a line while the work lasts. Yields a function of (completed, total, description), each optional."""
     global _display
     log.note(description)
+    deadline.check()
     if not sys.stderr.isatty() or log.is_verbose():
-        yield lambda *progress, **named: None
+        yield lambda *progress, **named: deadline.check()
         return
     with _lock:
         display = _display = _display or _start()
@@ -36,6 +37,7 @@ def task(description: str, total: float | None = None) -> Iterator[Callable[...,
     def update(completed: float | None = None, total: float | None = None, description: str | None = None) -> None:
         display.update(line, completed=completed, total=total, description=description)
         redraw()
+        deadline.check()
 
     try:
         yield update

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 
 
 def in_parallel(tasks: Sequence[Callable[[], None]]) -> None:
@@ -16,7 +17,7 @@ def in_parallel(tasks: Sequence[Callable[[], None]]) -> None:
         except BaseException as error:
             errors.append(error)
 
-    threads = [threading.Thread(target=guarded, args=(task,), daemon=True) for task in tasks[1:]]
+    threads = [threading.Thread(target=copy_context().run, args=(guarded, task), daemon=True) for task in tasks[1:]]
     for thread in threads:
         thread.start()
     if tasks:

@@ -24,7 +24,10 @@ class Adapter:
     """Making one is the setup phase: from the artifact on disk to a runtime that is ready to infer."""
 
     infer: Callable[[], object]
-    """One inference, from inputs in place to outputs complete. It is all that the clock encloses."""
+    """One inference, from inputs in place to outputs complete. It is all that the clock encloses.
+
+    Both are in the host's memory, so on a GPU it includes the copies each way.
+    """
 
     def __init__(self, path: str, settings: Settings) -> None:
         raise NotImplementedError

@@ -16,7 +16,7 @@ from armbench.support.threads import in_parallel
 
 LARGEST_HEAT = 16  # a longer round would let the machine drift within it
 LARGEST_OVER_SSH = 6  # sshd allows ten sessions on a connection, and monitors take some
-MEMORY_FACTOR, MEMORY_BASE = 3, 80e6  # a worker's size, from its artifact's
+AMPLE_FACTOR, AMPLE_BASE = 30, 1e9  # more than a worker takes, even with CUDA, from its artifact's size
 
 Runners = Sequence[Series]  # the first is in every heat, which links them, and the rest are in order of need
 Rule = Callable[[], Sequence[Runners]]
@@ -47,11 +47,13 @@ def _one_set(runners: Runners, seconds_each: float, fitted: list[bool]) -> None:
     if len(runners) == 1:
         Turns(runners, seconds_each).alone()
         return
-    free = _free_memory(runners)
-    heat = list(runners[:2])
-    for series in runners[2:]:
-        if _fits([*heat, series], free):
-            heat.append(series)
+    free, heat = _free_memory(runners), list[Series]()
+    for series in runners:
+        larger = [*heat, series]
+        if len(larger) > 1 and _is_few(larger) and not _fits(larger, free):
+            Turns([one for one in larger if not (one.weight_bytes or one.failure)], 0).weigh()
+        if len(larger) <= 2 or (_is_few(larger) and _fits(larger, free)):
+            heat = larger
     fitted.append(_fits(heat, free))
     turns = Turns(heat, seconds_each)
     if _fits(heat, free):
@@ -70,11 +72,16 @@ def _free_memory(runners: Runners) -> dict[str | None, float]:
     return free
 
 
+def _is_few(heat: Runners) -> bool:
+    over_ssh = Counter(series.options.host for series in heat if series.options.host)
+    return len(heat) <= LARGEST_HEAT and max(over_ssh.values(), default=0) <= LARGEST_OVER_SSH
+
+
 def _fits(heat: Runners, free: dict[str | None, float]) -> bool:
-    """Whether each can have a worker at the same time."""
+    """Whether each can have a worker at the same time. Weighing costs a process, which ample memory spares."""
     needed: Counter[str | None] = Counter()
     for series in heat:
-        needed[series.options.host] += int(MEMORY_FACTOR * series.recording.job.artifact.size + MEMORY_BASE)
-    over_ssh = Counter(series.options.host for series in heat if series.options.host)
-    is_few = len(heat) <= LARGEST_HEAT and max(over_ssh.values(), default=0) <= LARGEST_OVER_SSH
-    return is_few and all(needed[host] <= free[host] for host in needed)
+        ample = int(AMPLE_FACTOR * series.recording.job.artifact.size + AMPLE_BASE)
+        sizes = [process.peak_rss_bytes or 0 for process in series.processes]
+        needed[series.options.host] += max([series.weight_bytes or ample, *sizes])
+    return all(needed[host] <= free[host] for host in needed)

@@ -24,6 +24,7 @@ from armbench.worker.messages import Block, Turn
 
 STORED_SAMPLES = 200  # of each process
 WIDE_INTERVAL = 0.05
+GPU_LEAD_IN_S = 0.25  # an idle GPU's clock falls, and its governor looks again only every 50 ms or so
 _OF_NOISE = ("drift", "wide-interval")
 
 
@@ -39,6 +40,7 @@ class LiveProcess:
 class Series:
     """`spent_s` is its share of the time so far, and `failure` is what ended it, if anything has.
 
+    `weight_bytes` is known once it has been weighed.
     It goes on from the processes of an `earlier` result. `when_timed` is given each process before that ends.
     """
 
@@ -52,6 +54,7 @@ class Series:
         self.options, self.workload = recording.job.subject.options, recording.job.subject.workload
         self.processes = list(earlier.processes) if earlier else []
         self.spent_s = 0.0
+        self.weight_bytes: int | None = None
         self.failure: WorkerFailure | UnsupportedError | None = None
         self._blocks: list[Block] = []
         self._samples = [np.array(process.samples_s) for process in self.processes]
@@ -62,14 +65,22 @@ class Series:
         """A measurement, from each process."""
         return [figure for process in self.processes if (figure := process.figure(name)) is not None]
 
-    def start(self, settle: bool = False) -> LiveProcess:
+    def start(self, takes_turns: bool = False) -> LiveProcess:
         """A fresh process, warmed up."""
         options, instance = self.options, self.recording.start()
         if options.once or options.warmup == 0:
             return LiveProcess(instance, instance.first_s)
-        seconds = 0 if options.warmup else min(max(5 * instance.first_s, 0.02), 1)
-        warm_up = instance.time(seconds, options.warmup or 1, "warm-up", turn=Turn(settle=settle))
+        least_s = GPU_LEAD_IN_S if self.recording.is_on_gpu and not takes_turns else 0.02
+        seconds = 0 if options.warmup else min(max(5 * instance.first_s, least_s), 1)
+        warm_up = instance.time(seconds, options.warmup or 1, "warm-up", turn=Turn(settle=takes_turns))
         return LiveProcess(instance, warm_up.median)
+
+    def weigh(self) -> None:
+        """Find out what a process takes of the machine's memory. What a GPU's driver holds is in no process's size."""
+        before = self.machine.available_bytes() or 0
+        with self.recording.start() as instance:
+            taken = before - (self.machine.available_bytes() or 0)
+            self.weight_bytes = max(taken, instance.memory().peak_rss_bytes)
 
     def finish(self, live: LiveProcess, spent_s: float = 0) -> Process:
         """End a process, and keep its figures and its answers."""

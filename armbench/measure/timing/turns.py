@@ -13,14 +13,14 @@ from functools import partial
 import numpy as np
 
 from armbench.machines.failures import WorkerFailure
-from armbench.measure.timing.series import LiveProcess, Series
+from armbench.measure.timing.series import GPU_LEAD_IN_S, LiveProcess, Series
 from armbench.results.record import Process
-from armbench.runtimes.runtime import CPU_TARGETS
 from armbench.support.errors import UnsupportedError
 from armbench.support.threads import in_parallel
 from armbench.worker.messages import Block, Turn
 
 BLOCK_S = 0.005
+GPU_BLOCK_S = 0.1  # so that some readings of its clock fall within its blocks
 MIN_ROUNDS = 5
 LEAD_IN_S = 0.001  # refills the caches and wakes the threads, which the other candidates took
 LONG_RUN_S = 0.05  # beyond this, a lead-in would cost much and change little
@@ -71,6 +71,11 @@ class Turns:
                 self._finish(series)
         self._level()
 
+    def weigh(self) -> None:
+        for series in self._everyone:
+            with self._turn_of(series):
+                series.weigh()
+
     def _warm(self) -> list[Series]:
         return [series for series in self._live if not series.options.once]
 
@@ -81,15 +86,16 @@ class Turns:
     def _start(self, series: Series) -> None:
         if not series.failure:
             with self._turn_of(series):
-                self._live[series] = series.start(settle=True)
+                self._live[series] = series.start(takes_turns=True)
 
     def _take_turn(self, series: Series, seconds: float) -> None:
         """Cores differ in speed from moment to moment, so each block begins where the last one ended."""
         options, at_least = series.options, 1
         if options.runs:
             seconds, at_least = 0, math.ceil(options.runs / MIN_ROUNDS)
-        leads_in = self._live[series].typical_s < _long_run_s(series) and not series.workload.loop.rest_s
-        turn = Turn(self._last_core.get(options.host), LEAD_IN_S if leads_in else 0, settle=True)
+        elif series.recording.is_on_gpu:
+            seconds = max(seconds, GPU_BLOCK_S)
+        turn = Turn(self._last_core.get(options.host), _lead_in_s(series, self._live[series].typical_s), settle=True)
         with self._turn_of(series):
             self._last_core[options.host] = self._time(series, turn, seconds, at_least).core
 
@@ -135,9 +141,14 @@ def _levelled(figures: list[list[float]]) -> list[float]:
     return np.exp(np.median(logs - swings, axis=1)).tolist()
 
 
-def _long_run_s(series: Series) -> float:
-    backend = series.recording.job.backend
-    return LONG_RUN_ON_ONE_THREAD_S if backend.threads == 1 and backend.target in CPU_TARGETS else LONG_RUN_S
+def _lead_in_s(series: Series, typical_s: float) -> float:
+    """A workload that rests between inferences meets cold caches and a low clock in real life too."""
+    if series.workload.loop.rest_s:
+        return 0
+    if series.recording.is_on_gpu:
+        return GPU_LEAD_IN_S
+    long_run_s = LONG_RUN_ON_ONE_THREAD_S if series.recording.job.backend.threads == 1 else LONG_RUN_S
+    return LEAD_IN_S if typical_s < long_run_s else 0
 
 
 def _shuffled(everyone: Sequence[Series]) -> list[Series]:

@@ -10,7 +10,6 @@ from armbench.measure.recording import Recording
 from armbench.measure.recording.draft import Draft
 from armbench.results.record import Moment
 from armbench.results.warnings import warning
-from armbench.runtimes.runtime import CPU_TARGETS
 from armbench.support import progress
 from armbench.worker.messages import Block
 from armbench.worker.system.sensors import Reading
@@ -23,7 +22,7 @@ class Watch:
     """It begins when it is made, once the board has cooled as far as --cooldown asks."""
 
     def __init__(self, recording: Recording) -> None:
-        self._backend = recording.job.backend
+        self._recording, self._backend = recording, recording.job.backend
         self._machine = machine = self._backend.machine
         self._readings = [self._cool_down(recording.draft)]
         conditions.announce_timing(machine)
@@ -39,8 +38,7 @@ class Watch:
         """The board's state during these blocks, or with none, during all that was read."""
         result, readings, cpus = draft.result, self._readings, self._backend.cpus
         spans = [conditions.Span(block.start, block.end, block.count, block.cpu_s) for block in blocks]
-        on_gpu = self._backend.target not in CPU_TARGETS and result.config.device_type != "cpu"
-        result.sensors = conditions.summarise(readings, spans, cpus, self._own_cpu_s, on_gpu)
+        result.sensors = conditions.summarise(readings, spans, cpus, self._own_cpu_s, self._recording.is_on_gpu)
         draft.warn(*conditions.notices(result.sensors))
         result.timeline = []
         for block in blocks[:: len(blocks) // STORED_MOMENTS + 1]:

@@ -15,6 +15,7 @@ from armbench.reporting.run_lines import threads
 from armbench.reporting.table import Block, Cell, Table, facts
 from armbench.results.marks import marks
 from armbench.results.record import Profile, Result
+from armbench.results.warnings import distinct
 from armbench.support.units import UNKNOWN, factor
 from armbench.views.terminal.profile import SHOWN_LAYERS, are_too_many
 
@@ -32,7 +33,7 @@ def blocks(results: Sequence[Result], all_layers: bool) -> Iterator[Block]:
         yield from _tables(a, b, all_layers)
         yield from ("", facts([("method A", a.method), ("method B", b.method)]), "")
         yield from (Text(note, "dim") for note in _notes(a, b))
-    notices = marking.distinct([notice for result in results for notice in result.warnings])
+    notices = distinct([notice for result in results for notice in result.warnings])
     used = {mark for result in results for mark in marks(result)}
     yield from (Text(line, "dim") for line in marking.legend(used, notices))
     for side, result in sides:

@@ -13,6 +13,8 @@ from armbench.tasks.registry import metric_named
 
 Fact = tuple[str, str | Text]
 
+_GATES = {"passed": ("met", "green"), "failed": ("NOT MET", "bold red"), "inconclusive": ("UNDECIDED", "bold yellow")}
+
 
 def facts(result: Result) -> Iterator[Fact]:
     if accuracy := result.accuracy:
@@ -21,7 +23,7 @@ def facts(result: Result) -> Iterator[Fact]:
             yield "against", accuracy.reference
         yield from _losses(accuracy)
     if result.gate:
-        yield "limits", Text("met", "green") if result.gate == "passed" else Text("NOT MET", "bold red")
+        yield "limits", Text(*_GATES[result.gate])
     yield from _stages(result)
 
 

@@ -210,11 +210,16 @@ def _check(check: Check) -> Text:
 
 
 def _sensors(sensors: Sensors) -> str:
-    clocks = dict.fromkeys(f"{hz / 1e6:.0f}" for hz in (sensors.min_clock_hz, sensors.max_clock_hz) if hz)
+    def clocks(*hertz: int | None) -> str:
+        return " to ".join(dict.fromkeys(f"{hz / 1e6:.0f}" for hz in hertz if hz))
+
+    cpu = clocks(sensors.min_clock_hz, sensors.max_clock_hz)
+    gpu = clocks(sensors.min_gpu_clock_hz, sensors.max_gpu_clock_hz)
     joules = sensors.joules_per_inference
     return _joined(
         sensors.start_celsius and f"{sensors.start_celsius:.0f} C at the start",
         sensors.max_celsius and f"{sensors.max_celsius:.0f} C at most",
-        clocks and f"{' to '.join(clocks)} MHz",
+        cpu and f"{cpu} MHz",
+        gpu and f"the GPU at {gpu} MHz",
         joules and f"{sensors.watts:.2f} W, {1000 * joules:.3g} mJ an inference ({', '.join(sensors.rails)})",
     )

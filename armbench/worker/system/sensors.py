@@ -33,6 +33,7 @@ class Reading(TypedDict, total=False):
     end: float  # and after it
     celsius: float  # the hottest CPU zone
     clocks: dict[str, int]  # Hz by core
+    gpu_hz: int
     ceilings: dict[str, int]  # the highest Hz that the kernel now allows, by core and for "gpu"
     capped: dict[str, bool]  # whether a cooling device is holding the clock down, by the same keys
     over_current_events: int  # how often since boot a Jetson has throttled for its current
@@ -134,6 +135,7 @@ def _candidates(tree: Folder) -> Iterator[Source]:
         yield _temperature(named(tree.find("sys/class/thermal/thermal_zone*"), "type", pattern), "temp")
         yield _temperature(named(monitors, "name", pattern), "temp1_input")
     yield Source("capped", throttles.capped)
+    yield Source("gpu_hz", throttles.gpu_hz)
     yield Source("ceilings", throttles.ceilings)
     yield Source("over_current_events", throttles.over_current_events)
     yield _flag("under_voltage", named(monitors, "name", "^rpi_volt$"), "in0_lcrit_alarm")

@@ -10,7 +10,7 @@ from .folder import Folder, named
 
 GPU = "gpu"
 # Among devfreq's devices. Tegra names some after the chip, and Thor's gpu-nvd is its video engine.
-_GPU_DEVICES = r"gpu(?!-nvd)|mali|\.g[apv]1\db$"
+GPU_DEVICES = r"gpu(?!-nvd)|mali|\.g[apv]1\db$"
 
 
 class _Clock(NamedTuple):
@@ -39,7 +39,7 @@ class Throttles:
         self._gpus = [
             _Clock([GPU], device, "max_freq", 1, max(clock_steps(device), default=None))
             for device in tree.find("sys/class/devfreq/*")
-            if re.search(_GPU_DEVICES, device.name)
+            if re.search(GPU_DEVICES, device.name)
         ]
         coolers = [(cooler, cooler.text("type")) for cooler in tree.find("sys/class/thermal/cooling_device*")]
         self._coolers = [(cooler, kind) for cooler, kind in coolers if self._within_reach(kind)]
@@ -54,6 +54,9 @@ class Throttles:
         """The highest Hz that each unit is now allowed."""
         found = [(clock, clock.ceiling()) for clock in self._clusters + self._gpus]
         return {unit: count * clock.hz_per_count for clock, count in found if count for unit in clock.units} or None
+
+    def gpu_hz(self) -> int | None:
+        return max((gpu.folder.number("cur_freq") or 0 for gpu in self._gpus), default=0) or None
 
     def capped(self) -> dict[str, bool] | None:
         """For each unit that has a cooling device, whether that is holding its clock down."""

@@ -55,11 +55,12 @@ class GpuModel(Adapter):
         self._answers: dict[str, np.ndarray] = {}
 
     def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
-        for name, end in self._inputs.items():
-            end.buffer.write(np.asarray(arrays[name], end.dtype))
+        self._feeds = [(end.buffer, np.asarray(arrays[name], end.dtype)) for name, end in self._inputs.items()]
 
     def infer(self) -> None:
         """Running only queues the work, and reading waits for it."""
+        for buffer, values in self._feeds:
+            buffer.write(values)
         self._model.run_by_index(self._index, self._input_buffers, self._output_buffers)
         self._answers = {name: end.buffer.read(math.prod(end.shape), end.dtype) for name, end in self._outputs.items()}
 

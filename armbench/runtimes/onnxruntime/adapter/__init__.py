@@ -57,7 +57,7 @@ class Model(Adapter):
             raise Unavailable(f"onnxruntime could not start {wanted}; check that its CUDA libraries load. {_GPU_BUILD}")
         session.disable_fallback()
         self._binding = session.io_binding()
-        self._values: dict[str, object] = {}
+        self._values: dict[str, Any] = {}
         self._bind_outputs()
         self._fixed_outputs = all(isinstance(n, int) for output in session.get_outputs() for n in output.shape)
         self._run = bound_run(session, self._binding)
@@ -67,19 +67,25 @@ class Model(Adapter):
         self._answers: list[object] | None = None
         if not all_tensors:
             self.infer = self._run_unbound
-        elif self._settings.random and not self._fixed_outputs:
-            self.infer = self._run_with_new_outputs
-        else:
-            self.infer = self._run
+            return
+        if self._settings.random and not self._fixed_outputs:
+            self._run = functools.partial(self._with_new_outputs, self._run)
+        self.infer = self._run if self._device == "cpu" else self._run_with_copies
 
     def _bind_outputs(self) -> None:
         """Outputs that are bound to no buffer get one at the next run, and keep it."""
         for output in self._session.get_outputs():
             self._binding.bind_output(output.name, self._device)
 
-    def _run_with_new_outputs(self) -> None:
+    def _with_new_outputs(self, run: Callable[[], object]) -> None:
         self._bind_outputs()
+        run()
+
+    def _run_with_copies(self) -> None:
+        for name, array in self._arrays.items():
+            self._values[name].update_inplace(array)
         self._run()
+        self._answers = self._binding.copy_outputs_to_cpu()
 
     def _run_unbound(self) -> None:
         """Sequences, maps and text cannot be read from a binding."""

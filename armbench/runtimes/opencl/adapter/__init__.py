@@ -113,13 +113,17 @@ class Model(Adapter):
             file.seek(-8 - length, io.SEEK_END)
             self._plan: PlanFile = json.loads(file.read(length))
             self._execution = Execution(self._session, self._plan, file, self._profiling)
-        self.infer = self._execution.run
 
     def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
-        self._execution.write(arrays)
+        self._inputs = arrays
+
+    def infer(self) -> None:
+        self._execution.write(self._inputs)
+        self._execution.run()
+        self._answers = self._execution.read()
 
     def outputs(self) -> dict[str, np.ndarray]:
-        return self._execution.read()
+        return self._answers
 
     def describe(self) -> Facts:
         return Facts(
