@@ -30,7 +30,8 @@ def sweep(models: tuple[str, ...], as_json: bool, format: str, **flags: Any) -> 
     --runtime, --target, --type, --threads, --batch, --host, --python, --device, --convolution-method, --quantiser and
     --dim take comma-separated values. Repeat --cpus and --shape, whose values hold commas themselves.
 
-    --runtime all is each runtime that the machine has and that can take the model, on the CPU and on each GPU.
+    What is not named is swept: each runtime and GPU that the machine has; one thread, half and all of the fast cores;
+    and with --dataset or --calibration, f16 and int8.
     """
     report = armbench.sweep(*models, **given(flags))
     if as_json:

@@ -46,14 +46,16 @@ def evaluate(
         raise UsageError(f"`eval` does not measure {timed[0]}", "`run` and `sweep` take a limit on that")
     labels, options["min"] = options.pop("labels", None), goals_for_search(limits, options)
     settings = Options(**options)
-    samples = Samples.open(dataset, limit, label_offset, labels, [one.name for one in limits], reference)
+    samples = Samples.open(
+        dataset, limit, label_offset, labels, [one.name for one in limits], reference, settings.set_aside
+    )
     subject = load_subject(model, settings, scored=samples)
     samples.check(subject)
     refuse_guessed_preprocessing(subject, samples)
     subject = samples.feeding(subject)
     earlier = None if baseline is None else _comparable(baseline, samples.content_hash(subject))
     gates = [word for one in limits if one.name not in subject.options.min for word in one.words]
-    draft = Draft(subject, "eval", [*samples.words(), *gates], samples.identity(subject))
+    draft = Draft(subject, "eval", [*samples.words(subject), *gates], samples.identity(subject))
     gate = partial(apply_gate, limits, remedy="Check the preprocessing, or try another --type.")
     return record_and_store(draft, partial(score, samples=samples), partial(_pair, earlier), gate)
 

@@ -60,8 +60,9 @@ def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
 
 @sparing_inputs()
 def export_with_notices(model: Source, path: Path, **keywords: Any) -> Exported:
-    dataset, *scoring = (keywords.pop(name, None) for name in _SCORING)
-    options, samples = Options(**keywords), Samples.open(dataset, *scoring) if dataset else None
+    dataset, scoring = keywords.pop("dataset", None), {name: keywords.pop(name, None) for name in _SCORING[1:]}
+    options = Options(**keywords)
+    samples = Samples.open(dataset, **scoring, set_aside=options.set_aside) if dataset else None
     refuse_idle_minimums(options, "export")
     loaded = load_model(model, sized_by(dataset, options), registry.own_formats())
     note_inputs(inputs_of(model, loaded, options))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,10 @@ from armbench.loading.models import locate
 from armbench.measure.bundle.placing import check_place
 from armbench.measure.bundle.writing import write_bundle
 from armbench.measure.job import Job
-from armbench.measure.quality.conventions import refuse_guessed_preprocessing
 from armbench.measure.quality.samples import Samples
-from armbench.measure.sweep.answer import report_of
-from armbench.measure.sweep.combinations import Combination, combinations
-from armbench.measure.sweep.every_runtime import EveryRuntime
-from armbench.measure.sweep.executor import Executor
-from armbench.measure.sweep.position import Position
+from armbench.measure.sweep.combinations import combinations
 from armbench.measure.sweep.shared import Shared
-from armbench.measure.sweep.storing import SweepStore
+from armbench.measure.sweep.stages import answer
 from armbench.measure.sweep.terms import Terms
 from armbench.options import DEFAULT_MARGIN, READ, WRITTEN, parsed, values
 from armbench.ranking.limits import figure_named, parse_limits
@@ -63,7 +57,6 @@ def sweep(
     terms = Terms(
         parsed("margin", values.percentage, margin),
         limits,
-        has_samples=bool(dataset),
         sustain_s=workload.options.sustain,
         total_budget_s=math.inf if total_budget is None else parsed("total_budget", values.seconds, total_budget),
     )
@@ -72,27 +65,18 @@ def sweep(
     if metrics and not dataset:
         raise not_measured(metrics[0], workload, "A metric of quality needs --dataset")
 
-    labels, options["min"] = options.pop("labels", None), goals_for_search(limits, options)
-    asked = combinations([str(model) for model in models], options)
-    samples = Samples.open(dataset, limit, label_offset, labels, metrics, reference) if dataset else None
+    labels = options.pop("labels", None)
+    options["min"] = goals_for_search(limits, options | {"type": options.get("type") or "int8"})
+    given = combinations([str(model) for model in models], options)
+    set_aside = given[0].options.set_aside
+    samples = Samples.open(dataset, limit, label_offset, labels, metrics, reference, set_aside) if dataset else None
     if output:
-        named = [path for one in asked for use in (READ, WRITTEN) for path in one.options.files(use)]
+        named = [path for one in given for use in (READ, WRITTEN) for path in one.options.files(use)]
         check_place(Path(output), [path for path in (*models, dataset, reference, labels, *named) if path])
     with Shared(samples) as shared:
-        asked = list(dict.fromkeys(map(shared.with_calibration, asked)))
-        _check_samples(samples, asked, shared)
-        every = EveryRuntime(shared)
-        rows = every.spelled_out(asked)
-        executor = Executor(shared, SweepStore(rows, fresh, shared.note_trouble), terms, samples, start)
-        executor.run(rows)
-        position = Position(executor.rows, terms)
-        job = executor.job_of(position.winner) if position.winner else None
-        report = report_of(position, job, shared.troubles)
-        if not any(entry.result for entry in report.entries):
-            raise UnsupportedError(f"no combination is possible: {report.entries[0].reason}")
+        report, job = answer(given, terms, shared, start, fresh, bool(output))
         if output:
-            _bundle(report, job, Path(output), labels, samples)
-    report.warnings = every.notices + report.warnings
+            _bundle(report, job, Path(output), labels, shared)
     return report
 
 
@@ -107,29 +91,15 @@ def _ranked_by(terms: Terms, by: str | None, workload: Workload) -> Terms:
     return replace(terms, raced=workload.main, quantity=workload.measurements[workload.main], first=first)
 
 
-def _check_samples(samples: Samples | None, asked: Sequence[Combination], shared: Shared) -> None:
-    """Before anything is timed. A model that does not load is left for its rows to report."""
-    with_samples = [one for one in asked if samples or one.options.samples]
-    for one in {(one.model, one.options.samples): one for one in reversed(with_samples)}.values():
-        try:
-            subject = shared.subject(one.changed(runtime=None))
-        except UsageError:
-            continue
-        if samples:
-            samples.check(subject)
-        refuse_guessed_preprocessing(subject, samples)
-
-
-def _bundle(report: SweepReport, job: Job | None, folder: Path, labels: str | None, samples: Samples | None) -> None:
-    """A sweep that has failed for want of a best row gives its own cause."""
+def _bundle(report: SweepReport, job: Job | None, folder: Path, labels: str | None, shared: Shared) -> None:
+    """A sweep that has failed for want of a best row gives its own cause. One that had finished has no `job`."""
     try:
-        if report.best and job:
-            (entry,) = (entry for entry in report.entries if entry.command == report.best.command)
-            report.best.notes, report.best.bundle = write_bundle(folder, job, entry, labels, samples).notes, str(folder)
-        elif report.status == "ok":
-            is_emulated = not any(entry.place for entry in report.entries)
-            why = "an emulated one has no speed" if is_emulated else "one process of each cannot show which that is"
-            raise UnsupportedError(f"it is for the best row, and {why}")
+        if best := report.best:
+            (entry,) = (entry for entry in report.entries if entry.command == best.command)
+            about = write_bundle(folder, job or shared.job(best.command), entry, labels, shared.samples)
+            best.notes, best.bundle = about.notes, str(folder)
+        elif report.status == "ok" and report.gate != "inconclusive":
+            raise UnsupportedError("it is for the best row, and none could be named")
     except ArmbenchError as error:
         report.status = "failed" if report.status == "ok" else report.status
         report.error = "; ".join(filter(None, [report.error, f"the bundle was not written: {error}"]))

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from armbench.datasets.dataset import set_aside_of
 from armbench.datasets.named import NamedSamples, names_later_inputs
 from armbench.datasets.opening import open_dataset
 from armbench.graph.inputs import arrays_hash, default_inputs
@@ -23,13 +24,15 @@ class Calibration:
     """Batches that are read as they are iterated, so that they take no memory while the model is timed.
 
     They come from the dataset at `path`, or are generated. A dataset feeds the first input, unless it is a .npz whose
-    arrays have the names of others. `given` is the model's input, which fills in the rest.
+    arrays have the names of others. `given` is the model's input, which fills in the rest. With `set_aside`, they are
+    just those that a scoring with the same leaves out.
     """
 
-    def __init__(self, model: Model, path: str | None, given: Arrays) -> None:
-        self._model, self._given = model, given
+    def __init__(self, model: Model, path: str | None, given: Arrays, set_aside: int | None = None) -> None:
+        self._model, self._given, self._set_aside = model, given, set_aside
+        labelled = None if set_aside else False  # only so are they numbered as for scoring
         self._named = NamedSamples(path, model) if path and names_later_inputs(path, model) else None
-        self.dataset = open_dataset(path, labelled=False) if path and not self._named else None
+        self.dataset = open_dataset(path, labelled) if path and not self._named else None
 
     def __iter__(self) -> Iterator[Arrays]:
         return self._batches(range(self.batches))
@@ -62,8 +65,9 @@ class Calibration:
     def _rows(self) -> np.ndarray:
         """The samples of each batch. They are spread over the dataset, since one is often sorted by class."""
         count, batch = self._named.count if self._named else len(self.dataset or ()), self._model.batch
-        batches = math.ceil(min(count, CALIBRATION_SAMPLES) / batch)
-        return np.linspace(0, count - 1, batches * batch).round().astype(int).reshape(batches, batch)
+        usable = set_aside_of(count, self._set_aside) if self._set_aside else np.arange(count)
+        batches = math.ceil(min(len(usable), CALIBRATION_SAMPLES) / batch)
+        return usable[np.linspace(0, len(usable) - 1, batches * batch).round().astype(int)].reshape(batches, batch)
 
     def _batches(self, numbers: Sequence[int]) -> Iterator[Arrays]:
         name, spec = self._model.first_input

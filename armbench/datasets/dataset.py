@@ -26,6 +26,11 @@ SAMPLES_READ_AT_ONCE, VALUES_READ_AT_ONCE = 256, 1 << 22
 MAX_CLASS = 2**31 - 1
 
 
+def set_aside_of(count: int, wanted: int) -> np.ndarray:
+    """The samples that are only for calibrating. Even steps could fall in with the order of a set's classes."""
+    return np.sort(np.random.RandomState(0).permutation(count)[:wanted])  # NumPy has frozen this generator
+
+
 class Dataset(ABC):
     """Samples that stay on disk until they are asked for. `labels` has each one's class, or is None."""
 
@@ -33,6 +38,8 @@ class Dataset(ABC):
     """By label, where the dataset has them."""
     passed_over: Sequence[str] = ()
     """The files that lie among its samples, and are not used."""
+    set_aside = 0
+    """How many of its samples are never chosen."""
 
     def __init__(self, path: Path, count: int, labels: np.ndarray | None) -> None:
         if not count:
@@ -66,7 +73,16 @@ class Dataset(ABC):
 
     def chosen(self, limit: int | None = None) -> np.ndarray:
         """The indices of the samples that are scored under this limit, in rising order."""
-        return np.arange(len(self))[:limit]
+        order = self._in_turn()
+        if self.set_aside >= len(self):
+            raise UsageError(f"--set-aside {self.set_aside} leaves none of the {len(self)} sample(s) of {self.path}")
+        if self.set_aside:
+            order = order[~np.isin(order, set_aside_of(len(self), self.set_aside))]
+        return np.sort(order[:limit])
+
+    def _in_turn(self) -> np.ndarray:
+        """All samples, in the order in which a limit takes them."""
+        return np.arange(len(self))
 
     def hash(self, limit: int | None = None) -> str:
         """Of the content of the chosen samples, and of their labels."""

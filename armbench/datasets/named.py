@@ -73,9 +73,9 @@ class NamedDataset(Dataset):
         super().__init__(Path(path), self._samples.count, None)
 
     def by_name(self, limit: int | None, stopwatch: Stopwatch) -> Iterator[Arrays]:
-        count = len(self.chosen(limit))
+        count = len(chosen := self.chosen(limit))
         rows = np.arange(-(-count // self._batch) * self._batch).clip(max=count - 1).reshape(-1, self._batch)
-        batches = self._samples.batches(rows)
+        batches = self._samples.batches(chosen[rows])
         for _ in rows:
             with stopwatch.timing(self._batch):
                 arrays = next(batches)

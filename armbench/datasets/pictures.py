@@ -124,12 +124,12 @@ class ListedPictures(PictureDataset):
 class ClassFolders(PictureDataset):
     """A folder for each class. The samples are sorted by class, so the first few would say little."""
 
-    def chosen(self, limit: int | None = None) -> np.ndarray:
-        """Every class's first picture, then every class's second, and so on up to the limit."""
+    def _in_turn(self) -> np.ndarray:
+        """Every class's first picture, then every class's second, and so on."""
         assert self.labels is not None
         _, firsts, classes = np.unique(self.labels, return_index=True, return_inverse=True)
         turns = np.arange(len(self)) - firsts[classes]
-        return np.sort(np.argsort(turns, kind="stable")[:limit])
+        return np.argsort(turns, kind="stable")
 
 
 def open_folder(folder: Path, labelled: bool | None) -> Dataset:

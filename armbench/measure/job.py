@@ -33,6 +33,10 @@ from armbench.worker.messages import Settings
 _BYTES_PER_VALUE = {"f32": 4, "f16": 2}
 
 
+class NoRoom(UnsupportedError):
+    """The machine has too little free memory at the moment."""
+
+
 @dataclass(frozen=True)
 class Built:
     """An artifact in a `format`, and its `source`: the subject's model, or armbench's mix of that."""
@@ -206,7 +210,7 @@ def _check_memory(subject: Subject, backend: Backend) -> list[Notice]:
     available = backend.machine.available_bytes()
     if available and needed > available:
         problem = f"{subject.model.name} needs at least {size(needed)}, and only {size(available)} of memory is free"
-        raise UnsupportedError(f"{problem}: the machine would swap. Try --type int8, or close other programs")
+        raise NoRoom(f"{problem}: the machine would swap. Try --type int8, or close other programs")
     if available and 2 * needed > available:
         message = f"The weights are {size(needed)}, runtimes often copy them, and only {size(available)} is free."
         return [warning("low-memory", message)]

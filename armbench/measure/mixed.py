@@ -84,7 +84,7 @@ def _goal(options: Options) -> Goal:
     return Goal.of(options.min, options.max_loss)
 
 
-def _in_f16(subject: Subject, named: tuple[str, ...], searches: bool, can_keep: bool) -> Mixed:
+def _in_f16(subject: Subject, named: tuple[str, ...], is_auto: bool, can_keep: bool) -> Mixed:
     from armbench.quantising import half
 
     if named and not can_keep:
@@ -92,7 +92,7 @@ def _in_f16(subject: Subject, named: tuple[str, ...], searches: bool, can_keep: 
     if not subject.model.graph:
         return Mixed(keep_float=named)
     graph = half.with_short_means(subject.model.graph)
-    found = _troubled_layers(subject, graph, named) if searches and can_keep else []
+    found = _troubled_layers(subject, graph, named) if is_auto and can_keep else []
     notices = []
     if found:
         listed = ", ".join(map(repr, found[:NAMED_LAYERS])) + (" and others" if found[NAMED_LAYERS:] else "")
@@ -120,9 +120,13 @@ def may_search(keep_float: Collection[str] | None, quantiser: str | None) -> boo
     return AUTO in (keep_float or (AUTO,)) and quantiser != VENDOR
 
 
+def searches(options: Options) -> bool:
+    return options.type == "int8" and may_search(options.keep_float, options.quantiser)
+
+
 def refuse_idle_minimums(options: Options, command: str) -> None:
     """For a command that scores nothing, where --min can only be the search's goal."""
-    if options.min and not (options.type == "int8" and may_search(options.keep_float, options.quantiser)):
+    if options.min and not searches(options):
         raise UsageError(f"{command} takes --min only as the goal of int8's --keep-float {AUTO}", "`eval` tests limits")
     if labelled := [metric for metric in options.min if not is_fidelity(metric)]:
         raise UsageError(f"the search sees no labels, so --min {labelled[0]} cannot be its goal", "`eval` tests it")

@@ -205,7 +205,7 @@ def _calibration(model: Model, type: str, options: Options, inputs: Arrays) -> C
         return None
     from armbench.datasets.calibration import Calibration
 
-    return Calibration(model, options.samples, inputs)
+    return Calibration(model, options.samples, inputs, options.set_aside)
 
 
 def _model_info(model: Model, type: str) -> ModelInfo:

@@ -158,6 +158,13 @@ class TypeOptions(_Parsed):
         file=READ,
         part=OUTCOME,
     )
+    set_aside: int | None = _option(
+        "N",
+        whole(1, 128),
+        "Calibrate on just N of those samples, always the same ones, and score none of them. "
+        "Default: in a sweep with only --dataset, a third of it, and at most 128.",
+        part=OUTCOME,
+    )
     keep_float: tuple[str, ...] | None = _option(
         "LAYERS",
         several(text),

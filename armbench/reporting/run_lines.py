@@ -15,7 +15,7 @@ from armbench.results.record import Quantisation, Result
 _SPEAK_FOR_THEMSELVES = ("--host", "--runtime", "--target", "--type")
 _PLACES = {flag: place for place, flag in enumerate((*_SPEAK_FOR_THEMSELVES, "--batch", "--threads"))}
 _BRING_OTHERS = ("--type", "--runtime", "--target")
-_COME_WITH_THEM = ("--calibration", "--keep-float", "--min", "--device", "--delegate")
+_COME_WITH_THEM = ("--calibration", "--set-aside", "--keep-float", "--min", "--device", "--delegate")
 
 
 @dataclass(frozen=True)
@@ -42,22 +42,24 @@ def labelled(lines: Sequence[str]) -> Labels:
         options.sort(key=lambda option: _PLACES.get(_flag(option), len(_PLACES)))
         words = [_short(option) for option in options if option not in said]
         own.append(" ".join(words if words and model in shared else [models[model], *words]))
-    notes = [f"Every {_short(kind)} row has {' '.join(brought)}." for kind, brought in implied.items()]
+    notes = [f"Every {kind} row has {' '.join(brought)}." for kind, brought in implied.items()]
     return Labels(own, " ".join(shared), notes)
 
 
 def _implied(parts: Sequence[Sequence[str]], shared: Sequence[str]) -> dict[str, list[str]]:
-    """For a part such as `--type int8`, the long options that are in just the lines that it is in."""
+    """For a kind of row such as int8, the long options that are in just those lines."""
     places: dict[str, set[int]] = {}
     for index, each in enumerate(parts):
         for part in each:
             if part not in shared:
                 places.setdefault(part, set()).add(index)
-    kinds = [part for flag in _BRING_OTHERS for part in places if _flag(part) == flag]
     implied: dict[str, list[str]] = {}
     for part, where in places.items():
-        if _flag(part) in _COME_WITH_THEM and (kind := next((k for k in kinds if places[k] == where), None)):
-            implied.setdefault(kind, []).append(part)
+        for flag in _BRING_OTHERS if _flag(part) in _COME_WITH_THEM else ():
+            kinds = [kind for kind in places if _flag(kind) == flag and places[kind] <= where]
+            if set().union(*(places[kind] for kind in kinds)) == where:
+                implied.setdefault(" or ".join(map(_short, kinds)), []).append(part)
+                break
     return implied
 
 

@@ -59,6 +59,8 @@ class _Sweep:
         yield from self._not_measured()
         if report.error:
             yield from ("", Text(f"{report.error[0].upper()}{report.error[1:].rstrip('.')}.", "bold red"))
+        if report.gate == "inconclusive":
+            yield from ("", Text("The limits are UNDECIDED.", "bold yellow"))
         yield from marking.warnings(notices)
 
     def _quantity(self, name: str) -> Quantity:
@@ -79,6 +81,8 @@ class _Sweep:
             yield f"That result is marked {', '.join(weakened)}."
         for sentence in finding_of(winner, "", self._rivals(winner), self.quantity).speed:
             yield "".join(part if isinstance(part, str) else f"'{self.label[part.command]}'" for part in sentence)
+        if best.tie_break:
+            yield f"The tie went to {'the better quality' if best.tie_break == 'quality' else 'less memory'}."
         if best.default:
             yield self._of_default(best.default)
         for name, loss in list(best.loss.items())[:1]:
@@ -186,7 +190,8 @@ class _Sweep:
         by_reason: dict[str, list[str]] = {}
         for entry in self.report.entries:
             if not entry.result:
-                by_reason.setdefault(entry.reason or "", []).append(self.label[entry.command])
+                at_best = f" ({self.quantity.shown(entry.at_best)} at best)" if entry.at_best else ""
+                by_reason.setdefault(entry.reason or "", []).append(self.label[entry.command] + at_best)
         if by_reason:
             rows = [("\n".join(names), reason) for reason, names in by_reason.items()]
             yield from ("", Table(("not measured", "because"), rows, words=(0, 1)))

@@ -84,6 +84,11 @@ class Config(Record, kw_only=True):
     layer_methods: dict[str, str] | None = None
     tuned: bool | None = None
 
+    @property
+    def is_on_gpu(self) -> bool:
+        """Or on another accelerator. Whether a device is only software is known once a process has ended."""
+        return self.target not in (None, "cpu", "neon", "delegate") and self.device_type != "cpu"
+
 
 class Cores(Record, kw_only=True):
     """The online cores of one kind. `min_hz` and `max_hz` are the limits in force, `top_hz` the chip's."""

@@ -28,7 +28,10 @@ from armbench.results.record import (
 Verdict = Literal["faster", "slower", "better", "worse", "same", "inconclusive"]
 Doubt = Literal["disturbed", "no-interval", "unlike"]  # why a ratio has no interval
 # Why a row cannot be chosen.
-Out = Literal["impossible", "failed", "wrong", "degraded", "uncalibrated", "unchecked", "limit", "out-of-time"]
+Out = Literal[
+    "impossible", "failed", "wrong", "degraded", "uncalibrated", "unchecked", "limit", "hopeless", "out-of-time"
+]
+TieBreak = Literal["quality", "memory"]
 
 
 class Comparison(Record, kw_only=True):
@@ -71,7 +74,7 @@ class Entry(Record, kw_only=True):
     figure for each sample over the best's, or over the first's where there is no best. One that is `tied` cannot be
     told from the best, and no row is both faster and better than one on the `front`. `alone` is its run by itself,
     which tested the limits, and `hot_s` its median at the end of --sustain. `scoring_warnings` are those of the run
-    that found its `accuracy`.
+    that found its `accuracy`. An int8 row that was not prepared has its value `at_best`, with all layers in int8.
     """
 
     command: str
@@ -90,6 +93,7 @@ class Entry(Record, kw_only=True):
     front: bool = False
     alone: Result | None = None
     hot_s: float | None = None
+    at_best: float | None = None
     scoring_warnings: list[Notice] = field(default_factory=list)
 
 
@@ -97,13 +101,14 @@ class Choice(Record, kw_only=True):
     """`artifact` is the very file that was timed. `loss` is the quality that it gives up against f32.
 
     It is the baseline of `default`, against what `run` does by default. `notes` say what a program must know of the
-    file, such as an input that has become NHWC.
+    file, such as an input that has become NHWC. `tie_break` says why it won over a row that was no slower.
     """
 
     command: str
     artifact: str
     default: ComparisonReport | None = None
     loss: dict[str, Loss] = field(default_factory=dict)
+    tie_break: TieBreak | None = None
     bundle: str | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -117,6 +122,7 @@ class SweepReport(Record, kw_only=True):
     raced: str = "test_s"
     entries: list[Entry]
     best: Choice | None
+    gate: Gate | None = None
     warnings: list[Notice]
 
 

@@ -121,7 +121,7 @@ WARNINGS = {
     "undecoded": Declared(None, "Say what they mean with --task."),
     # Quality
     "synthetic-weights": Declared("doubtful-quality", "Give real ones with --data."),
-    "calibrated-on-scored": Declared("doubtful-quality", "Give --calibration other samples than --dataset."),
+    "calibrated-on-scored": Declared("doubtful-quality", "Give other samples with --calibration, or use --set-aside."),
     "guessed-classes": Declared("doubtful-quality", "Give --labels or --label-offset."),
     "no-float-model": Declared("doubtful-quality", "Give the float model with --reference."),
     "own-reference": Declared("doubtful-quality", "Try another --type, --runtime or --host, or give labels."),

@@ -160,22 +160,7 @@ class _Chooser:
         return UnsupportedError(self._problem(likeliest, target))
 
     def _problem(self, runtime: Runtime, target: str) -> str | None:
-        model, options = self.model, self.options
-        if target not in runtime.targets and not (options.delegate and "delegate" in runtime.options):
-            able = " or ".join(other.name for other in registry.runtimes() if target in other.targets)
-            return f"{runtime.name} has no target {target}; use --runtime {able}"
-        if not runtime.takes(model):
-            cause = model.import_problem or f"it runs only {runtime.format.name} files, which armbench cannot make"
-            name = model.file.paths[0] if model.file else model.name
-            return f"{runtime.name} cannot run {name}: {cause}. {_other_ways(model)}"
-        if self.type not in runtime.types and not _is_own_file(runtime, model, self.type):
-            but = f" except from an unchanged {runtime.format.name} file" if self.type in runtime.given_types else ""
-            return f"{runtime.name} does not run {self.type}{but}; it has {', '.join(runtime.types)}"
-        for owner in registry.built_in():
-            for name in owner.options:
-                if getattr(options, name) and name not in (*runtime.options, *_HINTS):
-                    return f"{runtime.name} has no {flag(name)}; that is for --runtime {owner.name}"
-        return None
+        return problem_of(runtime, target, self.model, self.type, self.options)
 
     def _machine_with(self, runtime: Runtime) -> Machine | None:
         return machine_with(runtime, self.machine, self.options, self.closing)
@@ -194,6 +179,25 @@ class _Chooser:
         if hints.fast_math and "fast_math" not in runtime.options:
             message = f"The model's fast-math hint has no effect on {runtime.name}."
             note(warning("hint-ignored", message, f"Use --runtime {_owner('fast_math')}."))
+
+
+def problem_of(runtime: Runtime, target: str, model: Model, type: str, options: Options) -> str | None:
+    """Why it could not run the model so, on any machine."""
+    if target not in runtime.targets and not (options.delegate and "delegate" in runtime.options):
+        able = " or ".join(other.name for other in registry.runtimes() if target in other.targets)
+        return f"{runtime.name} has no target {target}; use --runtime {able}"
+    if not runtime.takes(model):
+        cause = model.import_problem or f"it runs only {runtime.format.name} files, which armbench cannot make"
+        name = model.file.paths[0] if model.file else model.name
+        return f"{runtime.name} cannot run {name}: {cause}. {_other_ways(model)}"
+    if type not in runtime.types and not _is_own_file(runtime, model, type):
+        but = f" except from an unchanged {runtime.format.name} file" if type in runtime.given_types else ""
+        return f"{runtime.name} does not run {type}{but}; it has {', '.join(runtime.types)}"
+    for owner in registry.built_in():
+        for name in owner.options:
+            if getattr(options, name) and name not in (*runtime.options, *_HINTS):
+                return f"{runtime.name} has no {flag(name)}; that is for --runtime {owner.name}"
+    return None
 
 
 def _other_ways(model: Model) -> str:

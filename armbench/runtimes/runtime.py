@@ -119,6 +119,10 @@ class Runtime:
         other_cpu = "cpu" if machine.is_arm else "neon"
         return [target for target in self.targets if target != other_cpu]
 
+    def types_on(self, target: str) -> tuple[str, ...]:
+        """Those that a sweep tries unasked. Most GPU backends compute only in floats."""
+        return self.types if target in CPU_TARGETS else tuple(type for type in self.types if type in ("f32", "f16"))
+
     def suits(self, machine: Machine) -> bool:
         """Whether `setup` should fetch it for this machine."""
         return True

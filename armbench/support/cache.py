@@ -77,6 +77,21 @@ def cached_value(key: str, kind: type[_Value], work: Callable[[], _Value]) -> _V
     return msgspec.json.decode(next(iter(entry)).read_bytes(), type=kind)
 
 
+def remember(key: str, text: str) -> None:
+    """In place of whatever was remembered before."""
+    forget(key)
+    cached_value(key, str, lambda: text)
+
+
+def recall(key: str) -> str | None:
+    entry = _intact(entries() / key[:32])
+    return msgspec.json.decode(next(iter(entry)).read_bytes(), type=str) if entry else None
+
+
+def forget(key: str) -> None:
+    remove_unless_held(str(entries() / key[:32]))
+
+
 def _failure(error: OSError | NotWritten) -> NotWritten:
     """The converters write temporary files of their own, and a full disk's error does not say which disk it is."""
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:

@@ -17,6 +17,7 @@ from armbench.datasets.masks import MaskDataset
 from armbench.datasets.named import NamedDataset, has_several_inputs, names_later_inputs
 from armbench.datasets.opening import open_dataset
 from armbench.graph.inputs import arrays_hash
+from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
 from armbench.loading.inputs import given_inputs
 from armbench.loading.models import locate
@@ -39,7 +40,7 @@ from armbench.tasks.unknown import Unknown
 
 @dataclass(frozen=True)
 class Samples:
-    """The first `limit` samples of a dataset.
+    """The first `limit` samples of a dataset, but for those that are `set_aside` to calibrate on.
 
     `wanted` names metrics that must be measured. `reference` is a float model to stand in for each model's own.
     """
@@ -49,6 +50,7 @@ class Samples:
     labelling: Labelling
     wanted: Collection[str] = ()
     reference: str | None = None
+    set_aside: int | None = None
 
     @classmethod
     def open(
@@ -59,11 +61,14 @@ class Samples:
         labels: PathLike | None = None,
         wanted: Collection[str] = (),
         reference: PathLike | None = None,
+        set_aside: int | None = None,
     ) -> Samples:
         offset = parsed("label_offset", _offset, label_offset)
         labelling = Labelling(parsed("labels", values.text, labels), offset)
         first = parsed("limit", values.whole(), limit)
-        samples = cls(values.text(path), first, labelling, wanted, parsed("reference", values.text, reference))
+        samples = cls(
+            values.text(path), first, labelling, wanted, parsed("reference", values.text, reference), set_aside
+        )
         if not has_several_inputs(samples.path):  # which can be read only with a model
             len(samples._plain)  # a bad dataset is named now
         return samples
@@ -80,7 +85,18 @@ class Samples:
         return None if self._plain.labels is None else Classify.name
 
     def dataset_for(self, subject: Subject) -> Dataset:
-        return NamedDataset(self.path, subject.model) if names_later_inputs(self.path, subject.model) else self._plain
+        return self.dataset_of(subject.model)
+
+    def dataset_of(self, model: Model) -> Dataset:
+        return (
+            self._without_those_aside(NamedDataset(self.path, model))
+            if names_later_inputs(self.path, model)
+            else self._plain
+        )
+
+    def _without_those_aside(self, dataset: Dataset) -> Dataset:
+        dataset.set_aside = self.set_aside or 0
+        return dataset
 
     def uses_labels(self, subject: Subject) -> bool:
         set_aside = (subject.options.task or "").strip().lower() == Unknown.name
@@ -133,9 +149,10 @@ class Samples:
     def chosen(self, subject: Subject) -> np.ndarray:
         return self.dataset_for(subject).chosen(self.limit)
 
-    def words(self) -> list[str]:
+    def words(self, subject: Subject) -> list[str]:
         given = {"--dataset": self.path, "--limit": self.limit, "--label-offset": self.labelling.offset}
         given |= {"--labels": self.labelling.names, "--reference": self.reference}
+        given |= {} if subject.options.set_aside else {"--set-aside": self.set_aside}
         return [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
 
     def content_hash(self, subject: Subject) -> str:
@@ -163,7 +180,7 @@ class Samples:
 
     @cached_property
     def _plain(self) -> Dataset:
-        return open_dataset(self.path, labelled=None)
+        return self._without_those_aside(open_dataset(self.path, labelled=None))
 
     @cached_property
     def _hash(self) -> str:

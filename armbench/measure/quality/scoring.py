@@ -180,7 +180,8 @@ def _doubts(subject: Subject, samples: Samples) -> Iterator[Notice]:
     if subject.model.graph and subject.info.weights == "synthetic":  # a file without weights has its own warning
         meaning = "accuracy is chance" if samples.uses_labels(subject) else "this says little of the trained model"
         yield warning("synthetic-weights", f"The weights are synthetic, so {meaning}.")
-    if subject.calibration and subject.options.samples and os.path.samefile(subject.options.samples, samples.path):
+    calibrated_on = subject.options.samples if subject.calibration and not samples.set_aside else None
+    if calibrated_on and os.path.samefile(calibrated_on, samples.path):
         message = "int8 was calibrated on the very samples that are scored, which flatters it."
         yield warning("calibrated-on-scored", message)
     yield from of_files_passed_over(dataset)

@@ -16,7 +16,7 @@ from armbench.results import store
 from armbench.results.record import Result
 from armbench.runtimes.choosing import open_backend
 from armbench.runtimes.instance import Instance
-from armbench.runtimes.runtime import CPU_TARGETS, Backend
+from armbench.runtimes.runtime import Backend
 
 Prepare = Callable[[Subject, Backend], Job]
 
@@ -31,8 +31,7 @@ class Recording:
 
     @property
     def is_on_gpu(self) -> bool:
-        """Whether its device is only software is known once its first process has ended."""
-        return self.job.backend.target not in CPU_TARGETS and self.draft.result.config.device_type != "cpu"
+        return self.draft.result.config.is_on_gpu
 
     def start(self, profile: bool = False) -> Instance:
         """A fresh worker that has run its first inference."""

@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from armbench.measure.bundle.writing import notes
 from armbench.measure.job import Job
 from armbench.measure.sweep.position import Position
-from armbench.measure.sweep.row import Reason, Row
+from armbench.measure.sweep.row import OUT_OF_TIME, Reason, Row, State
 from armbench.ranking.comparing import Question
+from armbench.ranking.gates import objections
 from armbench.ranking.limits import first_miss
 from armbench.results.quantities import HOT
-from armbench.results.record import Loss, Notice, Status
+from armbench.results.record import Gate, Loss, Notice, Status
 from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
-from armbench.results.warnings import warning
+from armbench.results.warnings import distinct, warning
 from armbench.tasks.intervals import losses
 from armbench.tasks.registry import metric_named
 
+_BAD: dict[str | None, Status] = {"failed": "failed", "wrong": "wrong"}
 
-def report_of(position: Position, job: Job | None, troubles: Sequence[str]) -> SweepReport:
+
+def report_of(
+    position: Position, job: Job | None, troubles: Sequence[str], ran_out_of_time: bool = False
+) -> SweepReport:
     """`job` is the winner's."""
     terms, winner = position.terms, position.winner
     entries = {row: _entry(row, position) for row in position.rows if row.listed}
-    ranked = [row for row in position.timed if row.listed and row.result and row.result.system.meter.is_real]
+    ranked = [row for row in position.timed if row.listed and row.is_real]
     _mark_front([entries[row] for row in position.ranking.in_order if row in ranked])
     ranked.sort(key=lambda row: (position.first_cost(row), position.hot_cost(row)))
+    if winner and position.tie_break:
+        ranked.insert(ranked.index(position.tied[0]), ranked.pop(ranked.index(winner)))
     for place, row in enumerate(ranked, 1):
         entries[row].place = place
         _enter_ratio(entries[row], row, winner or ranked[0], position)
-    status, error = _outcome(list(entries.values()), troubles)
+    undecided = _undecided(position)
+    status, error = _outcome(entries, troubles, bool(undecided), ran_out_of_time and not winner)
+    gate: Gate = "inconclusive" if undecided else "passed" if winner else "failed"
     return SweepReport(
         status=status,
         error=error,
@@ -36,13 +45,14 @@ def report_of(position: Position, job: Job | None, troubles: Sequence[str]) -> S
         raced=terms.raced,
         entries=list(entries.values()),
         best=_choice(position, winner, job) if winner and job else None,
-        warnings=list(_notices(position, list(entries.values()), job)),
+        gate=gate if terms.limits and (winner or undecided or status != "ok") else None,
+        warnings=[*_notices(position, list(entries.values()), job, ran_out_of_time), *undecided],
     )
 
 
 def _entry(row: Row, position: Position) -> Entry:
     out, reason = position.reasons.get(row) or _last_reason(row, position) or (None, None)
-    hot = row.alone and row.alone.measurements.get(HOT)
+    hot, probe = row.alone and row.alone.measurements.get(HOT), position.probes.get(row)
     return Entry(
         command=row.command,
         result=row.result,
@@ -53,6 +63,7 @@ def _entry(row: Row, position: Position) -> Entry:
         resumed=row.resumed,
         alone=row.alone,
         hot_s=hot.value if hot else None,
+        at_best=position.value_of(probe) if probe and probe in position.timed else None,
         scoring_warnings=row.scored.warnings if row.scored else [],
     )
 
@@ -60,27 +71,36 @@ def _entry(row: Row, position: Position) -> Entry:
 def _last_reason(row: Row, position: Position) -> Reason | None:
     """A row that never had to run alone is held to the limits by its turns in the race."""
     if not row.result:
-        return Reason("out-of-time", "--total-budget ran out before it was timed")
+        return OUT_OF_TIME
     tested = [limit for limit in position.terms.timing_limits if limit.name != HOT]
-    miss = None if row.alone else first_miss(tested, row.result)
+    miss = None if row.alone or row is position.winner else first_miss(tested, row.result)
     return Reason("limit", miss) if miss else None
 
 
 def _enter_ratio(entry: Entry, row: Row, best: Row, position: Position) -> None:
-    ranking, terms, entry.value = position.ranking, position.terms, position.value_of(row)
+    entry.value = position.value_of(row)
     if not position.is_decidable:
         return
     if row is best:
         entry.ratio = 1
         return
-    ratio = ranking.ratio(row, best)
+    ratio = position.ranking.ratio(row, best)
     entry.ratio, entry.ci95, entry.doubt = ratio.value, ratio.interval, ratio.doubt
-    if entry.out or not position.winner or position.first_cost(row) != position.first_cost(best):
-        return
-    if entry.hot_s and best.alone:  # one hot run gives no interval, so there the margin has to serve
-        entry.tied = position.hot_cost(row) - position.hot_cost(best) <= terms.margin * abs(position.hot_cost(best))
-    else:
-        entry.tied = ratio.standing(terms.margin) == "tied"
+    if not entry.out and position.winner and position.first_cost(row) == position.first_cost(best):
+        is_level = not (entry.hot_s and best.alone) and ratio.standing(position.terms.margin) in ("tied", "ahead")
+        entry.tied = is_level or row in position.tied
+
+
+def _undecided(position: Position) -> list[Notice]:
+    """Why the limits were neither met nor missed: by the best row, or with none, by those that seemed to miss them."""
+    terms, winner = position.terms, position.winner
+    missed = [row for row, reason in position.reasons.items() if reason.kind == "limit"]
+    deciding = [result for row in ([winner] if winner else missed) if (result := row.alone or row.result)]
+    notices = [one for result in deciding if terms.limits for one in objections(result, bool(terms.timing_limits))]
+    if winner and terms.timing_limits and not winner.alone:
+        message = "The gate is not decided, since --total-budget ran out before the best row could run alone."
+        notices.append(warning("undecided", message, "Allow more time."))
+    return distinct(notices)
 
 
 def _mark_front(fastest_first: Sequence[Entry]) -> None:
@@ -93,17 +113,28 @@ def _mark_front(fastest_first: Sequence[Entry]) -> None:
                 entry.front, best_so_far[name] = True, value
 
 
-def _outcome(entries: Sequence[Entry], troubles: Sequence[str]) -> tuple[Status, str | None]:
-    latest = [result for entry in entries if (result := entry.alone or entry.result)]
-    bad = [result for result in latest if result.status != "ok"]
-    problems = [f"{len(bad)} of {len(latest)} runs failed or were wrong"] if bad else []
+def _outcome(
+    entries: Mapping[Row, Entry], troubles: Sequence[str], is_undecided: bool, is_too_late: bool
+) -> tuple[Status, str | None]:
+    """A row that the sweep added may fail, so long as its model runs somehow."""
+    tried = {row: entry for row, entry in entries.items() if entry.result}
+    working = {row.combination.model for row, entry in tried.items() if entry.out not in _BAD}
+    bad = [
+        _BAD[entry.out]
+        for row, entry in tried.items()
+        if entry.out in _BAD and not (row.is_added and row.combination.model in working)
+    ]
+    problems = [f"{len(bad)} of {len(tried)} runs failed or were wrong"] if bad else []
     problems += troubles
-    if not problems and all(entry.out for entry in entries):
-        is_about_limits = any(entry.out == "limit" for entry in entries)
-        problems.append("nothing meets the limits" if is_about_limits else f"no row can win: {entries[0].reason}")
+    if is_too_late and not any(row.state is State.COUNTED for row in entries):
+        problems.append("--total-budget ran out before there was an answer")
+    if not (problems or is_undecided) and all(entry.out for entry in entries.values()):
+        is_about_limits = any(entry.out == "limit" for entry in entries.values())
+        first, *_ = [*tried.values(), *entries.values()]
+        problems.append("nothing meets the limits" if is_about_limits else f"no row can win: {first.reason}")
     if not problems:
         return "ok", None
-    return bad[0].status if bad else "failed", "; ".join(problems)
+    return bad[0] if bad else "failed", "; ".join(problems)
 
 
 def _choice(position: Position, winner: Row, job: Job) -> Choice:
@@ -113,6 +144,7 @@ def _choice(position: Position, winner: Row, job: Job) -> Choice:
         artifact=str(job.artifact.path),
         default=_against_default(position, winner),
         loss=_loss(position, winner),
+        tie_break=position.tie_break,
         notes=list(notes(job, winner.result)),
     )
 
@@ -135,10 +167,12 @@ def _loss(position: Position, winner: Row) -> dict[str, Loss]:
     return losses(baseline, winner.scored.accuracy, metric_named)
 
 
-def _notices(position: Position, entries: Sequence[Entry], job: Job | None) -> Iterator[Notice]:
+def _notices(position: Position, entries: Sequence[Entry], job: Job | None, ran_out_of_time: bool) -> Iterator[Notice]:
     if untimed := sum(entry.out == "out-of-time" for entry in entries):
         message = f"--total-budget ran out before {untimed} row(s) were timed, and one of them may be faster."
         yield warning("out-of-time", message)
+    elif ran_out_of_time:
+        yield warning("out-of-time", "--total-budget ran out before all that bears on the choice was measured.")
     if not position.is_decidable:
         yield warning("one-process", "One process of each row gives no interval, so none is named the best.")
     if disturbed := sum(entry.doubt == "disturbed" and not entry.out for entry in entries):

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from armbench.measure.mixed import may_search
+from armbench.measure.mixed import searches
 from armbench.measure.subject import idle_options
-from armbench.options import Options, RuntimeOptions, TypeOptions
+from armbench.options import MachineOptions, Options, RuntimeOptions, TypeOptions
 from armbench.options.values import items_of
 from armbench.runtimes import registry
 from armbench.runtimes.choosing import ALL
@@ -56,6 +56,11 @@ class Combination:
         return self.changed(**vars(RuntimeOptions()), **vars(TypeOptions()), clean=False)
 
     @cached_property
+    def anywhere(self) -> Combination:
+        """The same for all that load the same model and samples."""
+        return self.for_scoring.changed(**vars(RuntimeOptions()), **vars(MachineOptions()))
+
+    @cached_property
     def for_scoring(self) -> Combination:
         """The same for all that give the same answers."""
         return Combination(self.model, replace(self.options.untimed(), threads=None, cpus=None))
@@ -80,16 +85,18 @@ def combinations(models: Sequence[str], options: Mapping[str, Any]) -> list[Comb
             else:
                 chosen[axis] = value
         found.append(Combination(model, _checked(Options(**chosen))))
-    return list(dict.fromkeys(_without_idle_options(found)))
+    return list(dict.fromkeys(found))
 
 
-def _without_idle_options(found: list[Combination]) -> list[Combination]:
-    """Each option of a lower precision goes to the types that use it. If none does, it stays, to be refused."""
+def without_idle_options(found: list[Combination]) -> list[Combination]:
+    """Each option of a lower precision goes to the types that use it. If none does, it stays, to be refused.
+
+    --set-aside is the whole sweep's, and comes back with the samples.
+    """
     idle = [set(idle_options(one.options.type, one.options)) for one in found]
     unused, kept = set.intersection(*idle), []
     for one, names in zip(found, idle, strict=True):
-        searches = one.options.type == "int8" and may_search(one.options.keep_float, one.options.quantiser)
-        dropped = (names - unused) | (set() if searches else {"min"})
+        dropped = (names - unused) | (set() if searches(one.options) else {"min"}) | {"set_aside"}
         kept.append(one.changed(**dict.fromkeys(dropped)))
     return kept
 

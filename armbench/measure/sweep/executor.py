@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,15 +10,14 @@ from dataclasses import replace
 from typing import Any
 
 from armbench.machines.failures import WorkerFailure
-from armbench.measure.job import Job
+from armbench.measure.job import Job, NoRoom
 from armbench.measure.quality import loss
-from armbench.measure.quality.samples import Samples
 from armbench.measure.quality.scoring import score
 from armbench.measure.recording import Recording, open_recording, record
 from armbench.measure.recording.draft import Draft
 from armbench.measure.sweep.combinations import Combination
 from armbench.measure.sweep.policy import Prepare, Race, RunAlone, Score, Step, next_step
-from armbench.measure.sweep.row import Reason, Row, State
+from armbench.measure.sweep.row import OUT_OF_TIME, Reason, Row, State
 from armbench.measure.sweep.shared import Shared
 from armbench.measure.sweep.storing import SweepStore
 from armbench.measure.sweep.terms import Terms
@@ -26,8 +26,8 @@ from armbench.measure.timing.race import Runners, race
 from armbench.measure.timing.series import Series
 from armbench.ranking.ratios import Evidence
 from armbench.results.identity import HISTORY
-from armbench.results.record import Quality, Result
-from armbench.support import progress
+from armbench.results.record import IMPLAUSIBLE, Quality, Result
+from armbench.support import deadline, progress
 from armbench.support.errors import UsageError
 from armbench.support.files import NotWritten
 
@@ -37,22 +37,41 @@ SET_S = 0.1  # for each row
 class Executor:
     """`start` is when the sweep began, on the monotonic clock. What it keeps for a row goes by the row's number."""
 
-    def __init__(self, shared: Shared, store: SweepStore, terms: Terms, samples: Samples | None, start: float) -> None:
-        self._shared, self._store, self._terms, self._samples, self._start = shared, store, terms, samples, start
+    def __init__(self, shared: Shared, store: SweepStore, terms: Terms, start: float) -> None:
+        self._shared, self._store, self._terms, self._samples, self._start = shared, store, terms, shared.samples, start
         self._recordings: dict[int, Recording] = {}
         self._series: dict[int, Series] = {}
         self._unstored: set[int] = set()
         self._scores: dict[Combination, Result | None] = {}
         self._qualities: dict[Combination, Quality | None] = {}
         self.rows: list[Row] = []
+        self.ran_out_of_time = self.lacked_memory = False
 
-    def run(self, combinations: Sequence[Combination]) -> None:
-        self.rows = [Row(number, combination) for number, combination in enumerate(combinations)]
+    def run(self, rows: Sequence[Row]) -> None:
+        self.rows = list(rows)
         with progress.task("Preparing") as update:
             while step := self._next_step():
                 update(sum(row.state is not State.NEW for row in self.rows), len(self.rows), "Sweeping")
-                self._do(step)
+                self._do_in_time(step)
+        if time.monotonic() - self._start >= self._terms.total_budget_s:
+            self._give_up_scoring()
         self._save()
+
+    def _do_in_time(self, step: Step) -> None:
+        until_s = min(step.until_s if isinstance(step, Prepare) else math.inf, self._terms.total_budget_s)
+        try:
+            with deadline.at(self._start + until_s):
+                self._do(step)
+        except deadline.OutOfTime:
+            self.ran_out_of_time = True
+            if isinstance(step, Prepare):
+                self._update(step.row, state=State.OUT, reason=OUT_OF_TIME, result=None)
+
+    def _give_up_scoring(self) -> None:
+        """So that no row wins on a quality that nobody has measured."""
+        self.ran_out_of_time = True
+        for row in self.rows if self._samples else ():
+            self._update(row, scoring_was_tried=True)
 
     def job_of(self, row: Row) -> Job:
         return self._recordings[row.number].job
@@ -93,7 +112,7 @@ class Executor:
                     self._enter(row, earlier)
                     draft.enter_quality(earlier.quality)
                     return
-                if not self._samples:
+                if not (self._samples or row.is_probe):
                     draft.enter_quality(self._quality(row, recording.job))
                 if machine.meter.counts:
                     measure_alone(recording)
@@ -139,12 +158,16 @@ class Executor:
         if result.status != "ok":
             self._update(row, state=State.OUT, reason=Reason(result.status, result.error or "the answer is wrong"))
             return
-        evidence = Evidence.of(result, self._terms.raced)
-        if evidence and self._terms.quantity.per_batch:
-            evidence = evidence.divided_by(result.model.batch or 1)
         state = State.COUNTED if result.system.meter.counts else State.TIMED
-        self._update(row, state=state, evidence=evidence, can_be_cleaned=self._can_be_cleaned(row, result))
+        self._update(
+            row, state=state, evidence=self._evidence(result), can_be_cleaned=self._can_be_cleaned(row, result)
+        )
+        self._update(row, is_on_gpu=result.config.is_on_gpu)
         self._share_scores()
+
+    def _evidence(self, result: Result) -> Evidence | None:
+        evidence = Evidence.of(result, self._terms.raced)
+        return evidence.divided_by(result.model.batch or 1) if evidence and self._terms.quantity.per_batch else evidence
 
     def _can_be_cleaned(self, row: Row, result: Result) -> bool:
         """What a runtime warns of in a user's own file, such as weights that are listed as inputs, slows it."""
@@ -162,7 +185,8 @@ class Executor:
                 result = self._store.reuse_or_record(draft, measure_alone, machine)
             elif (result := record(draft, measure_alone, machine)).status != "ok":
                 self._store.save(result)
-            self._update(row, alone=result)
+            counts = row.is_on_gpu and result.status == "ok" and not sustain_s
+            self._update(row, alone=result, evidence_alone=self._evidence(result) if counts else None)
 
     def _score(self, row: Row) -> None:
         """Once for all the rows that give the same answers."""
@@ -171,18 +195,28 @@ class Executor:
         self._scores[combination] = None
         try:
             subject = samples.feeding(self._shared.subject(combination))
-            draft = self._store.draft(subject, "eval", samples.words(), samples.identity(subject))
+            draft = self._store.draft(subject, "eval", samples.words(subject), samples.identity(subject))
             machine = self._shared.machine(row.options)
             result = self._store.reuse_or_record(draft, lambda recording: score(recording, samples), machine)
         except UsageError as error:
             self._shared.note_trouble(str(error))
         else:
-            if result.status == "ok":
-                self._scores[combination] = result
-            else:
-                cause = result.error or "the answer is wrong"
-                self._shared.note_trouble(f"scoring '{row.command}' failed: {cause}")
+            self._scores[combination] = result if result.accuracy else None
+            if result.status != "ok":
+                self._rule_out(row, result)
         self._share_scores()
+
+    def _rule_out(self, row: Row, scored: Result) -> None:
+        """A score that cannot be right is the whole network's."""
+        self._share_scores()
+        is_implausible, cause = scored.error_code == IMPLAUSIBLE, scored.error or "the answer is wrong"
+        reason = Reason("wrong" if scored.status == "wrong" else "failed", f"in scoring, {cause}")
+        reason = Reason("degraded", cause) if is_implausible else reason
+        for other in self.rows:
+            is_same = other.combination.for_scoring == row.combination.for_scoring
+            is_of_network = other.network in (row.network, (row.combination.model, None))
+            if other.state is not State.OUT and (is_same or (is_implausible and is_of_network)):
+                self._update(other, state=State.OUT, reason=reason)
 
     def _share_scores(self) -> None:
         for row in self.rows if self._scores else ():
@@ -212,5 +246,6 @@ class Executor:
             yield
         except UsageError as error:
             self._update(row, state=State.OUT, reason=Reason("impossible", str(error)), result=None, resumed=False)
+            self.lacked_memory |= isinstance(error, NoRoom)
             if isinstance(error, NotWritten):
                 self._shared.note_trouble(str(error))

@@ -6,31 +6,49 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
+from armbench.measure.sweep import handicaps, quality
 from armbench.measure.sweep.row import Reason, Row, State
 from armbench.measure.sweep.terms import Terms
-from armbench.ranking.limits import LATENCIES, Limit, first_miss
 from armbench.ranking.ratios import Ranking
-from armbench.results.quantities import BYTES, HOT, LATENCY, measurement_of
+from armbench.results.quantities import measurement_of
 from armbench.results.record import Result
-from armbench.tasks.verdict import cost_in_words
+from armbench.results.reports import TieBreak
 
-CLEARLY_PAST = 1.25  # times a limit. Nearer to it, only a run alone can tell
+SETS_OF_A_PROBE = 3  # for one that is behind, but not clearly
 
 
 class Position:
     """Nothing here is remembered from one step to the next, so a row comes back in if those that beat it go out.
 
-    `timed` and `contenders`, which can still win, have the best first.
+    `timed` and `contenders`, which can still win, have the best first. `best_on_gpus` has one for each machine.
+    The position `for_choosing` ranks such a row by its run alone, if that was better than its turns.
     """
 
-    def __init__(self, rows: Sequence[Row], terms: Terms) -> None:
-        self.rows, self.terms = rows, terms
-        some_are_checked = any(row.is_checked for row in rows if row.listed)
-        self.reasons = {row: why for row in rows if (why := row.reason or self._handicap(row, some_are_checked))}
+    def __init__(self, rows: Sequence[Row], terms: Terms, for_choosing: bool = False) -> None:
+        self.rows, self.terms, self.scores = rows, terms, quality.scores_of(rows)
         evidence = {row: row.evidence for row in rows if row.state is State.TIMED and row.evidence}
-        self.ranking = Ranking(evidence, terms.quantity)
+        self.ranking, cost = Ranking(evidence, terms.quantity), terms.quantity.cost
+        alone = {row: row.evidence_alone for row in evidence if for_choosing and row.evidence_alone}
+        self._by_run_alone = {
+            row: own for row, own in alone.items() if cost(own.value) < cost(self.ranking.values[row])
+        }
+        if self._by_run_alone:
+            self.ranking = Ranking(evidence | self._by_run_alone, terms.quantity)
         self.timed = sorted(self.ranking.in_order, key=self.first_cost)
-        self.contenders = [row for row in self.timed if row.listed and row not in self.reasons and _is_real(row)]
+
+        checked = any(row.is_checked for row in rows if row.listed)
+        self.reasons = {row: why for row in rows if (why := row.reason or handicaps.of_answers(row, terms, checked))}
+        on_gpus = [row for row in self._able() if row.is_on_gpu]
+        self.best_on_gpus = list({row.options.host: row for row in reversed(on_gpus)}.values())
+        judged = [row for row in rows if row not in self.reasons and (row.alone or row not in self.best_on_gpus)]
+        self.reasons |= {row: why for row in judged if (why := handicaps.of_timings(row, terms))}
+        if terms.max_loss is not None:
+            self.reasons |= quality.below_the_floor(self._able(), self.scores, terms.max_loss)
+        self.contenders = self._able()
+        self.reasons |= {row: why for row in rows if (why := self._of_waiting(row))}
+
+    def _able(self) -> list[Row]:
+        return [row for row in self.timed if row.listed and row not in self.reasons and row.is_real]
 
     def value_of(self, row: Row) -> float:
         """The figure that it raced on, for a whole batch, with drift taken out."""
@@ -65,14 +83,36 @@ class Position:
     @property
     def is_decidable(self) -> bool:
         """One process gives no interval, and so no winner over a rival."""
-        return not self.rivals or min(self.contenders[0].sets, self.rivals[0].sets) > 1
+        pair = [*self.contenders[:1], *self.rivals[:1]]
+        return not self.rivals or all(row.sets > 1 or row in self._by_run_alone for row in pair)
+
+    @cached_property
+    def tied(self) -> list[Row]:
+        """The fastest, and those that cannot be told from it. After --sustain, of those that ran hot."""
+        margin, hot = self.terms.margin, [row for row in self.contenders if row.alone and self.terms.sustain_s]
+        if not hot:
+            leaders = self.contenders[:1]
+            return leaders + [
+                row for row in self.rivals if self.ranking.ratio(row, *leaders).standing(margin) == "tied"
+            ]
+        first, *others = sorted(hot, key=lambda row: (self.first_cost(row), self.hot_cost(row)))
+        most = self.hot_cost(first) + margin * abs(self.hot_cost(first))  # one hot run gives no interval
+        return [
+            first,
+            *(row for row in others if self.first_cost(row) == self.first_cost(first) and self.hot_cost(row) <= most),
+        ]
+
+    @cached_property
+    def _choice(self) -> tuple[Row | None, TieBreak | None]:
+        return quality.preferred(self.tied, self.scores) if self.contenders and self.is_decidable else (None, None)
 
     @property
     def winner(self) -> Row | None:
-        if not (self.contenders and self.is_decidable):
-            return None
-        hot = [row for row in self.contenders if row.alone and self.terms.sustain_s]
-        return min(hot, key=lambda row: (self.first_cost(row), self.hot_cost(row)), default=self.contenders[0])
+        return self._choice[0]
+
+    @property
+    def tie_break(self) -> TieBreak | None:
+        return self._choice[1]
 
     def hot_cost(self, row: Row) -> float:
         """For each sample. A row that has not run hot comes last."""
@@ -86,47 +126,24 @@ class Position:
         twins = (other for other in self.rows if plain and other.listed and other.configuration == plain.configuration)
         return next((twin for twin in twins if twin.state is not State.OUT and twin.configuration), plain)
 
-    def _handicap(self, row: Row, some_are_checked: bool) -> Reason | None:
-        """Why a row that works cannot win, however well it races."""
-        if not row.result:
+    @cached_property
+    def probes(self) -> dict[Row, Row]:
+        """For each row that is waiting."""
+        by_number = {row.number: row for row in self.rows}
+        return {row: by_number[row.probe] for row in self.rows if row.state is State.WAITING and row.probe}
+
+    def is_behind(self, probe: Row) -> bool:
+        """The leader, in the race. Where a score ranks first, no time rules a row out."""
+        if self.terms.first or not (self.contenders and probe in self.timed):
+            return False
+        return self.timed.index(probe) > self.timed.index(self.contenders[0])
+
+    def _of_waiting(self, row: Row) -> Reason | None:
+        if not (probe := self.probes.get(row)):
             return None
-        if (quality := (row.scored or row.result).quality) and not quality.passed:
-            return Reason("degraded", cost_in_words(quality))
-        if row.scoring_was_tried and (miss := _quality_miss(self.terms, row)):
-            return Reason("limit", miss)
-        if not _is_real(row):
-            return None
-        if row.is_uncalibrated:
-            return Reason("uncalibrated", "int8 needs --calibration PATH, or --calibration synthetic for timing alone")
-        if some_are_checked and not row.is_checked:
-            return Reason("unchecked", "its answer is not checked, and another's is")
-        if row.alone:
-            return _reason_alone(self.terms, row.alone)
-        past = (limit for limit in self.terms.timing_limits if _is_clearly_past(limit, row.result))
-        return next((Reason("limit", limit.missed) for limit in past), None)
-
-
-def _is_real(row: Row) -> bool:
-    return bool(row.result and row.result.system.meter.is_real)
-
-
-def _quality_miss(terms: Terms, row: Row) -> str | None:
-    if row.scored:
-        return first_miss(terms.metric_limits, row.scored)
-    return "its quality could not be measured" if terms.metric_limits or row.has_quality else None
-
-
-def _reason_alone(terms: Terms, alone: Result) -> Reason | None:
-    how = "when hot" if terms.sustain_s else "alone"
-    if alone.status != "ok":
-        return Reason(alone.status, f"{how}, {alone.error or 'the answer is wrong'}")
-    miss = first_miss(terms.timing_limits, alone)
-    return Reason("limit", f"{how}, {miss}") if miss else None
-
-
-def _is_clearly_past(limit: Limit, result: Result) -> bool:
-    """In every process. A race's bursts say little of the tail or of heat, but neither can be below the median."""
-    name = LATENCY if limit.is_most and limit.name in (*LATENCIES.values(), HOT) else limit.name
-    slack = 1 if limit.quantity.unit == BYTES else CLEARLY_PAST
-    figures = [figure for process in result.processes if (figure := process.figure(name)) is not None]
-    return bool(figures) and all(limit.is_past(figure, slack) for figure in figures)
+        if why := self.reasons.get(probe):
+            return why if why.kind == "out-of-time" else Reason(why.kind, f"with all layers in int8, {why.text}")
+        is_beaten = any(self.ranking.is_beaten_by(probe, other) for other in self.contenders)
+        if self.is_behind(probe) and (is_beaten or probe.sets >= SETS_OF_A_PROBE):
+            return Reason("hopeless", "even with all layers in int8, it was behind the best")
+        return None

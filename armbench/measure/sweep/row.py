@@ -15,6 +15,7 @@ from armbench.results.reports import Out
 
 class State(Enum):
     NEW = auto()
+    WAITING = auto()  # until its probe shows it to be worth preparing
     READY = auto()  # its artifact is on the machine
     TIMED = auto()
     COUNTED = auto()  # on a virtual board
@@ -28,9 +29,12 @@ class Reason(NamedTuple):
     text: str
 
 
+OUT_OF_TIME = Reason("out-of-time", "--total-budget ran out before it was timed")
+
+
 @dataclass(frozen=True, eq=False)
 class Row:
-    """`number` is its place among the rows. One that is not `listed` is a plain default, only to be compared with."""
+    """`number` is its place among the rows. One that is not `listed` is only to be compared with."""
 
     number: int
     combination: Combination
@@ -38,6 +42,11 @@ class Row:
     state: State = State.NEW
     reason: Reason | None = None
     """For a row that is OUT."""
+    is_added: bool = False
+    """Whether the sweep chose its runtime, target or type unasked, so that its failure is not the sweep's."""
+    probe: int | None = None
+    """The number of the row that times it with all layers in int8, unchecked. No repair can make it quicker."""
+    is_probe: bool = False
 
     configuration: str = ""
     """The same for two rows whose options come to the same on the machine."""
@@ -55,8 +64,10 @@ class Row:
     evidence: Evidence | None = None
     """Of the figure that is raced, for each sample."""
     measures_power: bool = False
+    is_on_gpu: bool = False
 
     alone: Result | None = None
+    evidence_alone: Evidence | None = None
     scoring_was_tried: bool = False
     scored: Result | None = None
 
@@ -73,6 +84,15 @@ class Row:
         """What its lower precision cost, as far as that is known."""
         known = self.scored or self.result
         return known.quality if known else None
+
+    @property
+    def network(self) -> tuple[str, str | None]:
+        """The same for rows that would give the same answers in f32."""
+        return self.combination.model, self.result.model.sha256 if self.result else None
+
+    @property
+    def is_real(self) -> bool:
+        return bool(self.result and self.result.system.meter.is_real)
 
     @property
     def is_checked(self) -> bool:

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import math
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 
+from armbench.datasets.calibration import CALIBRATION_SAMPLES
 from armbench.graph.model import Model
-from armbench.loading.bundles import with_own_options
+from armbench.loading.bundles import is_bundle, with_own_options
 from armbench.loading.models import load_model
 from armbench.machines import conditions
 from armbench.machines.machine import Machine
-from armbench.measure.subject import Scored, Subject, calibrated_on, load_subject, sized_by
+from armbench.measure.job import Job, prepare
+from armbench.measure.quality.samples import Samples
+from armbench.measure.subject import Subject, calibrated_on, load_subject, sized_by
 from armbench.measure.sweep.combinations import Combination
 from armbench.options import ModelOptions, Options
+from armbench.options.flags import parse_run_line
 from armbench.runtimes import registry
+from armbench.runtimes.choosing import open_backend
 from armbench.support.errors import ArmbenchError, UnsupportedError, UsageError
 
 _ARRAYS = (".npy", ".npz")
@@ -23,9 +30,9 @@ _ARRAYS = (".npy", ".npz")
 class Shared(ExitStack):
     """`troubles` are what went wrong apart from the rows' own results: a board out of reach, or a full disk."""
 
-    def __init__(self, scored: Scored | None = None) -> None:
+    def __init__(self, samples: Samples | None = None) -> None:
         super().__init__()
-        self._scored, self._dataset = scored, scored.path if scored else None
+        self.samples, self._dataset = samples, samples.path if samples else None
         self._machines: dict[tuple[str | None, str | None], Machine | str] = {}  # or why it cannot be opened
         self._models: dict[str, Model] = {}
         self.troubles: list[str] = []
@@ -54,17 +61,50 @@ class Shared(ExitStack):
             self._models[key] = load_model(combination.model, options, registry.own_formats())
         return self._models[key]
 
-    def with_calibration(self, combination: Combination) -> Combination:
-        """On the sweep's dataset, if it is int8 and has no other. The row's command then says so."""
+    def can_calibrate(self, model: Model) -> bool:
+        """Whether the dataset has samples to spare."""
+        return bool(self.samples and len(self.samples.dataset_of(model)) > 1)
+
+    def with_calibration(self, combinations: Sequence[Combination], set_aside: int | None) -> list[Combination]:
+        """Each lower precision that has no samples gets some of the dataset's, which are then scored for no row."""
+        needy = [one for one in combinations if self._needs_samples(one)]
+        if not (self.samples and needy):
+            return [one.changed(set_aside=set_aside) if one.options.samples else one for one in combinations]
+        if not self.can_calibrate(model := self.model(needy[0])):
+            problem = f"{self._dataset} has one sample, which cannot both calibrate a lower precision and score it"
+            raise UsageError(problem, "Give others with --calibration")
+        set_aside = set_aside or min(math.ceil(len(self.samples.dataset_of(model)) / 3), CALIBRATION_SAMPLES)
+        self.samples = replace(self.samples, set_aside=set_aside)
+        given = {"calibration": self._dataset, "set_aside": set_aside}
+        return [one.changed(**given) if one in needy or self._may_use_samples(one) else one for one in combinations]
+
+    def _needs_samples(self, one: Combination) -> bool:
         with suppress(UsageError):  # which is for its row to report
-            if self._dataset:
-                options = calibrated_on(self._dataset, self.model(combination), combination.options)
-                return Combination(combination.model, options)
-        return combination
+            if self._dataset and not is_bundle(one.model):
+                return calibrated_on(self._dataset, self.model(one), one.options) != one.options
+        return False
+
+    def _may_use_samples(self, one: Combination) -> bool:
+        """f16 can do without, but they show which layers overflow."""
+        with suppress(UsageError):
+            return one.options.type == "f16" and not one.options.calibration and self.subject(one.anywhere).is_lowered
+        return False
 
     def subject(self, combination: Combination) -> Subject:
         options = with_own_options(combination.model, combination.options)
-        return load_subject(self.model(combination), options, combination.model, self._scored)
+        return load_subject(self.model(combination), options, combination.model, self.samples)
+
+    def job(self, command: str) -> Job:
+        """That of a row, by its command."""
+        model, options = parse_run_line(command)
+        subject = self.subject(Combination(model, Options(**options)))
+        backend = open_backend(subject.model, subject.type, subject.options, self.machine(subject.options))
+        return prepare(subject, self.enter_context(backend))
+
+    def is_emulated(self, options: Options) -> bool:
+        with suppress(UsageError):
+            return not self.machine(options).meter.is_real
+        return False
 
     def _open(self, options: Options) -> Machine | str:
         try:

@@ -15,12 +15,18 @@ from armbench.measure.subject import Subject
 from armbench.measure.sweep.combinations import Combination
 from armbench.results import store
 from armbench.results.identity import RESUMPTION
+from armbench.results.marks import ailments
 from armbench.results.record import Result
 from armbench.support.files import text_hash
 
 
+def can_be_reused(result: Result) -> bool:
+    """A failure's cause may have been mended, and a board that was throttled may have been given a fan."""
+    return result.status != "failed" and not ailments(result)
+
+
 class SweepStore:
-    """A sweep is known by its rows and by the machine that it was started on. `on_trouble` hears of a full disk."""
+    """A sweep is known by what was given, and by the machine that it began on. `on_trouble` hears of a full disk."""
 
     def __init__(self, combinations: Sequence[Combination], fresh: bool, on_trouble: Callable[[str], None]) -> None:
         self._folder, self._on_trouble = combinations[0].options.results, on_trouble
@@ -40,9 +46,9 @@ class SweepStore:
             self._on_trouble(f"results could not be stored in {self._folder}: {error.reason}")
 
     def earlier(self, recording: Recording) -> Result | None:
-        """The latest result of this very measurement. A failure is tried again: its cause may have been mended."""
+        """The latest result of this very measurement."""
         own = recording.draft.result
-        alike = [one for one in self._earlier if one.status != "failed" and one.command == own.command]
+        alike = [one for one in self._earlier if one.command == own.command and can_be_reused(one)]
         if not alike:
             return None
         assert own.identity

@@ -14,16 +14,22 @@ FINALISTS = 3  # that --sustain runs hot
 
 @dataclass(frozen=True)
 class Terms:
-    """Rows race on the figure `raced`. One that processes cannot race on, such as a metric, may rank them `first`."""
+    """Rows race on the figure `raced`. One that processes cannot race on, such as a metric, may rank them `first`.
+
+    `samples` counts those that are scored. `max_loss`, where they have labels, is how much of the best network's score
+    another may give up. `process_s` is a guess at what a fresh process costs, until one has been timed.
+    """
 
     margin: float
     limits: Sequence[Limit] = ()
     raced: str = LATENCY
     quantity: Quantity = STANDARD[LATENCY]
     first: tuple[str, Quantity] | None = None
-    has_samples: bool = False
+    samples: int = 0
+    max_loss: float | None = None
     sustain_s: float | None = None
     total_budget_s: float = math.inf
+    process_s: float = 0.3
 
     @property
     def metric_limits(self) -> list[Limit]:

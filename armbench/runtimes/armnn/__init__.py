@@ -48,6 +48,9 @@ class ArmNn(Runtime):
     def targets_on(self, machine: Machine) -> list[str]:
         return super().targets_on(machine) if machine.is_arm else ["cpu"]
 
+    def types_on(self, target: str) -> tuple[str, ...]:
+        return self.types
+
     def find_device(self, machine: Machine, target: str, options: Options) -> Device | None:
         with machine.start_worker() as worker:
             try:

@@ -33,6 +33,9 @@ class OnnxRuntime(Runtime):
             target for target in super().targets_on(machine) if target in CPU_TARGETS or machine.system.jetson_release
         ]
 
+    def types_on(self, target: str) -> tuple[str, ...]:
+        return self.types if target == "tensorrt" else super().types_on(target)
+
     def suits(self, machine: Machine) -> bool:
         """What `setup` fetches comes first on the path, so it would hide a GPU build that is installed later."""
         return not machine.system.jetson_release
