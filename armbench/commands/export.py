@@ -34,7 +34,7 @@ from armbench.support.log import takes_verbose
 from armbench.support.overwriting import no_more_inputs, note_inputs, refuse_if_input, sparing_inputs
 
 _NOT_FOLDERS = (".npy", ".npz", ".pb", ".caffemodel", ".json")
-_SCORING = ("dataset", "limit", "label_offset", "labels")
+_SCORING = ("limit", "label_offset", "labels")
 
 
 class Exported(NamedTuple):
@@ -60,7 +60,7 @@ def export(model: Source, output: PathLike, **options: Any) -> list[Path]:
 
 @sparing_inputs()
 def export_with_notices(model: Source, path: Path, **keywords: Any) -> Exported:
-    dataset, scoring = keywords.pop("dataset", None), {name: keywords.pop(name, None) for name in _SCORING[1:]}
+    dataset, scoring = keywords.pop("dataset", None), {name: keywords.pop(name, None) for name in _SCORING}
     options = Options(**keywords)
     samples = Samples.open(dataset, **scoring, set_aside=options.set_aside) if dataset else None
     refuse_idle_minimums(options, "export")

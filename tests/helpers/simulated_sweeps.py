@@ -42,7 +42,7 @@ class Sweep:
         while step := next_step(self.rows, self.terms, self.elapsed_s):
             self.steps.append(step)
             self._do(step)
-        self.position = Position(self.rows, self.terms)
+        self.position = Position(self.rows, self.terms, for_choosing=True)
 
     @functools.cached_property
     def report(self):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -114,9 +115,10 @@ def fold_interleaving(r: Rewriter, node: Node) -> Node:
 
     That is how YOLOX and YOLOv5 start, and XNNPACK does not take the strided slices that pick the phases.
     """
-    conv, stack = node.op, node.inputs[0]
+    conv, (stack, round_picture) = node.op, _before_rounding(node.inputs[0])
     if not isinstance(conv, ops.Conv) or stack.op != ops.Concat(1) or (conv.groups, conv.dilations) != (1, (1, 1)):
         return node
+    weights, round_kernel = _before_rounding(node.inputs[1])
     (picture, *others), picked = zip(*map(_sliced_from, stack.inputs), strict=True)
     block, (n, channels, height, width) = math.isqrt(len(picked)), picture.shape
     phases = [
@@ -124,7 +126,7 @@ def fold_interleaving(r: Rewriter, node: Node) -> Node:
         for row, column in np.ndindex(block, block)
     ]
     whole = height % block == width % block == 0 and len(picked) == len(phases) > 1 and set(picked) == set(phases)
-    if not whole or set(others) != {picture} or not r.foldable(weights := node.inputs[1]):
+    if not whole or set(others) != {picture} or not r.foldable(weights):
         return node
     outputs, _, rows, columns = weights.shape
     by_phase = r.reshape(weights, (outputs, len(phases), channels, rows, columns))
@@ -132,7 +134,14 @@ def fold_interleaving(r: Rewriter, node: Node) -> Node:
     kernel = r.depth_to_space(r.reshape(in_order, weights.shape), block)
     pads = tuple((before * block, after * block) for before, after in conv.pads)
     larger = replace(conv, strides=(conv.strides[0] * block, conv.strides[1] * block), pads=pads)
-    return replace(node, op=larger, inputs=(picture, kernel, *node.inputs[2:]))
+    return replace(node, op=larger, inputs=(round_picture(picture), round_kernel(kernel), *node.inputs[2:]))
+
+
+def _before_rounding(node: Node) -> tuple[Node, Callable[[Node], Node]]:
+    """And what rounds another node alike, whose values may have moved along any axis but the first."""
+    if isinstance(node.op, ops.Quantize) and (len(node.op.scales) == 1 or node.op.axis == 0):
+        return node.inputs[0], lambda other: replace(node, inputs=(other,))
+    return node, lambda other: other
 
 
 def _sliced_from(node: Node) -> tuple[Node, tuple[range, ...]]:

@@ -70,8 +70,8 @@ class Executor:
     def _give_up_scoring(self) -> None:
         """So that no row wins on a quality that nobody has measured."""
         self.ran_out_of_time = True
-        for row in self.rows if self._samples else ():
-            self._update(row, scoring_was_tried=True)
+        for row in self.rows:
+            self._update(row, scoring_was_tried=bool(self._samples and row.result))
 
     def job_of(self, row: Row) -> Job:
         return self._recordings[row.number].job
@@ -220,7 +220,7 @@ class Executor:
 
     def _share_scores(self) -> None:
         for row in self.rows if self._scores else ():
-            if row.state in (State.TIMED, State.COUNTED) and row.combination.for_scoring in self._scores:
+            if row.state in (State.TIMED, State.COUNTED, State.WAITING) and row.combination.for_scoring in self._scores:
                 self._update(row, scoring_was_tried=True, scored=self._scores[row.combination.for_scoring])
 
     def _save(self, but: Collection[int] = ()) -> None:

@@ -13,7 +13,7 @@ CLEARLY_PAST = 1.25  # times a limit. Nearer to it, only a run alone can tell
 
 
 def of_answers(row: Row, terms: Terms, some_are_checked: bool) -> Reason | None:
-    if not row.result or row.is_probe:
+    if row.is_probe:
         return None
     if row.quality and not row.quality.passed:
         return Reason("degraded", cost_in_words(row.quality))

@@ -183,7 +183,8 @@ class _Policy:
             return max(row.spent_s, leader.spent_s) < row.options.budget
         assert leader.result
         fastest_s = min(process.median_s or 0 for process in leader.result.processes)  # so a slow spell adds nothing
-        return sum(other.spent_s for other in position.rows) < default_budget_s(fastest_s, len(position.timed))
+        runners = sum(not other.is_probe for other in position.timed)
+        return sum(other.spent_s for other in position.rows) < default_budget_s(fastest_s, runners)
 
     def _unheard_gpus(self) -> list[Row]:
         """A GPU's clock falls while others take their turns, so its best row is not dropped for those alone."""

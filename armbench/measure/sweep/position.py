@@ -10,11 +10,13 @@ from armbench.measure.sweep import handicaps, quality
 from armbench.measure.sweep.row import Reason, Row, State
 from armbench.measure.sweep.terms import Terms
 from armbench.ranking.ratios import Ranking
+from armbench.results.marks import marks
 from armbench.results.quantities import measurement_of
 from armbench.results.record import Result
 from armbench.results.reports import TieBreak
 
 SETS_OF_A_PROBE = 3  # for one that is behind, but not clearly
+PROBE_SLACK = 0.1  # a layer that is left in floats now and then runs faster so
 
 
 class Position:
@@ -45,7 +47,7 @@ class Position:
         if terms.max_loss is not None:
             self.reasons |= quality.below_the_floor(self._able(), self.scores, terms.max_loss)
         self.contenders = self._able()
-        self.reasons |= {row: why for row in rows if (why := self._of_waiting(row))}
+        self.reasons |= {row: why for row in rows if row not in self.reasons and (why := self._of_waiting(row))}
 
     def _able(self) -> list[Row]:
         return [row for row in self.timed if row.listed and row not in self.reasons and row.is_real]
@@ -133,17 +135,27 @@ class Position:
         return {row: by_number[row.probe] for row in self.rows if row.state is State.WAITING and row.probe}
 
     def is_behind(self, probe: Row) -> bool:
-        """The leader, in the race. Where a score ranks first, no time rules a row out."""
-        if self.terms.first or not (self.contenders and probe in self.timed):
+        """The leader, by more than a repair could make up. Where a score ranks first, no time rules a row out."""
+        if self.terms.first or not (self.contenders and _is_telling(probe)):
             return False
-        return self.timed.index(probe) > self.timed.index(self.contenders[0])
+        own, best = (self.terms.quantity.cost(self.ranking.values[row]) for row in (probe, self.contenders[0]))
+        return own > best + PROBE_SLACK * abs(best)
 
     def _of_waiting(self, row: Row) -> Reason | None:
         if not (probe := self.probes.get(row)):
             return None
-        if why := self.reasons.get(probe):
+        if why := probe.reason:
             return why if why.kind == "out-of-time" else Reason(why.kind, f"with all layers in int8, {why.text}")
+        if (why := self.reasons.get(probe)) and _is_telling(probe):
+            return Reason("limit", f"even with all layers in int8, {why.text}")
         is_beaten = any(self.ranking.is_beaten_by(probe, other) for other in self.contenders)
         if self.is_behind(probe) and (is_beaten or probe.sets >= SETS_OF_A_PROBE):
             return Reason("hopeless", "even with all layers in int8, it was behind the best")
         return None
+
+
+def _is_telling(probe: Row) -> bool:
+    """One that fell on slow kernels is not: the search may leave just those layers in floats."""
+    return bool(
+        probe.result and probe.evidence and {"partial-fallback", "slow-kernels"}.isdisjoint(marks(probe.result))
+    )

@@ -45,7 +45,7 @@ class Row:
     is_added: bool = False
     """Whether the sweep chose its runtime, target or type unasked, so that its failure is not the sweep's."""
     probe: int | None = None
-    """The number of the row that times it with all layers in int8, unchecked. No repair can make it quicker."""
+    """The number of the row that times it with all layers in int8, unchecked. A repair will hardly beat that."""
     is_probe: bool = False
 
     configuration: str = ""

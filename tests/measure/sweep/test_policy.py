@@ -25,7 +25,7 @@ def of_row(values, scale=0.001, others=OTHERS_MS):
 
 
 def sweep(milliseconds, options=None, alone=None, top1=None, traits=lambda row: {}, least=None, most=None, **terms):
-    terms = Terms(0.02, parse_limits(TIMED, least, most), has_samples=bool(top1), **terms)
+    terms = Terms(0.02, parse_limits(TIMED, least, most), samples=100 if top1 else 0, **terms)
     rows, seconds = rows_of_threads(len(milliseconds), **options or {}), of_row(milliseconds)
     figures = of_row(alone or milliseconds), top1 and of_row(top1, 1, others=1)
     return Sweep(rows, lambda group: list(map(seconds, group)), terms, *figures, traits)

@@ -1,4 +1,4 @@
-"""`sweep --runtime all`."""
+"""What a sweep tries when it is not told, or is told `--runtime all`."""
 
 import sys
 from pathlib import Path
@@ -11,9 +11,11 @@ from made_up_results import result
 from support import cli, missing
 
 import armbench
+from armbench.measure.quality.samples import Samples
 from armbench.measure.sweep.combinations import combinations
-from armbench.measure.sweep.every_runtime import EveryRuntime
 from armbench.measure.sweep.shared import Shared
+from armbench.measure.sweep.survey import Survey
+from armbench.measure.sweep.unnamed import in_each_type, rows_for
 from armbench.runtimes import registry
 from armbench.runtimes.onnxruntime import OnnxRuntime
 
@@ -32,11 +34,15 @@ def jetson(monkeypatch, only):
     monkeypatch.setattr(OnnxRuntime, "targets_on", lambda self, machine: ["cpu", "cuda", "tensorrt"])
 
 
+def rows_of(model="logreg", dataset=None, **options):
+    with Shared(dataset and Samples.open(dataset)) as shared:
+        survey = Survey(shared)
+        return rows_for(in_each_type(combinations([model], options), shared), shared, survey), survey.notices
+
+
 def options_of_rows(model="logreg", **options):
-    with Shared() as shared:
-        every = EveryRuntime(shared)
-        rows = every.spelled_out(combinations([model], {"runtime": "all"} | options))
-    return [row.options for row in rows], every.notices
+    rows, notices = rows_of(model, **{"runtime": "all", "threads": 1} | options)
+    return [row.options for row in rows if row.listed], notices
 
 
 def spelled_out(model="logreg", **options):
@@ -70,7 +76,7 @@ def test_a_software_device_is_no_accelerator_unless_it_is_asked_for(only):
 def test_a_gpu_that_uses_no_threads_has_one_row_for_all_their_counts(only, monkeypatch):
     only("onnxruntime", "opencl")
     on_a_gpu = SimpleNamespace(draft=SimpleNamespace(result=result(config={"device_type": "gpu", "threads": None})))
-    monkeypatch.setattr("armbench.measure.sweep.every_runtime.try_out", lambda *arguments: on_a_gpu)
+    monkeypatch.setattr("armbench.measure.sweep.survey.try_out", lambda *arguments: on_a_gpu)
     runs, _ = options_of_rows(threads="1,2")
     assert [(o.runtime, o.threads) for o in runs] == [("onnxruntime", 1), ("opencl", None), ("onnxruntime", 2)]
 
@@ -85,7 +91,7 @@ def test_only_runtimes_that_can_take_the_model_and_each_once(only):
 def test_what_is_not_installed_is_named_with_the_command_that_fetches_it(only, monkeypatch):
     only("litert", "onnxruntime")
     monkeypatch.setattr(OnnxRuntime, "modules", ("absent",))
-    report = armbench.sweep("logreg", runtime="all", python=sys.executable, processes=1, runs=3)
+    report = armbench.sweep("logreg", runtime="all", python=sys.executable, threads=1, processes=1, runs=3)
     assert [(entry.result.config.runtime, entry.result.check.passed) for entry in report.entries] == [("litert", True)]
     (warning,) = [warning for warning in report.warnings if warning.code == "left-out"]
     assert "onnxruntime: not installed" in warning.message
