@@ -25,7 +25,7 @@ COMPLETED = {
     "run lenet --runtime onn": "run lenet --runtime onnxruntime",
     "run lenet --resize let": "run lenet --resize letterbox",
     "run lenet --image ca": "run lenet --image cat.png",
-    "run lenet --host virtual:pi5 --task detect:s": "run lenet --host virtual:pi5 --task detect:ssd",
+    "run lenet --host virtual:pi5 --task detect:r": "run lenet --host virtual:pi5 --task detect:rtdetr",
     "report --no-mark thr": "report --no-mark throttled",
 }
 NOT_IN_FISH = {  # click's script for it cuts a value at a comma

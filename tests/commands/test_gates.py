@@ -1,14 +1,18 @@
 """What a CI job relies on: exit statuses, and Markdown for a pull request."""
 
+import itertools
+import platform
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
-from support import PYTHONS, ROOT, cli, cli_json, missing, write_model
+from support import ONE_ROW, PYTHONS, ROOT, cli, cli_json, codes, missing, write_model
 
 import armbench
+from armbench.cli.common import exit_status
+from armbench.machines.machine import Machine
 
 SCRIPTED = ["logreg", "--runtime", "scripted", "--runtime-option", "ms=2", "--processes", 1]
 
@@ -69,7 +73,7 @@ def test_the_gate_on_answers_needs_models_with_the_same_inputs():
         armbench.compare("lenet", dense("other", 1), same_answers=True)
 
 
-@pytest.mark.parametrize(("command", "more"), [("compare", ["--same-answers"]), ("sweep", [])])
+@pytest.mark.parametrize(("command", "more"), [("compare", ["--same-answers"]), ("sweep", ONE_ROW)])
 def test_markdown_has_a_table_in_which_a_models_name_stays_text(command, more):
     names = [dense("a", 1), shutil.copy("a.py", "<b>|*x*.py")]
     text = cli(command, *names, "--processes", 1, "--format", "markdown", *more).stdout
@@ -83,3 +87,64 @@ def test_the_example_workflow_passes_actionlint():
     if not actionlint:
         missing("actionlint, which tools/test-pythons installs")
     subprocess.run([actionlint, ROOT / "examples" / "github-workflow.yml"], check=True)
+
+
+AILMENTS = {
+    "throttled": lambda count: {"throttle_bits": 0b100},
+    "under-voltage": lambda count: {"under_voltage": True},
+    "swapping": lambda count: {"swapped_pages": 10_000 * count},
+}
+
+
+def ail(monkeypatch, name):
+    real, counter = Machine.readings, itertools.count()
+    monkeypatch.setattr(Machine, "readings", lambda self: [one | AILMENTS[name](next(counter)) for one in real(self)])
+
+
+@pytest.mark.parametrize("limit", ["1s", "1us"])
+@pytest.mark.parametrize("ailment", AILMENTS)
+def test_an_ailing_board_decides_no_gate_either_way(monkeypatch, ailment, limit):
+    ail(monkeypatch, ailment)
+    result = armbench.run("logreg", processes=1, max_latency=limit)
+    assert (result.status, result.gate, exit_status(result)) == ("ok", "inconclusive", 3)
+    assert {ailment, "undecided"} <= set(codes(result))
+
+
+@pytest.mark.parametrize("limit", ["1s", "1us"])
+def test_nor_in_a_sweep_which_measures_again_once_there_is_a_fan(monkeypatch, limit):
+    row = {"runtime": "litert", "threads": 1, "processes": 1, "max_latency": limit}
+    with monkeypatch.context() as patch:
+        ail(patch, "throttled")
+        hot = armbench.sweep("logreg", **row)
+    cool = armbench.sweep("logreg", **row)
+    assert (hot.gate, exit_status(hot)) == ("inconclusive", 3)
+    assert (cool.entries[0].resumed, exit_status(cool)) == (False, 0 if limit == "1s" else 1)
+
+
+def test_nor_in_a_comparison(plugins, monkeypatch):
+    ail(monkeypatch, "throttled")
+    line = "logreg --runtime scripted --runs 5"
+    assert exit_status(armbench.compare(line, line, processes=3, fail_slower="50%")) == 3
+
+
+def test_heat_does_decide_a_sustained_run_and_a_weak_supply_does_not(monkeypatch):
+    for ailment, gate in (("throttled", "passed"), ("under-voltage", "inconclusive")):
+        with monkeypatch.context() as patch:
+            ail(patch, ailment)
+            assert armbench.run("logreg", sustain=0.05, max_latency="1s").gate == gate
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="NEON falls back only off Arm")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run logreg --once --max-latency 1s",
+        "sweep logreg --once --runtime litert --threads 1 --max-latency 1s",
+        "eval logreg --dataset x.npy --min snr_db=1 --runtime onnxruntime",
+        "compare logreg logreg --processes 2 --runs 3 --same-answers",
+    ],
+)
+def test_no_gate_passes_on_a_fallback(line):
+    np.save("x.npy", np.random.default_rng(0).random((2, 784), np.float32))
+    assert cli_json(*line.split(), "--target", "neon", status=3)["gate"] == "inconclusive"
+    assert cli_json(*line.split(), "--target", "cpu")["gate"] == "passed"

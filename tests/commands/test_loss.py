@@ -9,7 +9,7 @@ import onnx
 import pytest
 from onnx.helper import make_node
 from PIL import Image
-from support import cli, cli_json, codes
+from support import ONE_ROW, cli, cli_json, codes
 
 import armbench
 
@@ -47,7 +47,7 @@ def test_int8_whose_scores_are_lost_is_not_run_scored_exported_or_bundled_with_s
     assert (result["quality"]["passed"], "degraded" in codes(result)) == (False, True)
     assert "LOST" in cli("eval", *ruined, "--runtime", "litert", "--dataset", "people", status=1).stdout
     assert "drift" in cli("export", *ruined, "-o", "q.tflite", status=1).stderr and not Path("q.tflite").exists()
-    rows = ["--type", "f32,int8", "--quantiser", "vendor", "--runtime", "litert", "--processes", "2"]
+    rows = ["--type", "f32,int8", "--quantiser", "vendor", *ONE_ROW, "--processes", "2"]
     report = cli_json("sweep", *faces, *rows, "-o", "ship")
     assert [entry["out"] for entry in report["entries"]] == [None, "degraded"]
     assert json.loads(Path("ship/manifest.json").read_text())["settings"]["type"] == "f32"
@@ -63,7 +63,10 @@ def test_the_default_int8_keeps_those_scores(faces):
 
 
 def test_uncalibrated_int8_is_timed_but_cannot_win_unless_it_is_asked_for(data):
-    model, rows = data / "tflite/pretrainedResnet.tflite", {"threads": 1, "processes": 2, "runs": 3}
+    model, rows = (
+        data / "tflite/pretrainedResnet.tflite",
+        {"runtime": "litert", "threads": 1, "processes": 2, "runs": 3},
+    )
     report = armbench.sweep(model, type="f32,int8", output="ship", **rows)
     assert [(entry.out, bool(entry.result)) for entry in report.entries] == [(None, True), ("uncalibrated", True)]
     assert json.loads(Path("ship/manifest.json").read_text())["settings"]["type"] == "f32"
@@ -89,7 +92,9 @@ def test_with_labels_the_loss_is_a_share_of_the_float_models_metric(lost, flags,
     assert (quality["metric"], quality["loss"]) == ("top1", pytest.approx(lost / 100))
     cli("export", *words, "-o", "q.onnx", status=status)
     assert Path("q.onnx").exists() == (not status)
-    report = cli_json("sweep", *words, "--processes", "2", "--runs", "3", status=status)
+    report = cli_json(
+        "sweep", *words, "--calibration", "set.npz", *ONE_ROW, "--processes", "2", "--runs", "3", status=status
+    )
     assert report["entries"][0]["out"] == ("degraded" if status else None)
 
 
@@ -120,3 +125,10 @@ def test_an_input_that_the_dataset_holds_is_never_made_up():
     np.save("sound.npy", sound)
     np.savez("rate.npz", rate=np.int64([16000]))
     assert cli_json("eval", "voice.onnx", "--dataset", "sound.npy", "--input", "rate.npz")["check"]["passed"]
+
+
+@pytest.mark.long
+def test_yoloxs_first_slices_stay_in_the_delegate_in_int8(data):
+    options = {"type": "int8", "calibration": data / "photos", "keep_float": "none", "max_loss": "100%"}
+    result = armbench.run(data / "modern/yolox_nano.onnx", task="detect:yolox", runtime="litert", once=True, **options)
+    assert (result.check.passed, result.config.delegated_share) == (True, 1)

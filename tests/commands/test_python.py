@@ -103,7 +103,7 @@ def test_a_proto_without_its_weights_and_what_is_no_model_are_refused():
 
 
 def test_a_sweep_and_a_comparison_fit_on_a_screen_and_draw_as_tables():
-    sweep = armbench.sweep(proto(), input=X, runtime=["litert", "onnxruntime"], processes=2, runs=3, warmup=0)
+    sweep = armbench.sweep(proto(), input=X, runtime=["litert", "onnxruntime"], threads=1, processes=2, runs=3)
     result = sweep.entries[0].result
     comparison = armbench.compare(result, sweep.entries[1].result)
     for record in (sweep, comparison, result, sweep.best, sweep.entries[0], result.processes[0], result.system):

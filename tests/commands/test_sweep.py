@@ -8,11 +8,11 @@ from pathlib import Path
 
 import onnx
 import pytest
-from support import ARMBENCH, cli, cli_json, stored, wait_for, write_model
+from support import ARMBENCH, ONE_ROW, cli, cli_json, stored, wait_for, write_model
 
 import armbench
 from armbench.machines.machine import Machine
-from armbench.measure.sweep.combinations import combinations
+from armbench.measure.sweep.combinations import combinations, without_idle_options
 
 
 def test_values_multiply_and_core_lists_stay_whole():
@@ -41,12 +41,15 @@ def test_values_multiply_and_core_lists_stay_whole():
 )
 def test_an_option_goes_to_the_types_that_use_it(types, given, kept):
     (name,) = given
-    assert [bool(getattr(row.options, name)) for row in combinations(["a"], {"type": types, **given})] == kept
+    assert [
+        bool(getattr(row.options, name)) for row in without_idle_options(combinations(["a"], {"type": types, **given}))
+    ] == kept
 
 
 def test_dynamic_int8_keeps_its_layers_in_floats_beside_f32():
-    report = armbench.sweep("lenet", runtime="onnxruntime", type="f32,int8-dynamic", keep_float="ip1", once=True)
-    plain = armbench.run("lenet", runtime="onnxruntime", type="int8-dynamic", keep_float="ip1", once=True)
+    options = {"runtime": "onnxruntime", "threads": 1, "keep_float": "ip1", "once": True}
+    report = armbench.sweep("lenet", type="f32,int8-dynamic", **options)
+    plain = armbench.run("lenet", type="int8-dynamic", **options)
     assert report.entries[1].result.model.artifact_sha256 == plain.model.artifact_sha256
 
 
@@ -64,6 +67,7 @@ def test_a_sweep_ends_in_a_choice_that_meets_the_limits(data, lenet_data):
         "--data",
         lenet_data,
     ]
+    line += ["--type", "f32", "--threads", 1]
     line += [
         "--processes",
         2,
@@ -104,13 +108,13 @@ def test_a_sweep_ends_in_a_choice_that_meets_the_limits(data, lenet_data):
 
 
 def test_a_failure_does_not_stop_the_rest(data):
-    report = armbench.sweep(data / "tflite/person_detect.tflite", "logreg", once=True)
+    report = armbench.sweep(data / "tflite/person_detect.tflite", "logreg", runtime="litert", threads=1, once=True)
     assert [entry.result.status for entry in report.entries] == ["failed", "ok"]
-    assert report.best.command == "armbench run logreg --once"
+    assert report.best.command == "armbench run logreg --runtime litert --threads 1 --once"
 
 
 def test_a_killed_sweep_loses_nothing_and_repeats_nothing():
-    command = [*ARMBENCH, "sweep", "logreg", "--batch", "1,2,3,4", "--processes", "1"]
+    command = [*ARMBENCH, "sweep", "logreg", *ONE_ROW, "--batch", "1,2,3,4", "--processes", "1"]
     moments, seen = random.Random(0), {}
     for _ in range(2):
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as sweep:
@@ -129,7 +133,7 @@ def test_a_killed_sweep_loses_nothing_and_repeats_nothing():
 def test_a_changed_model_or_fresh_is_measured_again():
     def resumed(outputs, **options):
         write_model("m.py", f"FullyConnectedLayer({outputs}, DummyAccessor(), None)")
-        return armbench.sweep("m.py", once=True, **options).entries[0].resumed
+        return armbench.sweep("m.py", runtime="litert", threads=1, once=True, **options).entries[0].resumed
 
     assert [resumed(2), resumed(2), resumed(33), resumed(33, fresh=True)] == [False, True, False, False]
 
@@ -144,6 +148,7 @@ def test_runs_that_share_a_store_and_a_cold_cache_do_not_collide(own_cache):
 def test_two_boards_are_swept_side_by_side_over_one_login_each(sshd, board, second_board):
     logins, overlapped = sshd.logins(), False
     command = [*ARMBENCH, "sweep", "lenet", "--host", f"{board},{second_board}", "--batch", "1,2", "--processes", "2"]
+    command += ONE_ROW
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sweep:
         while sweep.poll() is None:
             overlapped |= not stored() and all(sshd.cache(host).exists() for host in (board, second_board))
@@ -160,7 +165,7 @@ def test_two_boards_are_swept_side_by_side_over_one_login_each(sshd, board, seco
 def test_a_weak_power_supply_is_reported_before_the_sweep(monkeypatch, capsys):
     real = Machine.readings
     monkeypatch.setattr(Machine, "readings", lambda machine: [{**real(machine)[-1], "throttle_bits": 1}])
-    report = armbench.sweep("logreg", once=True)
+    report = armbench.sweep("logreg", runtime="litert", once=True)
     assert "before the sweep: The supply voltage" in capsys.readouterr().err
     assert "under-voltage" in {warning.code for warning in report.warnings}
 
@@ -195,6 +200,6 @@ def test_the_answer_comes_first_with_its_ratios_to_the_runner_up_and_the_plain_d
 def test_a_file_that_its_runtime_warns_of_gets_a_row_for_the_cleaned_file():
     graph = "g (float[1, 4] x, float[4] w) => (float[1, 4] y) <float[4] w = {1, 2, 3, 4}> { y = Mul(x, w) }"
     onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), "old.onnx")
-    report = armbench.sweep("old.onnx", processes=1)
+    report = armbench.sweep("old.onnx", runtime="onnxruntime", threads=1, processes=1)
     assert [entry.result.model.artifact for entry in report.entries] == ["original", "converted"]
     assert "--clean" in report.entries[1].command

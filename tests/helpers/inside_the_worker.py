@@ -22,3 +22,12 @@ def thread_count():
 def mapped_files():
     with open("/proc/self/maps") as file:
         return file.read()
+
+
+def outputs_once_the_inputs_have_doubled(inputs):
+    """They change in the host's memory, after the adapter has been given them."""
+    inputs = {name: x.copy() for name, x in inputs.items()}
+    inference.model.set_inputs(inputs)
+    for x in inputs.values():
+        x *= 2
+    return outputs_after_inferring()

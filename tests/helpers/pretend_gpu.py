@@ -61,5 +61,5 @@ class Session(ort.InferenceSession):
 
 ort.InferenceSession = Session
 ort.get_available_providers = lambda: [TENSORRT, CUDA, CPU]
-ort.OrtValue.ortvalue_from_numpy = lambda array, *device: on_cpu(array)
+ort.OrtValue.ortvalue_from_numpy = lambda array, *device: on_cpu(array.copy())
 ort.IOBinding.bind_output = lambda binding, name, device: bind_output(binding, name)

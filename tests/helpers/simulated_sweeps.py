@@ -32,12 +32,16 @@ def sound(**fields):
 class Sweep:
     """`in_set` takes the rows of a set and gives their latencies. `alone` and `top1` each take a row.
 
-    `traits` gives further fields for a row that has been prepared. `steps` are those that the policy asked for.
+    `traits` gives further fields for a row that has been prepared. `of_result` gives those of its result.
+    `steps` are those that the policy asked for.
     """
 
-    def __init__(self, combinations, in_set, terms=None, alone=None, top1=None, traits=lambda row: {}):
+    def __init__(
+        self, combinations, in_set, terms=None, alone=None, top1=None, traits=lambda row: {}, of_result=lambda row: {}
+    ):
         self._in_set, self._alone, self._top1, self._traits = in_set, alone, top1, traits
-        self.rows = [Row(number, combination) for number, combination in enumerate(combinations)]
+        self._of_result = of_result
+        self.rows = [one if isinstance(one, Row) else Row(number, one) for number, one in enumerate(combinations)]
         self.terms, self.steps, self.elapsed_s = terms or Terms(margin=0.02), [], 0
         while step := next_step(self.rows, self.terms, self.elapsed_s):
             self.steps.append(step)
@@ -65,18 +69,27 @@ class Sweep:
                     self._one_set(group, f"{len(self.steps)}.{number}")
             case Score(row):
                 scored = sound(accuracy=Accuracy(count=100, metrics={"top1": self._top1(row)}))
+                scored.quality = row.result.quality
                 self.rows[row.number] = replace(row, scoring_was_tried=True, scored=scored)
             case RunAlone(row):
                 names = ("test_s", "hot_s") if self.terms.sustain_s else ("test_s",)
                 measurements = dict.fromkeys(names, STANDARD["test_s"].measured(self._alone(row)))
-                self.rows[row.number] = replace(row, alone=sound(measurements=measurements))
+                seconds = self._alone(row)
+                evidence = Evidence(seconds, (0.99 * seconds, 1.01 * seconds)) if row.is_on_gpu else None
+                self.rows[row.number] = replace(row, alone=sound(measurements=measurements), evidence_alone=evidence)
+                self.elapsed_s += self.terms.sustain_s or 5 * PROCESS_S
 
     def _one_set(self, group, name):
         for row, seconds in zip(group, self._in_set(group), strict=True):
             turns = {**(row.evidence.turns if row.evidence else {}), name: seconds}
             processes = [*(row.result.processes if row.result else ()), Process(median_s=seconds)]
             typical = median(turns.values())
-            result = sound(processes=processes, measurements={"test_s": STANDARD["test_s"].measured(typical)})
-            timed = {"result": result, "evidence": Evidence(typical, turns=turns), "sets": len(turns)}
+            measurements = {"test_s": STANDARD["test_s"].measured(typical)}
+            result = sound(processes=processes, measurements=measurements, **self._of_result(row))
+            timed = {
+                "result": result,
+                "evidence": Evidence(typical, (0.99 * typical, 1.01 * typical), turns),
+                "sets": len(turns),
+            }
             self.rows[row.number] = replace(row, state=State.TIMED, spent_s=row.spent_s + PROCESS_S, **timed)
             self.elapsed_s += PROCESS_S

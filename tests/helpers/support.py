@@ -22,6 +22,7 @@ from armbench.options import Options
 
 ROOT = Path(__file__).resolve().parents[2]
 ARMBENCH = [sys.executable, "-m", "armbench"]
+ONE_ROW = ["--runtime", "litert", "--threads", "1"]  # for a sweep, which would otherwise try all
 CACHED_DATA = Path.home() / ".cache" / "armbench-test-data"
 PYTHONS = Path(os.environ.get("ARMBENCH_TEST_PYTHONS") or Path.home() / ".cache" / "armbench-test-pythons")
 

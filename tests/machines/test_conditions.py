@@ -232,3 +232,12 @@ def test_two_clock_policies_are_not_two_kinds(choose):
 @pytest.mark.parametrize("spec", [None, "big", "0-1"])
 def test_a_machine_whose_cores_are_unknown(spec):
     assert choose_cpus(spec, System(), [0, 1]) == [0, 1]
+
+
+def test_a_gpus_clock_is_recorded_while_it_works(tmp_path):
+    root = board_tree("rk3588", tmp_path)
+    write(root, {"sys/class/devfreq/fb000000.gpu/cur_freq": 800_000_000})
+    busy = sensors.Sensors(str(root)).read()["gpu_hz"]
+    readings = series("gpu_hz", [300_000_000, busy, 300_000_000])
+    assert summary(*readings, on_gpu=True).min_gpu_clock_hz == 800_000_000
+    assert summary(*readings).min_gpu_clock_hz is None

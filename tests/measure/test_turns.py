@@ -6,7 +6,10 @@ from support import job_for, recording_for
 from armbench.machines.worker import Worker
 from armbench.measure.timing.series import Series
 from armbench.measure.timing.turns import Turns
-from armbench.worker.messages import Turn
+from armbench.runtimes.instance import Instance
+from armbench.worker.messages import Loop, Turn
+
+pytest_plugins = ["nvidia_fixtures"]
 
 CORES = sorted(os.sched_getaffinity(0))[:2]
 two_cores = pytest.mark.skipif(len(CORES) < 2, reason="there is only one core")
@@ -37,3 +40,16 @@ def test_a_set_starts_one_fresh_worker_for_each_series(monkeypatch):
             Turns(everyone, 0).side_by_side()
     assert len(started) == 4
     assert [len({process.set for process in series.processes}) for series in everyone] == [2, 2]
+
+
+def test_a_gpu_gets_a_lead_in_for_its_clock_to_rise_and_a_cpu_does_not(gpu, monkeypatch):
+    lead_ins, real = {}, Instance.time
+
+    def time(instance, seconds, at_least, phase="test", loop=Loop(), turn=Turn()):  # noqa: B008
+        lead_ins[instance._settings.target] = turn.lead_in_s
+        return real(instance, 0, 1, phase)
+
+    monkeypatch.setattr(Instance, "time", time)
+    with recording_for("logreg", target="cuda") as on_gpu, recording_for("logreg", target="cpu") as on_cpu:
+        Turns([Series(on_gpu), Series(on_cpu)], 0).side_by_side()
+    assert lead_ins["cuda"] >= 4 * 0.05 > 10 * lead_ins["cpu"]  # Panfrost's governor looks every 50 ms

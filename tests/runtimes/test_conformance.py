@@ -21,6 +21,8 @@ from armbench.runtimes.choosing import NoDevice, NotInstalled
 from armbench.support.errors import UnsupportedError
 from armbench.support.files import file_hash
 
+pytest_plugins = ["nvidia_fixtures"]
+
 CONVOLUTION = "ConvolutionLayer(3, 3, 16, DummyAccessor(), DummyAccessor(), PadStrideInfo(1, 1, 1, 1))"
 # One that cannot take armbench's models is held to the same in its own folder's tests, on files made for it.
 TAKE_GRAPHS = [runtime.name for runtime in registry.built_in() if runtime.takes(Model("any", {}))]
@@ -92,6 +94,19 @@ def test_the_work_is_done_by_the_call_that_is_timed(where, dense):
         early = call("test", inside_the_worker.outputs_without_inferring, {"input": x})["output"]
         assert not np.allclose(early, answer(x), atol=1e-3)
         assert_close(call("test", inside_the_worker.outputs_after_inferring)["output"], answer(x))
+
+
+@pytest.mark.parametrize(
+    ("runtime", "target"), [("onnxruntime", "cuda"), ("onnxruntime", "tensorrt"), ("opencl", "cl")]
+)
+def test_on_a_gpu_that_call_also_copies_the_inputs(runtime, target, dense, gpu, own_cache):
+    model, answer = dense
+    x = np.full((1, 12), 3, np.float32)
+    if problem := _absence(runtime):
+        missing(problem)
+    with job_for(model, data=".", runtime=runtime, target=target) as job:
+        outputs = job.start().worker.call("test", inside_the_worker.outputs_once_the_inputs_have_doubled, {"input": x})
+    assert_close(outputs["output"], answer(2 * x))
 
 
 def test_more_work_takes_longer_at_every_inference(where):

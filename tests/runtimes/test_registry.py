@@ -11,7 +11,7 @@ import armbench
 def test_an_added_runtime_works_with_doctor_sweep_and_report_on_a_board(plugins, board):
     findings = {finding["name"]: finding for finding in cli_json("doctor", "--host", board)["findings"]}
     assert "NumPy kernels" in next(f["detail"] for name, f in findings.items() if name.startswith("toy on"))
-    report = cli_json("sweep", "logreg", "--runtime", "toy,onnxruntime", "--host", board, "--processes", 1)
+    report = cli_json("sweep", "logreg", "--runtime", "toy,onnxruntime", "--host", board, "--threads", 1, "--once")
     assert [entry["result"]["check"]["passed"] for entry in report["entries"]] == [True, True]
     (row,) = cli_json("report", "--runtime", "TOY")["results"]
     assert (row["runtime"], row["host"]) == ("toy", board)

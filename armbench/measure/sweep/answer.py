@@ -11,6 +11,7 @@ from armbench.measure.sweep.row import OUT_OF_TIME, Reason, Row, State
 from armbench.ranking.comparing import Question
 from armbench.ranking.gates import objections
 from armbench.ranking.limits import first_miss
+from armbench.results.marks import ailments
 from armbench.results.quantities import HOT
 from armbench.results.record import Gate, Loss, Notice, Status
 from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
@@ -179,6 +180,8 @@ def _notices(position: Position, entries: Sequence[Entry], job: Job | None, ran_
         yield warning("too-disturbed", f"{disturbed} row(s) were too disturbed to compare, and one may be better.")
     winner = position.winner
     if not (winner and winner.result and job):
+        ailing = [entry.result for entry in entries if entry.result and ailments(entry.result)]
+        yield from distinct(one for result in ailing for one in result.warnings if one.code in ailments(result))
         return
     if not winner.is_checked:
         yield warning("unchecked-best", "No row's answer could be checked, so neither was the best's.")

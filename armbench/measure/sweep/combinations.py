@@ -50,6 +50,10 @@ class Combination:
     def command(self) -> str:
         return self.options.command("run", self.model)
 
+    @property
+    def has_one_process(self) -> bool:
+        return self.options.once or self.options.processes == 1
+
     @cached_property
     def plain_default(self) -> Combination:
         """What `run` does with this model on this machine, when it is not told how."""

@@ -13,7 +13,6 @@ from armbench.measure.subject import Subject
 from armbench.measure.sweep.combinations import Combination
 from armbench.measure.sweep.shared import Shared
 from armbench.measure.sweep.storing import can_be_reused
-from armbench.measure.sweep.terms import Terms
 from armbench.options import Options
 from armbench.results import store
 from armbench.results.identity import RESUMPTION
@@ -28,7 +27,9 @@ from armbench.worker import environment
 class Finished:
     """Where it is in any doubt, the sweep resumes from its stored results instead, which is only slower."""
 
-    def __init__(self, asked: Sequence[Combination], subjects: Sequence[Subject], terms: Terms, shared: Shared) -> None:
+    def __init__(
+        self, asked: Sequence[Combination], subjects: Sequence[Subject], terms: object, shared: Shared
+    ) -> None:
         self._folder, self._key = asked[0].options.results, None
         with suppress(UsageError):  # a machine is out of reach
             if not any(one.options.delegate or one.options.enable_tuner for one in asked):  # no hash would cover these

@@ -121,7 +121,7 @@ class _Policy:
             if all(row.combination != combination for row in self.rows):
                 yield Prepare(Row(len(self.rows), combination, is_added=True))
         for leader in self.position.contenders[:1]:
-            if not (_has_one_process(leader) or self.position.default_for(leader)):
+            if not (leader.combination.has_one_process or self.position.default_for(leader)):
                 yield Prepare(Row(len(self.rows), leader.combination.plain_default, listed=False))
 
     def _race(self) -> Iterator[Race]:
@@ -145,7 +145,7 @@ class _Policy:
             wanted = self._lacking(position) or self._doubted(position) or self._worth_another_set(position)
         elif position.contenders:  # so late, only what it takes to have an answer at all
             pair = [] if position.is_decidable else [position.contenders[0], position.rivals[0]]
-            wanted = [row for row in pair if row.sets < SETS_TO_LEAD and not _has_one_process(row)]
+            wanted = [row for row in pair if row.sets < SETS_TO_LEAD and not row.combination.has_one_process]
         else:
             wanted = self._lacking(position)[:2]
         if not wanted:
@@ -241,10 +241,6 @@ class _Policy:
             if row.is_exact and row.scored:
                 settled.add(row.network)
         yield from position.close if self.terms.metric_limits else ()
-
-
-def _has_one_process(row: Row) -> bool:
-    return row.options.once or row.options.processes == 1
 
 
 def _truest_of_each_network(rows: Sequence[Row]) -> list[Row]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from armbench.measure.job import Job
 from armbench.measure.quality.conventions import refuse_guessed_preprocessing
@@ -21,7 +22,7 @@ from armbench.measure.sweep.shared import Shared
 from armbench.measure.sweep.storing import SweepStore
 from armbench.measure.sweep.survey import Survey
 from armbench.measure.sweep.terms import Terms
-from armbench.measure.sweep.unnamed import Typed, in_each_type, rows_for
+from armbench.measure.sweep.unnamed import in_each_type, rows_for
 from armbench.results.reports import SweepReport
 from armbench.support import deadline
 from armbench.support.errors import UnsupportedError, UsageError
@@ -31,20 +32,22 @@ def answer(
     given: Sequence[Combination], terms: Terms, shared: Shared, start: float, fresh: bool, with_bundle: bool
 ) -> tuple[SweepReport, Job | None]:
     """The report, and its best row's job if that has been prepared. `start` is on the monotonic clock."""
-    typed = in_each_type(given, shared)
+    is_open = not (with_bundle and given[0].has_one_process)  # a bundle needs a best row, which that cannot show
+    typed = in_each_type(given, shared, is_open)
     subjects = _checked_subjects([one.combination for one in typed], shared)
     terms = _with_samples(terms, subjects, shared)
-    finished = Finished(given, subjects, terms, shared)
+    finished = Finished(given, subjects, (terms, is_open), shared)
     if not fresh and (report := finished.report()):
         return report, None
 
     store, survey = SweepStore(given, fresh, shared.note_trouble), Survey(shared)
-    rows = _rows_in_time(typed, shared, survey, start + terms.total_budget_s)
+    rows = _rows_in_time(partial(rows_for, typed, shared, survey, is_open), start + terms.total_budget_s)
     if with_bundle:
         _refuse_futile_bundle(rows, shared)
     plan = Plan(rows, terms, shared)
     terms = plan.within_budget(time.monotonic() - start, with_bundle)
-    print(*plan.sentences(), sep="\n", end="\n\n", file=sys.stderr)
+    why_closed = [] if is_open else ["One process cannot choose among rows, so only what was named is bundled."]
+    print(*why_closed, *plan.sentences(), sep="\n", end="\n\n", file=sys.stderr)
 
     executor = Executor(shared, store, terms, start)
     executor.run(rows)
@@ -82,18 +85,18 @@ def _with_samples(terms: Terms, subjects: Sequence[Subject], shared: Shared) -> 
     return replace(terms, samples=len(samples.chosen(subjects[0])), max_loss=max_loss)
 
 
-def _rows_in_time(typed: Sequence[Typed], shared: Shared, survey: Survey, end: float) -> list[Row]:
+def _rows_in_time(survey: Callable[[], list[Row]], end: float) -> list[Row]:
     try:
         with deadline.at(end):
-            return rows_for(typed, shared, survey)
+            return survey()
     except deadline.OutOfTime:
         raise UsageError("--total-budget is too short even to find out what there is to try") from None
 
 
 def _refuse_futile_bundle(rows: Sequence[Row], shared: Shared) -> None:
     options = [row.options for row in rows if row.listed]
-    if options[1:] and (options[0].once or options[0].processes == 1):
+    if options[1:] and rows[0].combination.has_one_process:
         problem = f"-o is for the best row, and one process of each of {len(options)} rows cannot show which that is"
-        raise UsageError(problem, "Allow more processes, or name one --runtime, --threads and --type")
+        raise UsageError(problem, "Leave out --once and --processes 1")
     if all(map(shared.is_emulated, options)):
         raise UsageError("-o is for the best row, and an emulated one has no speed", "Sweep on a real board")

@@ -33,9 +33,9 @@ class Typed(NamedTuple):
     is_added: bool = False
 
 
-def in_each_type(given: Sequence[Combination], shared: Shared) -> list[Typed]:
-    """It asks no machine."""
-    typed = [each for one in given for each in _types_of(one, shared)]
+def in_each_type(given: Sequence[Combination], shared: Shared, is_open: bool = True) -> list[Typed]:
+    """It asks no machine. A sweep that is not open has only what was named."""
+    typed = [each for one in given for each in (_types_of(one, shared) if is_open else [Typed(one)])]
     useful = without_idle_options([one.combination for one in typed])
     calibrated = shared.with_calibration(useful, given[0].options.set_aside)
     return [Typed(one, before.is_added) for one, before in zip(calibrated, typed, strict=True)]
@@ -46,18 +46,21 @@ def _types_of(one: Combination, shared: Shared) -> list[Typed]:
     with suppress(UsageError):  # its row will say what is wrong
         model = shared.model(one)
         own = model_type(model, options)
-        is_open = model.graph and not (options.type or model.is_quantised or is_bundle(one.model)) and own in TYPES
-        if is_open and (options.calibration or shared.can_calibrate(model)):
+        can_vary = model.graph and not (options.type or model.is_quantised or is_bundle(one.model)) and own in TYPES
+        if can_vary and (options.calibration or shared.can_calibrate(model)):
             types = registry.named(options.runtime).types if options.runtime and options.runtime != ALL else TYPES
             return [Typed(one.changed(type=type), type != own) for type in TYPES if type == own or type in types]
     return [Typed(one)]
 
 
-def rows_for(typed: Sequence[Typed], shared: Shared, survey: Survey) -> list[Row]:
+def rows_for(typed: Sequence[Typed], shared: Shared, survey: Survey, is_open: bool = True) -> list[Row]:
     """Each that needs int8's search, and was not asked for, waits for a probe. Those come last."""
     found: dict[Combination, Row] = {}
     for one in typed:
-        for row in _rows_of(one, shared, survey):
+        runtime = one.combination.options.runtime
+        names_all = is_bundle(one.combination.model) and not runtime
+        stands = runtime != ALL and (names_all or not is_open)
+        for row in [Row(0, one.combination)] if stands else _rows_of(one, shared, survey):
             found.setdefault(row.combination, row)
     rows = [replace(row, number=number) for number, row in enumerate(found.values())]
     for row in [row for row in rows if row.state is State.WAITING]:
@@ -70,8 +73,6 @@ def rows_for(typed: Sequence[Typed], shared: Shared, survey: Survey) -> list[Row
 def _rows_of(typed: Typed, shared: Shared, survey: Survey) -> list[Row]:
     one, options = typed.combination, typed.combination.options
     as_given = one.changed(runtime=None) if options.runtime == ALL else one
-    if is_bundle(one.model) and not options.runtime:  # it names everything
-        return [Row(0, one)]
     try:
         model, machine = shared.model(as_given), shared.machine(options)
         offers = [] if _has_own_settings(one) else survey.offers_for(options)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from support import cli_json, stored, wait_for
+from support import ONE_ROW, cli_json, stored, wait_for
 
 import armbench
 from armbench.measure.sweep import executor, shared
@@ -97,6 +97,6 @@ def test_a_board_that_is_lost_costs_only_its_own_rows_and_the_same_command_resum
 
 def test_a_board_that_cannot_be_reached_fails_the_command_and_not_the_other_rows(board, second_board, power):
     power.off()
-    report = cli_json("sweep", "logreg", "--host", f"{board},{second_board}", "--once", status=1)
+    report = cli_json("sweep", "logreg", "--host", f"{board},{second_board}", *ONE_ROW, "--once", status=1)
     assert second_board in report["error"] and report["best"]["command"] == report["entries"][0]["command"]
     assert {result["system"]["host"] for result in stored()} == {board}

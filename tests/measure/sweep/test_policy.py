@@ -9,12 +9,13 @@ from simulated_sweeps import Sweep, rows_of_threads, sound
 from armbench.measure.sweep.combinations import Combination
 from armbench.measure.sweep.policy import Prepare, Race, RunAlone, Score, next_step
 from armbench.measure.sweep.position import Position
-from armbench.measure.sweep.row import Reason, State
+from armbench.measure.sweep.row import Reason, Row, State
 from armbench.measure.sweep.terms import Terms
 from armbench.options import Options
 from armbench.ranking.limits import parse_limits
 from armbench.results.quantities import TIMED
-from armbench.results.record import Check
+from armbench.results.record import Check, ModelInfo, Quality
+from armbench.results.warnings import warning
 from armbench.tasks.registry import metric_named
 
 OTHERS_MS = 50  # of the plain default, and of any row that the sweep adds
@@ -24,11 +25,22 @@ def of_row(values, scale=0.001, others=OTHERS_MS):
     return lambda row: scale * (values[row.number] if row.number < len(values) else others)
 
 
-def sweep(milliseconds, options=None, alone=None, top1=None, traits=lambda row: {}, least=None, most=None, **terms):
+def sweep(
+    milliseconds,
+    options=None,
+    alone=None,
+    top1=None,
+    traits=lambda row: {},
+    least=None,
+    most=None,
+    of_result=lambda row: {},
+    rows=None,
+    **terms,
+):
     terms = Terms(0.02, parse_limits(TIMED, least, most), samples=100 if top1 else 0, **terms)
-    rows, seconds = rows_of_threads(len(milliseconds), **options or {}), of_row(milliseconds)
+    rows, seconds = rows or rows_of_threads(len(milliseconds), **options or {}), of_row(milliseconds)
     figures = of_row(alone or milliseconds), top1 and of_row(top1, 1, others=1)
-    return Sweep(rows, lambda group: list(map(seconds, group)), terms, *figures, traits)
+    return Sweep(rows, lambda group: list(map(seconds, group)), terms, *figures, traits, of_result)
 
 
 def best(swept):
@@ -68,7 +80,7 @@ def test_one_sample_gives_no_interval_and_no_winner(options):
     swept = sweep([5.29, 1], options)
     assert (best(swept), swept.report.status) == (None, "ok")
     assert {(entry.ratio, entry.ci95, entry.tied) for entry in swept.report.entries} == {(None, None, False)}
-    assert [warning.code for warning in swept.report.warnings] == ["one-process"]
+    assert [one.code for one in swept.report.warnings] == ["one-process"]
     assert best(sweep([5.29], options)) == 0  # with no rival, there is nothing to compare
 
 
@@ -114,9 +126,87 @@ def test_with_sustain_the_three_finalists_are_chosen_among_when_hot():
     assert [entry.place for entry in swept.report.entries] == [3, 1, 2, 4]
 
 
-def test_a_total_budget_stops_the_race_once_there_is_an_answer():
-    swept = sweep([1, 1.01, 1.02, 1.03], total_budget_s=0.1)
-    assert (best(swept), swept.sets) == (0, [2, 2, 1, 1])
+@pytest.mark.parametrize(("budget_s", "sustain_s"), [(1.3, None), (5, None), (12, None), (200, 60)])
+def test_a_total_budget_holds_and_still_gives_an_answer(budget_s, sustain_s):
+    swept = sweep([1 + n / 300 for n in range(12)], total_budget_s=budget_s, sustain_s=sustain_s)
+    assert best(swept) == 0 and swept.elapsed_s <= budget_s
+    assert len(swept.rows_of(RunAlone)) == (3 if sustain_s else 0)
+
+
+def lowered(loss):
+    quality = Quality(passed=True, metric="top1", loss=loss, limit=0.03, samples=100)
+    return {"model": ModelInfo(name="model", type="int8"), "quality": quality}
+
+
+@pytest.mark.parametrize(
+    ("milliseconds", "results", "winner", "why"),
+    [
+        ([1, 1.005], [lowered(0.02), {}], 1, "quality"),
+        ([1, 1.005], [lowered(0.02), lowered(0.01)], 1, "quality"),
+        ([1, 1.005], [lowered(0.02) | {"peak_rss_bytes": 10}, {"peak_rss_bytes": 99}], 1, "quality"),
+        ([1, 1.005], [{"peak_rss_bytes": 99}, {"peak_rss_bytes": 60}], 1, "memory"),
+        ([1, 1.005], [{"peak_rss_bytes": 99}, {"peak_rss_bytes": 98}], 0, None),
+        ([1, 1.2], [lowered(0.02), {}], 0, None),
+    ],
+)
+def test_a_tie_goes_to_the_better_quality_and_then_to_less_memory(milliseconds, results, winner, why):
+    swept = sweep(milliseconds, of_result=lambda row: results[row.number] if row.listed else {})
+    assert (best(swept), swept.position.tie_break, swept.report.entries[winner].place) == (winner, why, 1)
+
+
+def test_the_winner_of_a_tie_is_the_one_whose_limits_are_tested():
+    memory = lambda row: {"peak_rss_bytes": 60 if row.number else 99}  # noqa: E731
+    assert sweep([1, 1.005], of_result=memory, most="latency=2ms").rows_of(RunAlone) == [1]
+
+
+MODELS = [Combination(name, Options(threads=1)) for name in ("quick", "middling", "slow")]
+
+
+@pytest.mark.parametrize(
+    ("top1", "limit", "winner"),
+    [([0.13, 0.5, 0.99], None, 2), ([0.13, 0.97, 0.99], None, 1), ([0.13, 0.5, 0.99], "latency=3ms", 1)],
+)
+def test_with_no_minimum_the_floor_is_set_by_the_best_model_that_meets_the_limits(top1, limit, winner):
+    swept = sweep([1, 2, 5], rows=MODELS, top1=top1, max_loss=0.03, most=limit)
+    assert (best(swept), swept.report.entries[0].out) == (winner, "degraded")
+    assert swept.report.entries[0].reason.startswith("its top-1 is 13.00%, where another model has")
+
+
+def with_probes(count):
+    """One float row, then so many in int8, and then their probes."""
+    each = rows_of_threads(1 + 2 * count)
+    waiting = [Row(n, each[n], state=State.WAITING, probe=n + count) for n in range(1, 1 + count)]
+    probes = [Row(n, each[n], listed=False, is_probe=True) for n in range(1 + count, len(each))]
+    return [Row(0, each[0]), *waiting, *probes]
+
+
+def test_int8_is_paid_for_only_where_its_probe_could_win():
+    swept = sweep([5, 4.5, 2.2, 9, 4, 2, 8], rows=with_probes(3))
+    assert (best(swept), [n for n in swept.rows_of(Prepare) if n in (1, 2, 3)]) == (2, [2])
+    assert [(entry.out, entry.at_best) for entry in swept.report.entries[1::2]] == [
+        ("hopeless", pytest.approx(0.004)),
+        ("hopeless", pytest.approx(0.008)),
+    ]
+
+
+def test_a_hopeless_row_gets_its_turn_when_the_one_that_beat_it_proves_ruined():
+    ruined = lowered(0.5)
+    ruined["quality"].passed = False
+    swept = sweep([5, 4.2, 2.2, 4, 2], rows=with_probes(2), of_result=lambda row: ruined if row.number == 2 else {})
+    assert (best(swept), swept.report.entries[2].out, swept.report.status) == (1, "degraded", "ok")
+
+
+def test_a_probe_that_fell_on_slow_kernels_rules_nothing_out():
+    fell = lambda row: {"warnings": [warning("outside-delegate", "")]} if row.is_probe else {}  # noqa: E731
+    assert best(sweep([5, 3, 9], rows=with_probes(1), of_result=fell)) == 1
+
+
+@pytest.mark.parametrize(("alone", "limit", "winner"), [(1, None, 1), (1, "latency=1.5ms", 1), (3, None, 0)])
+def test_the_best_gpu_row_runs_alone_before_it_is_dropped(alone, limit, winner):
+    on_gpu = lambda row: {"is_on_gpu": row.number in (1, 2)}  # noqa: E731
+    swept = sweep([2, 4, 6], alone=[2, alone, 1], traits=on_gpu, most=limit)
+    assert (best(swept), swept.rows_of(RunAlone)) == (winner, [1])
+    assert swept.report.entries[1 - winner].ratio == pytest.approx(2 if winner else 1.5, rel=0.02)
 
 
 def test_a_leader_is_scored_before_the_race_is_spent_on_it():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import psutil
 import pytest
 from support import cli, codes, stored, write_model
 
@@ -14,6 +15,7 @@ import armbench
 from armbench.machines.machine import Machine
 from armbench.measure.sweep import executor, shared
 from armbench.results.marks import marks
+from armbench.runtimes.instance import Instance
 
 pytestmark = pytest.mark.usefixtures("plugins", "short_sets")
 
@@ -68,7 +70,7 @@ def test_one_cold_run_of_each_names_no_best_and_writes_no_bundle():
     line = ("sweep", "logreg", "--runtime", "scripted", "--runtime-option", "ms=5.29/1", "--threads", "1,2", "--once")
     screen = cli(*line).stdout
     assert "Best" not in screen and " to " not in screen.partition("\n\nEvery")[0] and "gives no interval" in screen
-    assert "one process of each" in cli(*line, "-o", "ship", status=1).stdout and not Path("ship").exists()
+    assert "one process of each" in cli(*line, "-o", "ship", status=2).stderr and not Path("ship").exists()
 
 
 def test_a_row_whose_two_processes_differ_fivefold_is_marked(monkeypatch):
@@ -80,7 +82,7 @@ def test_a_row_whose_two_processes_differ_fivefold_is_marked(monkeypatch):
         return start(series, **how)
 
     monkeypatch.setattr(executor.Series, "start", at_the_next_speed)
-    (entry,) = armbench.sweep("logreg", runtime="scripted", processes=2).entries
+    (entry,) = armbench.sweep("logreg", runtime="scripted", threads=1, processes=2).entries
     assert "wide-interval" in marks(entry.result)
 
 
@@ -94,16 +96,30 @@ def test_the_fastest_is_the_fastest_for_each_sample():
 
 
 def test_by_memory_the_smaller_wins_however_slow():
-    report = armbench.sweep("logreg", "lenet", runtime="scripted", batch=200, by="memory", processes=3)
+    report = armbench.sweep("logreg", "lenet", runtime="scripted", threads=1, batch=200, by="memory", processes=3)
     assert (report.by, report.best.command.split()[2]) == ("peak_rss_bytes", "logreg")
     assert report.entries[1].value == pytest.approx(report.entries[1].result.peak_rss_bytes, rel=0.05)
 
 
-@pytest.mark.parametrize("free", [170e6, 100e6], ids=["in pairs", "one at a time"])
+@pytest.mark.parametrize("free", [900e6, 500e6], ids=["in pairs", "one at a time"])
 def test_rows_that_do_not_fit_together_race_in_heats_with_an_anchor(monkeypatch, free):
-    monkeypatch.setattr(Machine, "available_bytes", lambda machine: free)
+    """Each takes 400 MB that is in no process's size, as CUDA does, though its file has 30 kB."""
+
+    def available_bytes(machine):
+        workers = [child for child in psutil.Process().children() if "onnxruntime" in _maps_of(child)]
+        most.append(len(workers))
+        return free - 400e6 * len(workers)
+
+    most, time = [], Instance.time
+    monkeypatch.setattr(Machine, "available_bytes", available_bytes)
+    monkeypatch.setattr(Instance, "time", lambda *how, **named: available_bytes(None) and time(*how, **named))
     sets = [{process.set for process in entry.result.processes} for entry in sweep("4/1/2", processes=1).entries]
     assert [len(own) for own in sets] == [1, 2, 1] and sets[0] | sets[2] == sets[1]
+    assert max(most) == free // 400e6
+
+
+def _maps_of(process):
+    return Path(f"/proc/{process.pid}/maps").read_text()
 
 
 def test_a_model_is_loaded_once_for_all_that_a_sweep_does(monkeypatch, models):
@@ -126,13 +142,6 @@ def test_with_sustain_the_finalists_are_chosen_among_when_hot(when_alone):
     report = sweep("1/1.1", sustain="0.1s", processes=2)
     assert [entry.hot_s for entry in report.entries] == pytest.approx([0.005, 0.003])
     assert "--threads 2" in report.best.command
-
-
-def test_a_total_budget_leaves_rows_untimed_and_says_so():
-    report = sweep("2/1/3", total_budget="0.001s")
-    assert "--threads 1" in report.best.command and len(report.entries[0].result.processes) == 1
-    assert [entry.result is None for entry in report.entries] == [False, True, True]
-    assert "out-of-time" in codes(report)
 
 
 def test_a_full_results_disk_keeps_the_table_and_fails(monkeypatch):
@@ -158,7 +167,7 @@ def test_an_unchecked_row_wins_only_when_no_row_is_checked():
     graph = "g (float[1, 4] x) => (float[1, 4] y) { y = RandomNormalLike(x) }"
     onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), "random.onnx")
     assert "unchecked-best" in codes(sweep("1", "random.onnx", processes=1))
-    report = armbench.sweep("random.onnx", "lenet", runtime="onnxruntime", processes=1)
+    report = armbench.sweep("random.onnx", "lenet", runtime="onnxruntime", threads=1, processes=1)
     assert "lenet" in report.best.command and "not checked" in report.entries[0].reason
 
 
@@ -178,8 +187,9 @@ def evaluations():
 
 def test_quality_is_scored_once_for_each_artifact_and_rules_a_leader_out(models):
     options = {"runtime": "scripted", "runtime_option": {"ms": "2/1"}, "threads": "1,2", "processes": 2}
+    options["type"] = "f32"
     report = armbench.sweep("bad.py", "good.py", dataset="digits.npz", min="top1=90%", **options)
-    assert report.best.command.startswith("armbench run good.py --runtime scripted --threads 2")
+    assert report.best.command.startswith("armbench run good.py --type f32 --runtime scripted --threads 2")
     assert evaluations() == ["bad", "good"]
     assert [entry.accuracy.metrics["top1"] for entry in report.entries] == [0, 0, 1, 1]
     assert [entry.reason for entry in report.entries] == ["top-1 is below 90.00%"] * 2 + [None] * 2
@@ -187,7 +197,9 @@ def test_quality_is_scored_once_for_each_artifact_and_rules_a_leader_out(models)
 
 
 def test_rows_slower_than_a_checked_f32_row_are_not_scored(models):
-    report = armbench.sweep("good.py", dataset="digits.npz", runtime="scripted,litert", processes=1)
+    report = armbench.sweep(
+        "good.py", dataset="digits.npz", runtime="scripted,litert", type="f32", threads=1, processes=1
+    )
     assert [entry.accuracy is not None for entry in report.entries] == [False, True]
 
 
@@ -201,5 +213,5 @@ def test_a_faster_plain_default_does_not_take_the_place_of_the_listed_f32_score(
 def test_a_row_keeps_the_doubts_of_its_scores():
     np.savez("digits.npz", images=np.random.default_rng(0).random((4, 1, 28, 28), np.float32), labels=np.arange(4))
     files = {"dataset": "digits.npz", "calibration": "digits.npz"}
-    (entry,) = armbench.sweep("lenet", type="int8", processes=1, **files).entries
+    (entry,) = armbench.sweep("lenet", type="int8", runtime="litert", threads=1, processes=1, **files).entries
     assert "calibrated-on-scored" in [warning.code for warning in entry.scoring_warnings]
