@@ -101,7 +101,7 @@ def ail(monkeypatch, name):
     monkeypatch.setattr(Machine, "readings", lambda self: [one | AILMENTS[name](next(counter)) for one in real(self)])
 
 
-@pytest.mark.parametrize("limit", ["1s", "1us"])
+@pytest.mark.parametrize("limit", ["1s", "0.01us"])
 @pytest.mark.parametrize("ailment", AILMENTS)
 def test_an_ailing_board_decides_no_gate_either_way(monkeypatch, ailment, limit):
     ail(monkeypatch, ailment)
@@ -110,7 +110,7 @@ def test_an_ailing_board_decides_no_gate_either_way(monkeypatch, ailment, limit)
     assert {ailment, "undecided"} <= set(codes(result))
 
 
-@pytest.mark.parametrize("limit", ["1s", "1us"])
+@pytest.mark.parametrize("limit", ["1s", "0.01us"])
 def test_nor_in_a_sweep_which_measures_again_once_there_is_a_fan(monkeypatch, limit):
     row = {"runtime": "litert", "threads": 1, "processes": 1, "max_latency": limit}
     with monkeypatch.context() as patch:
@@ -145,6 +145,6 @@ def test_heat_does_decide_a_sustained_run_and_a_weak_supply_does_not(monkeypatch
     ],
 )
 def test_no_gate_passes_on_a_fallback(line):
-    np.save("x.npy", np.random.default_rng(0).random((2, 784), np.float32))
+    np.save("x.npy", np.random.default_rng(0).random((2, 2), np.float32))
     assert cli_json(*line.split(), "--target", "neon", status=3)["gate"] == "inconclusive"
     assert cli_json(*line.split(), "--target", "cpu")["gate"] == "passed"

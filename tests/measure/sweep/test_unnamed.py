@@ -134,7 +134,7 @@ def board_with(monkeypatch):
 
 @pytest.fixture
 def samples():
-    np.savez("set.npz", images=np.random.default_rng(0).random((30, 784), np.float32), labels=np.arange(30) % 3)
+    np.savez("set.npz", images=np.random.default_rng(0).random((30, 2), np.float32), labels=np.arange(30) % 3)
     return "set.npz"
 
 
@@ -232,7 +232,7 @@ def test_the_commands_that_a_sweep_gives_repeat_its_file_and_its_score(data, len
 
 
 def test_one_sample_is_not_split(only):
-    np.save("one.npy", np.zeros((1, 784), np.float32))
+    np.save("one.npy", np.zeros((1, 2), np.float32))
     assert listed("type", dataset="one.npy", runtime="litert") == {(None,)}
     with pytest.raises(armbench.UsageError, match=r"one\.npy has one sample"):
         rows_of(dataset="one.npy", type="int8")
