@@ -44,6 +44,10 @@ class Node:
     def __repr__(self) -> str:
         return f"<{self.name} {self.op} {self.shape}>"
 
+    def reading(self, inputs: tuple[Node, ...]) -> Node:
+        """The same op on other inputs. A rewrite leaves most nodes as they are, and those are not checked again."""
+        return self if inputs == self.inputs else Node(self.op, inputs, self.layers, self.activation)
+
     @property
     def name(self) -> str:
         return self.layers[0] if self.layers else type(self.op).__name__.lower()

@@ -11,7 +11,7 @@ import numpy as np
 
 from armbench.graph import ops
 from armbench.graph.building import Builder
-from armbench.graph.graph import Graph, Node, constant, scalar
+from armbench.graph.graph import Graph, Node, constant, scalar, stored_values
 from armbench.graph.reference import compute
 
 Rule = Callable[["Rewriter", Node], Node]
@@ -32,9 +32,10 @@ class Rewriter(Builder):
         new: dict[Node, Node] = {}
         for old in self._graph.nodes:
             self._layers = old.layers
-            new[old] = rule(self, replace(old, inputs=tuple(new[x] for x in old.inputs))) if old.inputs else old
+            new[old] = rule(self, old.reading(tuple(new[x] for x in old.inputs))) if old.inputs else old
             self._uses[new[old]] = self._uses.get(new[old], 0) + self._graph.uses[old]
-        return replace(self._graph, outputs={name: new[node] for name, node in self._graph.outputs.items()})
+        outputs = {name: new[node] for name, node in self._graph.outputs.items()}
+        return self._graph if outputs == self._graph.outputs else replace(self._graph, outputs=outputs)
 
     def used_once(self, node: Node) -> bool:
         return self._uses.get(node, 1) == 1
@@ -126,6 +127,8 @@ def _fold_constants(rewriter: Rewriter, node: Node) -> Node:
         return node
     if isinstance(node.op, ops.Dropout):
         return node.inputs[0]
+    if isinstance(node.op, ops.Quantize) or not stored_values(node.inputs[0]):
+        return node
     return rewriter.make(node.op, *node.inputs, activation=node.activation)
 
 

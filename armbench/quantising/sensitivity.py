@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +18,7 @@ from armbench.quantising.ranges import Range
 from armbench.quantising.scales import Scheme, with_scales
 from armbench.support import progress
 
+MOST_AT_ONCE = 4  # trials, each of which holds its layer's inputs for all the samples
 Values = dict[Node, np.ndarray]
 
 
@@ -27,17 +30,28 @@ def drift_of_each_layer(
     drift: Callable[[Iterator[Arrays]], float],
 ) -> dict[str, float]:
     """Only the part of the graph from that layer on is run again, which halves the work."""
-    found: dict[str, float] = {}
-    with progress.task("Trying each layer alone in int8", len(shares(graph))) as update:
+    cores = os.cpu_count() or 1
+    at_once = min(cores, MOST_AT_ONCE)
+
+    def drift_with(name: str, known: list[Values]) -> float:
+        rest, twins = _rest_of(graph, list(known[0]))
+        layer = {twin for old, twin in twins.items() if is_product(old) and old.name == name}
+        own_ranges = {twins[old]: limits for old, limits in ranges.items() if old in twins}
+        feeds = (dict(zip(rest.inputs, values.values(), strict=True)) for values in known)
+        return drift(run_each(with_scales(rest, layer, own_ranges, scheme), feeds, cores // at_once))
+
+    trials: dict[str, Future[float]] = {}
+    with (
+        progress.task("Trying each layer alone in int8", len(shares(graph))) as update,
+        ThreadPoolExecutor(at_once) as pool,
+    ):
         for node, known in _walk(graph, batches):
-            if is_product(node) and node.name not in found:
-                rest, twins = _rest_of(graph, list(known[0]))
-                layer = {twin for old, twin in twins.items() if is_product(old) and old.name == node.name}
-                own_ranges = {twins[old]: limits for old, limits in ranges.items() if old in twins}
-                feeds = (dict(zip(rest.inputs, values.values(), strict=True)) for values in known)
-                found[node.name] = drift(run_each(with_scales(rest, layer, own_ranges, scheme), feeds))
-                update(len(found))
-    return found
+            if is_product(node) and node.name not in trials:
+                if len(running := [trial for trial in trials.values() if not trial.done()]) >= at_once:
+                    wait(running, return_when=FIRST_COMPLETED)
+                trials[node.name] = pool.submit(drift_with, node.name, [dict(values) for values in known])
+                update(len(trials))
+    return {name: trial.result() for name, trial in trials.items()}
 
 
 def _walk(graph: Graph, batches: Sequence[Arrays]) -> Iterator[tuple[Node, list[Values]]]:

@@ -18,10 +18,11 @@ PACKAGES = ["onnxruntime", "onnxruntime-gpu"]
 _LOG_FATAL = 4
 
 
-def run_each(graph: Graph, batches: Iterable[Arrays]) -> Iterator[Arrays]:
+def run_each(graph: Graph, batches: Iterable[Arrays], threads: int = 0) -> Iterator[Arrays]:
+    """By default, on all cores."""
     tools: Any = require("onnxruntime", "onnxruntime", "--type int8")
     options, names = tools.SessionOptions(), list(graph.outputs)
-    options.log_severity_level = _LOG_FATAL
+    options.log_severity_level, options.intra_op_num_threads = _LOG_FATAL, threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.x64quantprecision", "1")  # 8-bit sums that do not overflow on x86
     with _written(graph) as path:
