@@ -162,7 +162,7 @@ class TypeOptions(_Parsed):
         "N",
         whole(1, 128),
         "Calibrate on just N of those samples, always the same ones, and score none of them. "
-        "Default: in a sweep with only --dataset, a third of it, and at most 128.",
+        "Default: in a sweep with only --dataset, half of it, and at most 128.",
         part=OUTCOME,
     )
     keep_float: tuple[str, ...] | None = _option(

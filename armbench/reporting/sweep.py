@@ -160,7 +160,8 @@ class _Sweep:
         standing = {"best": entry is self.winner, "tied": entry.tied, "front": entry.front and self.has_trade_off}
         parts = [Text(word, "bold green" if word == "best" else "green") for word, holds in standing.items() if holds]
         parts += marking.styled(mark for mark in _of_its_runs(entry, marks) if mark not in self.in_every_row)
-        return Text(", ").join([*parts, *([Text(entry.reason, "dim")] if entry.reason else [])])
+        is_news = entry.reason and entry.reason not in (self.report.error or "")
+        return Text(", ").join([*parts, *([Text(entry.reason or "", "dim")] if is_news else [])])
 
     def _footnotes(self, notices: list[Notice]) -> Iterator[str]:
         entries, label = self.report.entries, self.quantity.label

@@ -101,7 +101,7 @@ def test_a_sweep_with_no_labels_holds_a_limit_on_fidelity():
     np.save("digits.npy", np.random.default_rng(0).random((8, 1, 28, 28), np.float32))
     options = {"type": "int8", "runtime": "onnxruntime", "threads": 1, "once": True}
     report = armbench.sweep("lenet", dataset="digits.npy", min="snr_db=100", **options)
-    assert "--calibration digits.npy --set-aside 3 --min snr_db=100" in report.entries[0].command
+    assert "--calibration digits.npy --set-aside 4 --min snr_db=100" in report.entries[0].command
     assert report.entries[0].reason == "SNR is below 100.0 dB"
 
 

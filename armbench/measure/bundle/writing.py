@@ -113,7 +113,7 @@ def notes(job: Job, result: Result) -> Iterator[str]:
             how = "NHWC, where your model has NCHW" if tuple(order) == (0, 2, 3, 1) else f"in the axis order {order}"
             yield f"'{name}' is {how}."
     for name, grid in _own_grids(job, result).items():
-        steps = f"round(value / {grid.scale:.9g}) + {grid.zero_point}"
+        steps = f"round(value / {grid.scale:.9g}) {'-' if grid.zero_point < 0 else '+'} {abs(grid.zero_point)}"
         yield f"The file takes '{name}' as {grid.dtype}: {steps}. A bundle's infer.py does that for you."
     if job.subject.task.name not in TASKS:
         yield "Its task is your own .py file, which a bundle leaves out: give it again with --task."

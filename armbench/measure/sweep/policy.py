@@ -217,15 +217,24 @@ class _Policy:
         yield from (row for row in contenders[: self.terms.finalists] if self.terms.metric_limits or row.has_quality)
         if not position.scores and any(row not in position.reasons for row in position.probes):
             yield from contenders[:1]  # a score that cannot be right spares the search
-        if self.terms.max_loss is not None and len({row.network for row in contenders + list(position.scores)}) > 1:
-            yield from (row for row in _truest_of_each_network(contenders) if row not in position.scores)
-            yield from (row for row in contenders[: self.terms.finalists] if row not in position.scores)
+        if self.terms.max_loss is not None:
+            yield from (row for row in self._at_the_floor() if row not in position.scores)
+
+    def _at_the_floor(self) -> Iterator[Row]:
+        """Those that set the floor on quality, and those that are about to be held to it."""
+        position = self.position
+        finalists = list(filter(None, [*position.contenders[: self.terms.finalists], self.choosing.winner]))
+        if len({row.network for row in (*position.contenders, *position.scores)}) > 1:
+            yield from (*_truest_of_each_network(position.contenders), *finalists)
+        for row in (row for row in finalists if row.is_of_unknown_quality):
+            own = [other for other in position.timed if other.network == row.network and other.is_true]
+            yield from (*own[:1], row) if own else ()
 
     def _whose_quality_breaks_a_tie(self) -> Iterator[Row]:
         tied, scores = self.choosing.tied, self.choosing.scores
         are_unlike = len({row.network for row in tied}) > 1
-        yield from (row for row in tied if row.has_quality or (are_unlike and row not in scores))
-        yield from filter(None, [self.choosing.winner] if self.terms.metric_limits else [])
+        yield from (row for row in tied if tied[1:] and (not row.is_exact or (are_unlike and row not in scores)))
+        yield from (row for row in tied if row is self.choosing.winner and self.terms.metric_limits)
 
     def _whose_quality_is_shown(self) -> Iterator[Row]:
         """The winner, and then the front. A row that is slower than an exact one of its model has nothing to offer."""
@@ -244,9 +253,9 @@ class _Policy:
 
 
 def _truest_of_each_network(rows: Sequence[Row]) -> list[Row]:
-    """The first that is exact, or else the first."""
+    """The first that is true, or else the first."""
     truest: dict[object, Row] = {}
-    for row in sorted(rows, key=lambda row: not row.is_exact):
+    for row in sorted(rows, key=lambda row: not row.is_true):
         truest.setdefault(row.network, row)
     return list(truest.values())
 

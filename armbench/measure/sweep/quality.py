@@ -40,14 +40,16 @@ def _first_metric(row: Row) -> tuple[str, float] | None:
 
 
 def below_the_floor(rows: Sequence[Row], scores: dict[Row, Score], max_loss: float) -> dict[Row, Reason]:
-    """Those that give up too much against another network. All of `rows` could otherwise win."""
+    """Those that give up too much against their own network, or against another. All of `rows` could otherwise win."""
     scored, reasons = [row for row in rows if row in scores], {}
     for row in scored:
         own = scores[row]
-        others = {scores[one] for one in scored if one.network != row.network and scores[one].metric == own.metric}
-        best = max(others, key=own.loss_against, default=own)
+        others = {scores[one]: "another model" for one in scored if one.network != row.network}
+        if row.is_of_unknown_quality:
+            others |= {scores[one]: "the model itself" for one in scores if one.network == row.network and one.is_true}
+        best = max((score for score in others if score.metric == own.metric), key=own.loss_against, default=own)
         if own.loss_against(best) > max_loss:
-            cost = f"its {metric_named(own.metric).label} is {own}, where another model has {best}"
+            cost = f"its {metric_named(own.metric).label} is {own}, where {others[best]} has {best}"
             reasons[row] = Reason("degraded", f"{cost}, and a loss of {100 * max_loss:.3g}% is allowed")
     return reasons
 
@@ -61,11 +63,12 @@ def preferred(tied: Sequence[Row], scores: dict[Row, Score]) -> tuple[Row, TieBr
 
 
 def _losses(rows: Sequence[Row], scores: dict[Row, Score]) -> dict[Row, float]:
-    """Several networks need scores in one metric. Otherwise each is held to its own float model."""
+    """By their scores, if all have one in the same metric. Otherwise each is held to its own float model."""
     metrics = {scores[row].metric if row in scores else None for row in rows}
-    if len({row.network for row in rows}) > 1 and len(metrics) == 1 and None not in metrics:
+    is_known = len({row.network for row in rows}) == 1 and all(row.quality or row.is_exact for row in rows)
+    if not is_known and len(metrics) == 1 and None not in metrics:
         return {row: max(scores[row].loss_against(scores[other]) for other in rows) for row in rows}
-    return {row: max(row.quality.loss, 0) if row.quality else 0 if row.is_exact else math.inf for row in rows}
+    return {row: max(row.quality.loss, 0) if row.quality else 0 if row.is_true else math.inf for row in rows}
 
 
 def _memory(row: Row) -> float:

@@ -101,3 +101,15 @@ class Row:
     @property
     def is_exact(self) -> bool:
         return bool(self.result and self.result.is_exact)
+
+    @property
+    def is_true(self) -> bool:
+        """Whether it gives the model's own answers: exactly, or as a quantised file does on its own runtime."""
+        result = self.result
+        is_untouched = result and result.model.artifact == "original" and result.model.type != "f32"
+        return self.is_exact or bool(is_untouched and not self.has_quality)
+
+    @property
+    def is_of_unknown_quality(self) -> bool:
+        """Such as a quantised file that was converted for another runtime, which rounds in its own way."""
+        return not (self.is_true or self.has_quality)

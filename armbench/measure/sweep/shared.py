@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -73,7 +72,7 @@ class Shared(ExitStack):
         if not self.can_calibrate(model := self.model(needy[0])):
             problem = f"{self._dataset} has one sample, which cannot both calibrate a lower precision and score it"
             raise UsageError(problem, "Give others with --calibration")
-        set_aside = set_aside or min(math.ceil(len(self.samples.dataset_of(model)) / 3), CALIBRATION_SAMPLES)
+        set_aside = set_aside or min(len(self.samples.dataset_of(model)) // 2, CALIBRATION_SAMPLES)
         self.samples = replace(self.samples, set_aside=set_aside)
         given = {"calibration": self._dataset, "set_aside": set_aside}
         return [one.changed(**given) if one in needy or self._may_use_samples(one) else one for one in combinations]

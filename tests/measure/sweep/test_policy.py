@@ -172,6 +172,14 @@ def test_with_no_minimum_the_floor_is_set_by_the_best_model_that_meets_the_limit
     assert swept.report.entries[0].reason.startswith("its top-1 is 13.00%, where another model has")
 
 
+@pytest.mark.parametrize(("top1", "winner"), [(0.26, 1), (0.295, 0)])
+def test_a_quantised_file_that_was_converted_is_held_to_its_own_runtimes_score(top1, winner):
+    def of_result(row):
+        return {"model": ModelInfo(name="model", type="int8", artifact="original" if row.number == 1 else "converted")}
+
+    assert best(sweep([1, 2], top1=[top1, 0.3], max_loss=0.03, of_result=of_result)) == winner
+
+
 def with_probes(count):
     """One float row, then so many in int8, and then their probes."""
     each = rows_of_threads(1 + 2 * count)

@@ -218,7 +218,7 @@ def test_no_sample_that_calibrates_is_scored(kind):
         for one in (floats, integers):
             groups = shared.samples.groups(shared.subject(one.combination), 1, Stopwatch())
             scored = {int(batch["x"].max()) for group in groups for batch in group}
-            assert (len(calibrating), scored) == (14, set(range(40)) - calibrating)
+            assert (len(calibrating), scored) == (20, set(range(40)) - calibrating)
     assert len({number % 3 for number in calibrating}) == 3
 
 
