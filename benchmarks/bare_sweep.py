@@ -38,7 +38,7 @@ def without(flag, words):
     return words[:place] + words[place + 2 :]
 
 
-def exhaustive(commands, effort):
+def exhaustive(commands):
     rows = {command: shlex.split(command)[2:] for command in commands}
     set_aside = next(words[words.index("--set-aside") :][:2] for words in rows.values() if "--set-aside" in words)
     passes, seconds = {}, {}
@@ -47,16 +47,16 @@ def exhaustive(commands, effort):
         if file not in passes:
             scored = armbench("eval", *file, "--dataset", DATASET, *set_aside)
             passes[file] = scored["status"] == "ok" and scored["gate"] != "failed"
-        timed = armbench("run", *words, *effort)
+        timed = armbench("run", *words)
         if passes[file] and timed["status"] == "ok":
             seconds[command] = timed["test_s"]["median"]
     return min(seconds, key=seconds.get)
 
 
-def trial(effort):
+def trial():
     swept, sweep_s = from_cold(armbench, "sweep", *MODEL, "--dataset", DATASET, "--fresh")
     commands, chosen = [entry["command"] for entry in swept["entries"]], swept["best"]["command"]
-    best, exhaustive_s = from_cold(exhaustive, commands, effort)
+    best, exhaustive_s = from_cold(exhaustive, commands)
     ratio = 1 if best == chosen else armbench("compare", best, chosen, "--processes", "15")["comparisons"][0]["ratio"]
     print(f"{len(commands)} rows. The sweep took {sweep_s:.0f} s, and chose {chosen.partition('yolox ')[2]}")
     print(f"    The exhaustive measurement took {exhaustive_s:.0f} s, and found {best.partition('yolox ')[2]}")
@@ -66,11 +66,9 @@ def trial(effort):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--trials", type=int, default=3)
-    parser.add_argument("--processes", help="for each row of the exhaustive measurement")
-    asked = parser.parse_args()
-    effort = ["--processes", asked.processes] if asked.processes else []
+    trials = parser.parse_args().trials
     with scratch_folder():
-        latencies, times = zip(*(trial(effort) for _ in range(asked.trials)), strict=True)
+        latencies, times = zip(*(trial() for _ in range(trials)), strict=True)
     worst = max(latencies)
     report("The sweep's choice over the exhaustive best, at worst", f"{worst:.3f}x", worst <= 1.03, "<= 1.03x")
     report_ratio("Its time over the exhaustive measurement's", times, 0.333)

@@ -22,6 +22,7 @@ from armbench.results.identity import Identity
 from armbench.results.record import Closeness, LayerCost, Quantisation, Search
 from armbench.support import cache, progress
 from armbench.support.errors import UnsupportedError
+from armbench.support.threads import FEW
 from armbench.tasks import fidelity
 from armbench.tasks.task import Task
 from armbench.worker.environment import versions
@@ -58,7 +59,7 @@ class Quantiser:
     def ranking(self) -> list[LayerCost]:
         def measure() -> dict[str, float]:
             batches = self._calibration.some(RANKING_SAMPLES)
-            expected = self._answers(run_each(self._graph, batches))
+            expected = self._answers(run_each(self._graph, batches, at_once=FEW))
 
             def drift(outputs: Iterable[Arrays]) -> float:
                 return fidelity.drift(expected, self._answers(outputs))
@@ -75,7 +76,7 @@ class Quantiser:
 
     def _try_choices(self, given: list[str], goal: Goal) -> tuple[list[str], Search]:
         batches = self._calibration.some(TRIAL_SAMPLES)
-        expected = self._answers(run_each(self._graph, batches))
+        expected = self._answers(run_each(self._graph, batches, at_once=FEW))
 
         def patterns(chosen: Iterable[str]) -> list[str]:
             return [*given, *map(layers.pattern_for, chosen)]
@@ -83,7 +84,7 @@ class Quantiser:
         @remembered
         def closeness(*chosen: str) -> Closeness:
             graph = with_scales(self._graph, self._integers(patterns(chosen)), self._ranges, self._trials_scheme)
-            actual = self._answers(run_each(graph, batches))
+            actual = self._answers(run_each(graph, batches, at_once=FEW))
             return Closeness(fidelity.drift(expected, actual), fidelity.fidelity(expected, actual))
 
         costs = [] if goal.is_met_by(closeness()) else self.ranking  # which is the slow part

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import numpy as np
@@ -17,8 +15,8 @@ from armbench.quantising.layers import is_product, shares
 from armbench.quantising.ranges import Range
 from armbench.quantising.scales import Scheme, with_scales
 from armbench.support import progress
+from armbench.support.threads import CORES, FEW, map_ahead
 
-MOST_AT_ONCE = 4  # trials, each of which holds its layer's inputs for all the samples
 Values = dict[Node, np.ndarray]
 
 
@@ -30,28 +28,28 @@ def drift_of_each_layer(
     drift: Callable[[Iterator[Arrays]], float],
 ) -> dict[str, float]:
     """Only the part of the graph from that layer on is run again, which halves the work."""
-    cores = os.cpu_count() or 1
-    at_once = min(cores, MOST_AT_ONCE)
 
-    def drift_with(name: str, known: list[Values]) -> float:
+    def trials() -> Iterator[tuple[str, list[Values]]]:
+        untried = set(shares(graph))
+        for node, known in _walk(graph, batches):
+            if is_product(node) and node.name in untried:
+                untried.remove(node.name)
+                yield node.name, [dict(values) for values in known]
+
+    def drift_in(trial: tuple[str, list[Values]]) -> tuple[str, float]:
+        name, known = trial
         rest, twins = _rest_of(graph, list(known[0]))
         layer = {twin for old, twin in twins.items() if is_product(old) and old.name == name}
         own_ranges = {twins[old]: limits for old, limits in ranges.items() if old in twins}
         feeds = (dict(zip(rest.inputs, values.values(), strict=True)) for values in known)
-        return drift(run_each(with_scales(rest, layer, own_ranges, scheme), feeds, cores // at_once))
+        return name, drift(run_each(with_scales(rest, layer, own_ranges, scheme), feeds, CORES // FEW))
 
-    trials: dict[str, Future[float]] = {}
-    with (
-        progress.task("Trying each layer alone in int8", len(shares(graph))) as update,
-        ThreadPoolExecutor(at_once) as pool,
-    ):
-        for node, known in _walk(graph, batches):
-            if is_product(node) and node.name not in trials:
-                if len(running := [trial for trial in trials.values() if not trial.done()]) >= at_once:
-                    wait(running, return_when=FIRST_COMPLETED)
-                trials[node.name] = pool.submit(drift_with, node.name, [dict(values) for values in known])
-                update(len(trials))
-    return {name: trial.result() for name, trial in trials.items()}
+    found: dict[str, float] = {}
+    with progress.task("Trying each layer alone in int8", len(shares(graph))) as update:
+        for name, value in map_ahead(drift_in, trials(), FEW):
+            found[name] = value
+            update(len(found))
+    return found
 
 
 def _walk(graph: Graph, batches: Sequence[Arrays]) -> Iterator[tuple[Node, list[Values]]]:

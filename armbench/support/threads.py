@@ -1,10 +1,31 @@
-"""Work that waits on other processes, done side by side."""
+"""Work that waits on other processes or on native code, done side by side."""
 
 from __future__ import annotations
 
+import os
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import copy_context
+from typing import TypeVar
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+FEW = min(CORES, 4)  # pieces of work at once, where each holds much memory
+_Given = TypeVar("_Given")
+_Made = TypeVar("_Made")
+
+
+def map_ahead(work: Callable[[_Given], _Made], items: Iterable[_Given], at_once: int) -> Iterator[_Made]:
+    """In order. Unlike an executor's own `map`, it takes an item only when that can be begun."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    begun: deque[Future[_Made]] = deque()
+    with ThreadPoolExecutor(at_once) as pool:
+        for item in items:
+            begun.append(pool.submit(work, item))
+            if len(begun) > at_once:
+                yield begun.popleft().result()
+        yield from (future.result() for future in begun)
 
 
 def in_parallel(tasks: Sequence[Callable[[], None]]) -> None:

@@ -10,8 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from functools import cached_property, partial
 
-import psutil
-
 from armbench.graph.reference import Arrays
 from armbench.measure.quality import loss
 from armbench.measure.quality.original import Original, open_original
@@ -27,6 +25,7 @@ from armbench.runtimes.runtime import Backend
 from armbench.support import progress
 from armbench.support.privacy import anonymous
 from armbench.support.stopwatch import Stopwatch
+from armbench.support.threads import CORES
 from armbench.tasks.fidelity import Drift, Fidelity, answers
 from armbench.tasks.intervals import joined
 from armbench.tasks.registry import CHOICES, metric_named
@@ -163,8 +162,7 @@ def _stream(
 
 def _spare_cores(backend: Backend) -> int:
     """Of this machine. A runtime's threads wait for each other, so work among them costs more than it saves."""
-    machine, cores = backend.machine, len(psutil.Process().cpu_affinity()) if psutil.LINUX else os.cpu_count() or 1
-    return cores if machine.link.host else max(cores - backend.threads, 0)
+    return CORES if backend.machine.link.host else max(CORES - backend.threads, 0)
 
 
 def _noting_clipping(draft: Draft, groups: Iterable[list[Arrays]]) -> Iterator[list[Arrays]]:
