@@ -82,7 +82,7 @@ def time_ratios(trials, peer):
 
 
 def sweep(models, finding, release=False):
-    line = ["sweep", *random.sample(models, len(models)), "--threads", "1", "--fresh"]
+    line = ["sweep", *random.sample(models, len(models)), "--runtime", "litert", "--threads", "1", "--fresh"]
     answer, seconds = armbench(*line, release=release)
     return {"finding": finding(answer), "seconds": seconds}
 

@@ -20,6 +20,7 @@ import argparse
 import hashlib
 import json
 import os
+import signal
 import sys
 from contextlib import contextmanager
 from importlib import import_module
@@ -152,6 +153,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.json and not arguments.file:
         parser.error("--json needs a picture")
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it quietly
     check_files()
     manifest = read_manifest()
     if arguments.file and not find_spec("PIL"):
