@@ -50,6 +50,7 @@ CHANGES = {
     "std": ("lenet", {}, 2),
     "type": ("logreg", {}, "f16"),
     "calibration": ("lenet", INT8, "picture.png"),
+    "set_aside": ("lenet", {**INT8, "calibration": "digits.npy"}, 2),
     "keep_float": ("lenet", INT8, "conv1"),
     "quantiser": ("lenet", INT8, "vendor"),
     "max_loss": ("lenet", INT8, "5%"),
