@@ -96,6 +96,7 @@ def write_files():
 
     Image.new("L", (28, 28), 9).save("picture.png")
     np.save("x.npy", np.ones((1, 1, 28, 28)))
+    np.save("digits.npy", np.random.default_rng(0).random((4, 1, 28, 28), np.float32))
     mean = f"<Channel>1</Channel><Row>28</Row><Col>28</Col><MeanImg><data>{'1 ' * 784}</data></MeanImg>"
     Path("mean.xml").write_text(f"<opencv_storage>{mean}</opencv_storage>")
     graph = "g (float[1, n] x) => (float[1, n] y) { middle = Relu(x) y = Tanh(middle) }"
