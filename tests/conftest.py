@@ -84,3 +84,20 @@ def plugins(monkeypatch):
     yield
     sys.path.remove(folder)
     added_by_packages.cache_clear()
+
+
+@pytest.fixture
+def scripted_sweep(plugins, monkeypatch, capsys):
+    """Gives a sweep's screen. Even its plain default has the scripted clock, so no load can move a ratio."""
+    from armbench.cli import commands
+    from armbench.runtimes import registry
+
+    scripted = registry.named("scripted")
+    monkeypatch.setattr(registry, "runtimes", lambda: iter([scripted]))
+    monkeypatch.setenv("COLUMNS", "200")
+
+    def screen(*words):
+        assert commands.main(["sweep", *map(str, words)], "armbench", standalone_mode=False) == 0
+        return capsys.readouterr().out
+
+    return screen

@@ -112,7 +112,9 @@ def test_a_sweep_and_a_comparison_fit_on_a_screen_and_draw_as_tables():
         cells = Cells(record._repr_html_().partition("</table>")[0])  # a warning would make another
         assert cells.tags.count("tr") == 1 + rows and word in repr(record)
         assert any(word in text.split(", ") for text in cells.texts)  # marks may share its cell
-    assert repr(replace(sweep, entries=sweep.entries * 500)).count("\n") < 32  # 16 blocks and 12 rows
+    for entry in sweep.entries:  # what the machine's load has added
+        entry.result.warnings, entry.result.sensors = [], None
+    assert repr(replace(sweep, entries=sweep.entries * 500, warnings=[])).count("\n") < 24
 
 
 def test_a_profile_shows_its_layers_slowest_first():

@@ -1,6 +1,5 @@
 import hashlib
 import random
-import re
 import shlex
 import subprocess
 import time
@@ -175,24 +174,14 @@ def test_an_impossible_sweep_is_bad_usage():
         armbench.sweep("lenet", runtime="litert", target="cuda")
 
 
-def test_the_answer_comes_first_with_its_ratios_to_the_runner_up_and_the_plain_default(plugins):
-    line = [
-        "sweep",
-        "logreg",
-        "--runtime",
-        "scripted",
-        "--runtime-option",
-        "ms=3/2",
-        "--threads",
-        "1,2",
-        "--processes",
-        3,
-    ]
-    lines = cli(*line).stdout.splitlines()
+def test_the_answer_comes_first_with_its_ratios_to_the_runner_up_and_the_plain_default(scripted_sweep):
+    lines = scripted_sweep(
+        "logreg", "--runtime", "scripted", "--runtime-option", "ms=3/2", "--threads", "1,2"
+    ).splitlines()
     first, words = lines[0], " ".join(lines[1 : lines.index("")])
     assert first.startswith("Best: armbench run logreg --runtime scripted --threads 2")
-    assert re.search(r"The runner-up, '1 thread', takes 1\.[45]\d times \(", words)
-    assert "The plain default, litert in f32 on" in words
+    assert "The runner-up, '1 thread', takes 1.50 times (" in words
+    assert "The plain default, scripted in f32 on" in words
     assert [line.split()[0] for line in lines if " ms " in line and line[0].isdigit()] == ["2", "1"]
     assert len(stored()) == 2
 

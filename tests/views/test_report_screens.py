@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from boards import board_tree, write
 from browsing import chromium, clipped, opened, serious_findings, unfold, words
-from support import cli, stored
+from support import ROOT, cli, stored
 
 pytestmark = pytest.mark.long
 
@@ -29,6 +29,8 @@ def folder(tmp_path_factory, data):
     cli("run", *brief)
     grid = ("--runtime", "onnxruntime", "--type", "f32,int8", "--threads", "1,2", "--processes", 5)
     cli("sweep", *lenet, *grid, "--dataset", digits, "--calibration", digits, "--limit", 200)
+    steady = ("--runtime", "scripted", "--runtime-option", "ms=3/2", "--threads", "1,2", "--processes", 3)
+    cli("sweep", *lenet, *steady, env={"PYTHONPATH": str(ROOT / "tests/helpers/plugins")})  # a ratio under any load
     cli(
         "eval",
         *lenet,
@@ -63,8 +65,7 @@ def browser():
 def test_nothing_is_clipped_or_inaccessible(browser, folder, width, theme):
     with opened(browser, folder / "report.html", width, color_scheme=theme) as page:
         hidden = page.locator("main section[hidden]").evaluate_all("(all) => all.map((section) => section.id)")
-        # On a busy machine, the rows of one and two threads may be too disturbed to have a ratio to draw.
-        assert hidden in (["counts", "skipped"], ["counts", "threads", "skipped"])
+        assert hidden == ["counts", "skipped"]
         unfold(page)
         assert clipped(page) == []
         assert serious_findings(page) == {}

@@ -1,6 +1,5 @@
 """helpers/plugins/toy_workload measures inferences a second. With N threads, one takes the Nth of 4 ms and 2 ms."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -26,9 +25,9 @@ def test_compare_calls_more_better_and_gates_on_less():
     assert (report["by"], comparison["ratio"], comparison["verdict"]) == ("rate", pytest.approx(0.5, rel=0.01), "worse")
 
 
-def test_a_sweep_and_a_report_rank_the_higher_first(monkeypatch):
-    screen = cli("sweep", "logreg", *RATE, "--threads", "1,2", "--by", "rate", "--min", "rate=100").stdout
-    assert "--threads 2" in screen.splitlines()[0] and re.search(r"'1 thread', has 0\.[45]\d times \(", screen)
+def test_a_sweep_and_a_report_rank_the_higher_first(scripted_sweep):
+    screen = scripted_sweep("logreg", *RATE, "--threads", "1,2", "--by", "rate", "--min", "rate=100")
+    assert "--threads 2" in screen.splitlines()[0] and "'1 thread', has 0.50 times (" in screen
     assert "500 /s" in cli("report", env={"PYTHONPATH": ""}).stdout  # which needs no plugin
     armbench.report(output="report.html")
     assert '"standing":"Best rate"' in Path("report.html").read_text()
