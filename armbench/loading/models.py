@@ -86,7 +86,8 @@ def with_preprocessing(model: Model, options: PictureOptions, default: Preproces
     changes = {o.name: value for o in fields(PictureOptions) if (value := getattr(options, o.name)) is not None}
     _, spec = model.first_input
     if changes.keys() & set(VALUE_OPTIONS):
-        changes["guessed"] = False
+        plain = {"scale": 1.0, "mean": (0.0,), "std": (1.0,)}
+        changes = (plain if spec.preprocessing and spec.preprocessing.as_a_whole else {}) | changes | {"guessed": False}
     elif spec.grid and len(spec.shape) == 4:
         default = _bytes_as_they_are(spec.grid)
     if not changes and not default:

@@ -28,7 +28,8 @@ class Preprocessing:
     A crop keeps `crop_ratio` of the picture's shorter side. A letterbox is filled with the level `pad`, and has the
     picture `centred` or at its top left. `fitter` is a user's own way from a picture and a size to values (H, W, C).
     `mean` and `std` have one value or one for each channel, in the network's channel order. `mean_image` (H, W, C) is
-    subtracted as well. With `guessed`, nothing has said what the values should be, only how to resize.
+    subtracted as well. With `guessed`, nothing has said what the values should be, only how to resize. Values that
+    are stated `as_a_whole` are in a file's own terms, so that none of them makes sense beside an option for another.
     """
 
     bgr: bool = False
@@ -43,6 +44,7 @@ class Preprocessing:
     centred: bool = True
     fitter: Callable[[Image.Image, Size], np.ndarray] | None = field(default=None, compare=False, repr=False)
     guessed: bool = field(default=False, compare=False, repr=False)
+    as_a_whole: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.crop_ratio <= 1:

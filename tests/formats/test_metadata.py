@@ -17,6 +17,7 @@ from tflite_files import Net
 
 import armbench
 from armbench.loading.models import load_model
+from armbench.measure.subject import load_subject
 from armbench.options import Options
 from armbench.support.errors import UsageError
 
@@ -124,3 +125,20 @@ def test_tflites_own_metadata_gives_the_normalisation_and_the_labels():
     assert (values.mean, values.std, model.hints.classes) == ((0,), (255,), ("selfie",))
     values = load_model(real_models.mediapipe("face_detection_short_range"), Options()).first_input[1].preprocessing
     assert (values.mean, values.std) == ((127.5,), (127.5,))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "options", "black_and_white"),
+    [
+        ("selfie_segmentation", {}, [0, 1]),
+        ("selfie_segmentation", {"scale": "1/255"}, [0, 1]),
+        ("face_detection_short_range", {"scale": "1/127.5", "mean": 1}, [-1, 1]),
+        ("face_detection_short_range", {"scale": 1}, [0, 255]),
+        ("face_detection_short_range", {"resize": "stretch"}, [-1, 1]),
+    ],
+)
+def test_an_option_replaces_the_files_normalisation_and_is_not_applied_on_top(name, options, black_and_white):
+    _, spec = load_subject(real_models.mediapipe(name), Options(**options)).model.first_input
+    pixels = np.uint8([[[0] * 3, [255] * 3]])
+    assert spec.preprocessing.normalise(pixels)[0, :, 0] == pytest.approx(black_and_white)

@@ -68,7 +68,7 @@ def _normalisation(tensor: Table) -> Preprocessing | None:
         if step.number(_STEP_KIND, "B") == _NORMALISATION:
             mean, std = (tuple(step.table(_STEP_SETTINGS).numbers(field, "<f")) for field in (_MEAN, _STD))
             if mean and std and all(map(math.isfinite, mean + std)):
-                return Preprocessing(mean=mean, std=std)
+                return Preprocessing(mean=mean, std=std, as_a_whole=True)
     return None
 
 

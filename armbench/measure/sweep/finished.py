@@ -19,7 +19,7 @@ from armbench.results.identity import RESUMPTION
 from armbench.results.reports import SweepReport
 from armbench.runtimes import registry
 from armbench.support import cache
-from armbench.support.errors import UsageError
+from armbench.support.errors import ArmbenchError, UsageError
 from armbench.support.files import file_hash, text_hash
 from armbench.worker import environment
 
@@ -31,7 +31,7 @@ class Finished:
         self, asked: Sequence[Combination], subjects: Sequence[Subject], terms: object, shared: Shared
     ) -> None:
         self._folder, self._key = asked[0].options.results, None
-        with suppress(UsageError):  # a machine is out of reach
+        with suppress(ArmbenchError):  # a machine is out of reach
             if not any(one.options.delegate or one.options.enable_tuner for one in asked):  # no hash would cover these
                 places = {(one.options.host, one.options.python): one.options for one in asked}.values()
                 self._key = text_hash(

@@ -61,9 +61,13 @@ class Plan:
         options, seconds, budget_s = [row.options for row in self._rows], self._seconds(), self._terms.total_budget_s
         places = (" on ".join(filter(None, [one.runtime, one.target])) for one in options)
         threads = _listed(map(str, sorted(filter(None, (one.threads for one in options)))))
-        axes = [_listed(places), _listed(one.type for one in options), threads and f"{threads} thread(s)"]
+        axes = [
+            _listed(places),
+            _listed(one.type for one in options),
+            threads and f"{threads} thread{'s' * (threads != '1')}",
+        ]
         what = "; ".join(filter(None, axes))
-        yield f"Sweeping {len(options):,} row(s){': ' * bool(what)}{what}."
+        yield f"Sweeping {len(options):,} row{'s' * bool(options[1:])}{': ' * bool(what)}{what}."
         if (samples := self._shared.samples) and samples.set_aside:
             yield f"{samples.set_aside} samples are set aside to calibrate on, and {self._terms.samples:,} are scored."
         cut_short = f", but --total-budget ends it after {budget_s:g} s" if budget_s < seconds else ""

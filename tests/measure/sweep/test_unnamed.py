@@ -194,7 +194,7 @@ def test_the_plan_comes_first_and_an_added_runtime_may_fail(plugins, only, monke
     monkeypatch.setenv("SCRIPTED_FAULT", "it has no such kernel")
     report = armbench.sweep("logreg", threads=1, processes=2, runs=3)
     plan = capsys.readouterr().err
-    assert "Sweeping 3 row(s): litert, " in plan and "rough estimate" in plan
+    assert "Sweeping 3 rows: litert, " in plan and "rough estimate" in plan
     assert (report.status, [entry.out for entry in report.entries].count("failed")) == ("ok", 1)
     assert armbench.sweep("logreg", runtime="litert,scripted", threads=1, once=True).status == "failed"
 
