@@ -110,9 +110,9 @@ def test_a_quantised_yolov8_is_as_good_on_openvino_as_on_litert(data):
     assert other.accuracy.metrics["map"] > 0.9 * own.accuracy.metrics["map"] > 0.25
 
 
-def test_faces_are_not_calibrated_on_guessed_pixels_and_silero_is_scored_but_not_called_int8(halves, data):
+def test_no_int8_is_calibrated_on_guessed_pixels_and_silero_is_scored_but_not_called_int8(halves, data):
     with pytest.raises(armbench.UsageError, match="cannot be calibrated on"):
-        armbench.export(data / "modern/ultraface_rfb_320.onnx", "q.tflite", type="int8", calibration=halves["even"])
+        armbench.export(data / "tflite/pretrainedResnet.tflite", "q.tflite", type="int8", calibration=halves["even"])
     sound = np.float32(np.sin(np.arange(4 * 576) / 9)).reshape(4, 576) / 3
     np.savez("voice.npz", input=sound, state=np.zeros((2, 1, 128), np.float32), sr=np.array(16000))
     assert armbench.evaluate(real_models.silero_vad(), "voice.npz").status == "ok"

@@ -127,7 +127,7 @@ def test_tflites_own_metadata_gives_the_normalisation_and_the_labels():
     assert (values.mean, values.std) == ((127.5,), (127.5,))
 
 
-@pytest.mark.long
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "black_and_white"),
     [
