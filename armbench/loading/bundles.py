@@ -55,6 +55,8 @@ def open_bundle(folder: Path, options: ModelOptions, more_formats: Iterable[Form
     """A mean picture comes with the model, since no option can carry it."""
     found = _checked_manifest(folder := _whole(folder))
     model = replace(format_of(folder / found.model, more_formats).open(folder / found.model, options), name=found.name)
+    if model.file and found.settings.type.startswith("int8"):  # its weights may well be mostly floats
+        model = replace(model, file=replace(model.file, type=found.settings.type))
     if found.decoding and not options.outputs:
         model = replace(model, hints=_with_meaning(model.hints, found.decoding))
     if manifest.MEAN_IMAGE not in found.files:

@@ -165,3 +165,12 @@ def test_a_bad_place_is_refused_before_the_work(output, cause):
 def test_a_bundle_of_the_first_version_still_runs_by_itself():
     shutil.copytree(ROOT / "tests/fixtures/bundle-1-litert", "ship")
     assert_passes()
+
+
+@pytest.mark.parametrize("runtime", ["litert", "onnxruntime", "openvino", "mnn"])
+def test_a_bundle_whose_weights_are_mostly_floats_is_not_quantised_again(runtime, data, lenet_data):
+    samples = {"calibration": data / "mnist", "set_aside": 4, "max_loss": "100%"}
+    (entry,) = bundle(data=lenet_data, runtime=runtime, type="int8", keep_float="ip1", **samples).entries
+    again = armbench.run("ship", once=True)
+    assert (again.model.artifact, again.check.passed) == ("original", True)
+    assert again.model.artifact_sha256 == entry.result.model.artifact_sha256
