@@ -9,7 +9,7 @@ from dataclasses import fields, replace
 
 from armbench.datasets.calibration import CALIBRATION_SAMPLES
 from armbench.graph.model import Model
-from armbench.loading.bundles import is_bundle, with_own_options
+from armbench.loading.bundles import with_own_options
 from armbench.loading.models import load_model
 from armbench.machines import conditions
 from armbench.machines.machine import Machine
@@ -79,7 +79,7 @@ class Shared(ExitStack):
 
     def _needs_samples(self, one: Combination) -> bool:
         with suppress(UsageError):  # which is for its row to report
-            if self._dataset and not is_bundle(one.model):
+            if self._dataset:
                 return calibrated_on(self._dataset, self.model(one), one.options) != one.options
         return False
 

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from bundles import save_onnx
+from bundles import bundle, save_onnx
 from made_up_results import result
 from msgspec.structs import replace
 from PIL import Image
@@ -236,3 +236,8 @@ def test_one_sample_is_not_split(only):
     assert listed("type", dataset="one.npy", runtime="litert") == {(None,)}
     with pytest.raises(armbench.UsageError, match=r"one\.npy has one sample"):
         rows_of(dataset="one.npy", type="int8")
+
+
+def test_a_float_bundle_that_is_made_int8_has_samples_set_aside_too(samples):
+    bundle("logreg")
+    assert listed("calibration", "set_aside", model="ship", type="int8", dataset=samples) == {(samples, 15)}
