@@ -24,13 +24,13 @@ class Calibration:
     """Batches that are read as they are iterated, so that they take no memory while the model is timed.
 
     They come from the dataset at `path`, or are generated. A dataset feeds the first input, unless it is a .npz whose
-    arrays have the names of others. `given` is the model's input, which fills in the rest. With `set_aside`, they are
-    just those that a scoring with the same leaves out.
+    arrays have the names of others. `given` is the model's input, which fills in the rest. With `set_aside`, only
+    the samples that scoring leaves out are used.
     """
 
     def __init__(self, model: Model, path: str | None, given: Arrays, set_aside: int | None = None) -> None:
         self._model, self._given, self._set_aside = model, given, set_aside
-        labelled = None if set_aside else False  # only so are they numbered as for scoring
+        labelled = None if set_aside else False  # opened as for scoring, so that the samples have the same numbers
         self._named = NamedSamples(path, model) if path and names_later_inputs(path, model) else None
         self.dataset = open_dataset(path, labelled) if path and not self._named else None
 

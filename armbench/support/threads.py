@@ -16,7 +16,7 @@ _Made = TypeVar("_Made")
 
 
 def map_ahead(work: Callable[[_Given], _Made], items: Iterable[_Given], at_once: int) -> Iterator[_Made]:
-    """In order. Unlike an executor's own `map`, it takes an item only when that can be begun."""
+    """In order. Unlike an executor's own `map`, it takes only one item beyond those at work."""
     from concurrent.futures import Future, ThreadPoolExecutor
 
     begun: deque[Future[_Made]] = deque()

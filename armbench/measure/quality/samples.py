@@ -88,11 +88,9 @@ class Samples:
         return self.dataset_of(subject.model)
 
     def dataset_of(self, model: Model) -> Dataset:
-        return (
-            self._without_those_aside(NamedDataset(self.path, model))
-            if names_later_inputs(self.path, model)
-            else self._plain
-        )
+        if names_later_inputs(self.path, model):
+            return self._without_those_aside(NamedDataset(self.path, model))
+        return self._plain
 
     def _without_those_aside(self, dataset: Dataset) -> Dataset:
         dataset.set_aside = self.set_aside or 0

@@ -31,7 +31,7 @@ def report_of(
     ranked = [row for row in position.timed if row.listed and row.is_real]
     _mark_front([entries[row] for row in position.ranking.in_order if row in ranked])
     ranked.sort(key=lambda row: (position.first_cost(row), position.hot_cost(row)))
-    if winner and position.tie_break:
+    if winner and position.tie_break:  # it goes ahead of the fastest of those that it tied with
         ranked.insert(ranked.index(position.tied[0]), ranked.pop(ranked.index(winner)))
     for place, row in enumerate(ranked, 1):
         entries[row].place = place

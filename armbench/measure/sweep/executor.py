@@ -159,10 +159,8 @@ class Executor:
             self._update(row, state=State.OUT, reason=Reason(result.status, result.error or "the answer is wrong"))
             return
         state = State.COUNTED if result.system.meter.counts else State.TIMED
-        self._update(
-            row, state=state, evidence=self._evidence(result), can_be_cleaned=self._can_be_cleaned(row, result)
-        )
-        self._update(row, is_on_gpu=result.config.is_on_gpu)
+        self._update(row, state=state, evidence=self._evidence(result))
+        self._update(row, can_be_cleaned=self._can_be_cleaned(row, result), is_on_gpu=result.config.is_on_gpu)
         self._share_scores()
 
     def _evidence(self, result: Result) -> Evidence | None:
@@ -185,8 +183,8 @@ class Executor:
                 result = self._store.reuse_or_record(draft, measure_alone, machine)
             elif (result := record(draft, measure_alone, machine)).status != "ok":
                 self._store.save(result)
-            counts = row.is_on_gpu and result.status == "ok" and not sustain_s
-            self._update(row, alone=result, evidence_alone=self._evidence(result) if counts else None)
+            may_rank_it = row.is_on_gpu and result.status == "ok" and not sustain_s
+            self._update(row, alone=result, evidence_alone=self._evidence(result) if may_rank_it else None)
 
     def _score(self, row: Row) -> None:
         """Once for all the rows that give the same answers."""
@@ -207,11 +205,13 @@ class Executor:
         self._share_scores()
 
     def _rule_out(self, row: Row, scored: Result) -> None:
-        """A score that cannot be right is the whole network's."""
+        """With all that give the same answers. A score that cannot be right rules out the whole network."""
         self._share_scores()
         is_implausible, cause = scored.error_code == IMPLAUSIBLE, scored.error or "the answer is wrong"
-        reason = Reason("wrong" if scored.status == "wrong" else "failed", f"in scoring, {cause}")
-        reason = Reason("degraded", cause) if is_implausible else reason
+        if is_implausible:
+            reason = Reason("degraded", cause)
+        else:
+            reason = Reason("wrong" if scored.status == "wrong" else "failed", f"in scoring, {cause}")
         for other in self.rows:
             is_same = other.combination.for_scoring == row.combination.for_scoring
             is_of_network = other.network in (row.network, (row.combination.model, None))

@@ -32,7 +32,8 @@ def answer(
     given: Sequence[Combination], terms: Terms, shared: Shared, start: float, fresh: bool, with_bundle: bool
 ) -> tuple[SweepReport, Job | None]:
     """The report, and its best row's job if that has been prepared. `start` is on the monotonic clock."""
-    is_open = not (with_bundle and given[0].has_one_process)  # a bundle needs a best row, which that cannot show
+    # A bundle needs a best row, and one process cannot choose among several.
+    is_open = not (with_bundle and given[0].has_one_process)
     typed = in_each_type(given, shared, is_open)
     subjects = _checked_subjects([one.combination for one in typed], shared)
     terms = _with_samples(terms, subjects, shared)
