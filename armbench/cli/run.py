@@ -17,7 +17,8 @@ from armbench.results import timer_file
 def run(model: str | None, as_json: bool, **flags: Any) -> int:
     """Time a model, and check its answer.
 
-    MODEL is a built-in name; a .py, .onnx, .tflite or .prototxt file; a bundle; or a model that `train` saved.
+    MODEL is a built-in name; a .py, .onnx, .tflite or .prototxt file; a bundle; a model that `train` saved; or a
+    language model, as a .gguf file, a folder or hf:OWNER/NAME.
     CK_NETWORK, CK_BATCH_SIZE and CK_CONVOLUTION_METHOD stand in for what the command line leaves out.
     """
     timer_file.remove_stale(timer_file.location(flags["timer_file"]))

@@ -115,6 +115,7 @@ def _pairs_to_answer(names: Sequence[str], loaded: Sequence[Candidate]) -> list[
     for name, candidate in zip(names, loaded, strict=True):
         if isinstance(candidate, Result):
             raise UsageError(f"--same-answers needs models to run, and '{name}' is a stored result")
+        candidate.model.refuse_language("--same-answers", "`armbench eval --reference` gives their divergence")
         subjects.append(candidate)
         answers.refuse_unlike_inputs(subjects[0], candidate)
     return [(subjects[0], later) for later in subjects[1:]]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from armbench.commands.limiting import goals_for_search
+from armbench.commands.limiting import goals_for_search, max_loss_for
 from armbench.commands.stored import read_result
+from armbench.loading.language import is_language_model
 from armbench.loading.models import Source
 from armbench.measure.quality.conventions import refuse_guessed_preprocessing
-from armbench.measure.quality.samples import Samples
-from armbench.measure.quality.scoring import score
+from armbench.measure.quality.kinds import open_samples, score_on
 from armbench.measure.recording import record_and_store
 from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import load_subject
@@ -28,7 +28,7 @@ from armbench.tasks.registry import metric_named
 @takes_verbose
 def evaluate(
     model: Source,
-    dataset: PathLike,
+    dataset: PathLike | None = None,
     *,
     limit: int | None = None,
     label_offset: int | None = None,
@@ -40,15 +40,17 @@ def evaluate(
     """Do what `armbench eval` does, and return the result. The keywords are its options.
 
     The result's `gate` says whether `min` and `max` were met, and fails if a lower precision lost too much.
+    Only a language model can do without a `dataset`.
     """
     limits = parse_limits({}, options.get("min"), max)
     if timed := [limit.name for limit in limits if not limit.is_metric]:
         raise UsageError(f"`eval` does not measure {timed[0]}", "`run` and `sweep` take a limit on that")
     labels, options["min"] = options.pop("labels", None), goals_for_search(limits, options)
-    settings = Options(**options)
-    samples = Samples.open(
-        dataset, limit, label_offset, labels, [one.name for one in limits], reference, settings.set_aside
-    )
+    settings = Options(**options | {"max_loss": max_loss_for(limits, options.get("max_loss"))})
+    of_datasets = {"label_offset": label_offset, "labels": labels, "set_aside": settings.set_aside}
+    wanted = [one.name for one in limits]
+    if not (samples := open_samples(is_language_model(model), dataset, limit, wanted, reference, **of_datasets)):
+        raise UsageError("`eval` needs samples to score", "Give them with --dataset")
     subject = load_subject(model, settings, scored=samples)
     samples.check(subject)
     refuse_guessed_preprocessing(subject, samples)
@@ -57,7 +59,7 @@ def evaluate(
     gates = [word for one in limits if one.name not in subject.options.min for word in one.words]
     draft = Draft(subject, "eval", [*samples.words(subject), *gates], samples.identity(subject))
     gate = partial(apply_gate, limits, remedy="Check the preprocessing, or try another --type.")
-    return record_and_store(draft, partial(score, samples=samples), partial(_pair, earlier), gate)
+    return record_and_store(draft, partial(score_on, samples=samples), partial(_pair, earlier), gate)
 
 
 def _comparable(baseline: Result | PathLike, samples_hash: str) -> Result:

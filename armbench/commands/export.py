@@ -65,6 +65,7 @@ def export_with_notices(model: Source, path: Path, **keywords: Any) -> Exported:
     samples = Samples.open(dataset, **scoring, set_aside=options.set_aside) if dataset else None
     refuse_idle_minimums(options, "export")
     loaded = load_model(model, sized_by(dataset, options), registry.own_formats())
+    loaded.refuse_language("export", "`armbench sweep -o DIR` writes one, with its settings and its library")
     note_inputs(inputs_of(model, loaded, options))
     refuse_if_input(path)
     format = next((one for one in itertools.chain(WRITTEN, registry.own_formats()) if one.recognises(path)), None)

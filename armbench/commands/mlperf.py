@@ -33,6 +33,7 @@ def mlperf(model: Source, scenario: str, folder: PathLike, **options: Any) -> Re
     own = {option.name: options.pop(option.name) for option in fields(MlperfOptions) if option.name in options}
     plan = MlperfOptions(scenario=scenario, **own)
     subject = load_subject(model, Options(**options))
+    subject.model.refuse_language("mlperf")
     test = Scenario(subject, plan, Path(folder))
     no_more_inputs()  # the tree's own forms are read, and then updated
     draft = Draft(subject, "mlperf", [*plan.words(), "-o", os.fspath(folder)], test.identity())

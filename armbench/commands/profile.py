@@ -94,6 +94,8 @@ def _is_counted(candidate: Subject | Result) -> bool:
 
 
 def _profile_all(candidates: Sequence[Subject | Result], trace: PathLike | None) -> list[Result]:
+    for subject in (one for one in candidates if isinstance(one, Subject)):
+        subject.model.refuse_language("profile")
     results = [_measure(one) if isinstance(one, Subject) else one for one in candidates]
     if trace and any(result.profile for result in results):
         write_file(trace, perfetto.as_trace(results))

@@ -10,6 +10,7 @@ import numpy as np
 
 from armbench.commands.limiting import goals_for_search, not_measured, workload_of
 from armbench.formats import npy
+from armbench.loading.language import is_language_model
 from armbench.loading.models import Source
 from armbench.measure.feeding.starting import whole_sound
 from armbench.measure.recording import Recording, record_and_store
@@ -49,7 +50,7 @@ def run(
     """
     timer = timer_file.location(options.get("timer_file"))
     timer_file.remove_stale(timer)
-    workload = workload_of(options)
+    workload = workload_of(options, is_language_model(model))
     limits = parse_limits(workload.measurements, options.get("min"), max, max_latency, max_memory)
     options["min"] = goals = goals_for_search(limits, options)
     if metrics := [limit.name for limit in limits if limit.is_metric and limit.name not in goals]:
@@ -96,7 +97,11 @@ def _time_and_judge(recording: Recording) -> None:
     subject = recording.job.subject
     if subject.options.audio:
         recording.whole_sound = whole_sound(recording.job, recording.draft.result.test_s)
-    if subject.has_quality and subject.given and (subject.knows_preprocessing or not subject.options.image):
+    if subject.has_quality and subject.model.language:
+        from armbench.measure.language.scoring import on_built_in_text
+
+        recording.draft.enter_quality(on_built_in_text(recording.job))
+    elif subject.has_quality and subject.given and (subject.knows_preprocessing or not subject.options.image):
         from armbench.measure.quality import loss
 
         recording.draft.enter_quality(loss.on_own_samples(recording.job))

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from armbench.commands.limiting import goals_for_search, not_measured, workload_of
+from armbench.commands.limiting import goals_for_search, max_loss_for, not_measured, workload_of
+from armbench.loading.language import is_language_model
 from armbench.loading.models import locate
 from armbench.measure.bundle.placing import check_place
 from armbench.measure.bundle.writing import write_bundle
 from armbench.measure.job import Job
-from armbench.measure.quality.samples import Samples
+from armbench.measure.quality.kinds import open_samples
 from armbench.measure.sweep.combinations import combinations
 from armbench.measure.sweep.shared import Shared
 from armbench.measure.sweep.stages import answer
@@ -52,8 +53,13 @@ def sweep(
         raise UsageError("sweep needs a model")
     for model in models:
         locate(model)
+    is_language, *others = dict.fromkeys(map(is_language_model, models))
+    if others:
+        raise UsageError("language models cannot be swept together with other models", "Sweep each kind by itself")
     streams = _first_of_streams(options.get("streams"))
-    workload = workload_of(options | {"sustain": sustain, "processes": None, "runs": None, "streams": streams})
+    workload = workload_of(
+        options | {"sustain": sustain, "processes": None, "runs": None, "streams": streams}, is_language
+    )
     limits = parse_limits(workload.measurements, options.get("min"), max, max_latency, max_memory)
     terms = Terms(
         parsed("margin", values.percentage, margin),
@@ -64,14 +70,15 @@ def sweep(
     )
     terms, metrics = _ranked_by(terms, by, workload), [limit.name for limit in terms.metric_limits]
     metrics += [terms.first[0]] if terms.first and terms.first[0] not in workload.measurements else []
-    if metrics and not dataset:
+    if metrics and not (dataset or is_language):
         raise not_measured(metrics[0], workload, "A metric of quality needs --dataset")
 
     labels = options.pop("labels", None)
     options["min"] = goals_for_search(limits, options | {"type": options.get("type") or "int8"})
+    options["max_loss"] = max_loss_for(limits, options.get("max_loss"))
     given = combinations([str(model) for model in models], options)
-    set_aside = given[0].options.set_aside
-    samples = Samples.open(dataset, limit, label_offset, labels, metrics, reference, set_aside) if dataset else None
+    of_datasets = {"label_offset": label_offset, "labels": labels, "set_aside": given[0].options.set_aside}
+    samples = open_samples(is_language, dataset, limit, metrics, reference, **of_datasets)
     if output:
         named = [path for one in given for use in (READ, WRITTEN) for path in one.options.files(use)]
         check_place(Path(output), [path for path in (*models, dataset, reference, labels, *named) if path])

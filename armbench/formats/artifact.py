@@ -103,18 +103,18 @@ def build_artifact(model: Model, format: Format, precision: Precision, identity:
     output_order = list(model.graph.outputs) if model.graph else []
     if file and file.type == precision.type:
         return replace(own_file(file), output_order=output_order)
-    if precision.type in PACKED_TYPES:
+    if precision.type in PACKED_TYPES and not model.language:
         problem = f"armbench cannot write {precision.type}, so the file of {model.name} can only be run as it is"
         raise UnsupportedError(problem, "Choose another --type, such as f32")
     converts = model.file and model.file.format == format.made_from
     if not file and not model.graph and not converts:
         raise UnsupportedError(f"{model.name} cannot be converted to {format.name}: {model.import_problem}")
-    if file and file.type != "f32" and not model.graph:
+    if file and file.type != "f32" and not (model.graph or model.language):
         raise cannot_be_made(model, precision.type)
 
     def make(folder: Path) -> list[Path]:
         source = model
-        if file and not model.graph:  # the format's own tools are to read it
+        if file and not (model.graph or model.language):  # the format's own tools are to read it
             copies = without_links(file.hashes)
             source = replace(model, file=replace(file, paths=tuple(copies)))
         with progress.task(f"Exporting {model.name} to {format.name}"):

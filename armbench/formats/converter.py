@@ -14,7 +14,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,13 +49,15 @@ class Converter:
     """`name` is its distribution's. `remedy` is the command that gets it, for the message when it is missing.
 
     It is taken from this environment if it is there, and else from a folder of its own, which `install` fills. Only the
-    child process sees that folder, so what a converter pins cannot change what is timed.
+    child process sees that folder, so what a converter pins cannot change what is timed. `switches` are variables
+    for the child's environment.
     """
 
     name: str
     requirements: tuple[str, ...]
     remedy: str
     with_dependencies: bool = True
+    switches: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def folder(self) -> Path:
@@ -122,7 +124,7 @@ class Converter:
 
     def _environment(self) -> dict[str, str]:
         self.require()
-        environment = os.environ | telemetry.SWITCHES
+        environment = {**os.environ, **telemetry.SWITCHES, **self.switches}
         own = [] if self._here() else [str(self.folder)]
         inherited = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
         return environment | {"PYTHONPATH": os.pathsep.join(own + inherited)}
@@ -207,6 +209,6 @@ def _failure(status: int | None, printed: str, outputs: list[Path], time_limit_s
         return f"it did not finish in {time_limit_s:g} s"
     if status < 0:
         return f"it crashed ({signal.Signals(-status).name})"
-    if status or not all(path.is_file() for path in outputs) or not outputs[0].stat().st_size:
+    if status or not all(path.exists() for path in outputs) or not outputs[0].stat().st_size:
         return last_words(printed) or "it wrote nothing, and gave no reason"
     return None

@@ -15,12 +15,13 @@ import numpy as np
 
 from armbench.formats import npy
 from armbench.formats.caffe.schema import new_message, protobuf
+from armbench.formats.hub import fetching
 from armbench.graph import ops
 from armbench.graph.ops import Shape
 from armbench.support.errors import UsageError, require
 from armbench.support.files import file_hash, reading
 
-HUB_PREFIX, HUB_FILE, HUB_PACKAGES = "hf:", "model.safetensors", "huggingface-hub safetensors"
+HUB_FILE = "model.safetensors"
 
 # A file stays parsed for as long as a graph has weights in it.
 _in_use: WeakValueDictionary[tuple[object, ...], WeightFile] = WeakValueDictionary()
@@ -35,7 +36,7 @@ def stored_weight(data: str, file: str, shape: Shape, layer: str) -> ops.Constan
 
     def refuse() -> Any:
         cause = "it is another kind of file" if os.path.exists(data) else "it does not exist"
-        kinds = f"a folder of .npy files, a .caffemodel, a .safetensors file or {HUB_PREFIX}OWNER/NAME"
+        kinds = f"a folder of .npy files, a .caffemodel, a .safetensors file or {fetching.PREFIX}OWNER/NAME"
         raise UsageError(f"cannot read weights from {data}: {cause}; give {kinds}")
 
     return ops.Constant(shape, refuse, refuse, "file", file)
@@ -43,7 +44,7 @@ def stored_weight(data: str, file: str, shape: Shape, layer: str) -> ops.Constan
 
 def weight_file(data: str) -> WeightFile | None:
     """The one file that holds all of a model's weights, if that is what `data` names."""
-    if data.startswith(HUB_PREFIX):
+    if fetching.is_on_hub(data):
         return _in_use.setdefault((data,), HubModel(data))
     kind = {".caffemodel": Caffemodel, ".safetensors": Safetensors}.get(Path(data).suffix.lower())
     if kind is None or not os.path.isfile(data):
@@ -155,7 +156,7 @@ def _blob_values(blob: Any) -> np.ndarray:
 class Safetensors(WeightFile):
     @cached_property
     def _file(self) -> Any:
-        safetensors = require("safetensors", HUB_PACKAGES, f"Reading {self.data}")
+        safetensors = require("safetensors", fetching.PACKAGES, f"Reading {self.data}")
         with reading(self.data):
             try:
                 return safetensors.safe_open(self.path, framework="numpy")
@@ -177,15 +178,18 @@ class Safetensors(WeightFile):
             require("ml_dtypes", "ml_dtypes", f"Reading bfloat16 from {self.data}")  # teaches NumPy the type
         return self._file.get_tensor(name)
 
+    def contents(self) -> dict[str, tuple[str, int]]:
+        """Each tensor's type, and its number of values."""
+        slices = {name: self._file.get_slice(name) for name in self._names()}
+        return {name: (one.get_dtype(), math.prod(one.get_shape())) for name, one in slices.items()}
+
+    def in_floats(self, name: str) -> np.ndarray:
+        return np.asarray(self._values(name), np.float32).reshape(self._shape(name))
+
 
 class HubModel(Safetensors):
     """A Hugging Face repository's model.safetensors, through the hub's own cache."""
 
     @cached_property
     def path(self) -> Path:
-        hub = require("huggingface_hub", HUB_PACKAGES, f"Downloading {self.data}")
-        try:
-            return Path(hub.hf_hub_download(self.data.removeprefix(HUB_PREFIX), HUB_FILE))
-        except Exception as error:  # the hub passes on the errors of whichever HTTP library its version uses
-            cause = " ".join(str(error).split())
-            raise UsageError(f"cannot download {HUB_FILE} of {self.data}: {cause}") from None
+        return fetching.fetch_file(self.data, HUB_FILE)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from armbench.graph.outputs import Output, outputs_of
 from armbench.pipeline.inputs import Input
 from armbench.support.errors import UnsupportedError
 from armbench.support.files import file_hash
+
+if TYPE_CHECKING:
+    from armbench.language.facts import Language
 
 INPUT_SEED = 42
 
@@ -107,7 +110,10 @@ class Framework:
 
 @dataclass(frozen=True)
 class Model:
-    """`graph` is None for a file that could not be imported, and `import_problem` then says why."""
+    """`graph` is None for a file that could not be imported, and `import_problem` then says why.
+
+    A language model has its `language` instead.
+    """
 
     name: str
     inputs: Mapping[str, InputSpec]
@@ -117,6 +123,7 @@ class Model:
     hints: Hints = Hints()
     trace_transforms: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
     framework: Framework | None = None
+    language: Language | None = None
 
     @property
     def first_input(self) -> tuple[str, InputSpec]:
@@ -138,6 +145,10 @@ class Model:
             raise UnsupportedError(f"{problem}: {self.import_problem}")
         return self.graph
 
+    def refuse_language(self, purpose: str, remedy: str | None = None) -> None:
+        if self.language:
+            raise UnsupportedError(f"{purpose} does not take {self.name}, which is a language model", remedy)
+
     def with_first_input(self, **changes: Any) -> Model:
         name, spec = self.first_input
         return replace(self, inputs={**self.inputs, name: replace(spec, **changes)})
@@ -145,6 +156,8 @@ class Model:
     @property
     def is_quantised(self) -> bool:
         """Whether its activations have int8 scales of their own, which every conversion then keeps."""
+        if self.language:
+            return False
         return self.file.type == "int8" if self.file else bool(self.graph and self.graph.is_quantised)
 
     @property

@@ -33,6 +33,10 @@ def is_bundle(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and (_whole(Path(source)) / manifest.NAME).is_file()
 
 
+def holds_language_model(folder: Path) -> bool:
+    return bool(read_manifest(_whole(folder)).settings.context)
+
+
 def parse_candidate(text: str) -> tuple[str, dict[str, Any]]:
     """The model and the options of a run line. A file or a bundle needs no quotes of its own."""
     return (text, {}) if os.path.isfile(text) or is_bundle(text) else parse_run_line(text)
@@ -61,7 +65,7 @@ def open_bundle(folder: Path, options: ModelOptions, more_formats: Iterable[Form
     """A mean picture comes with the model, since no option can carry it."""
     found = _checked_manifest(folder := _whole(folder))
     model = replace(format_of(folder / found.model, more_formats).open(folder / found.model, options), name=found.name)
-    if model.file and found.settings.type.startswith("int8"):  # its weights may well be mostly floats
+    if model.file and (model.language or found.settings.type.startswith("int8")):  # its weights may be of other types
         model = replace(model, file=replace(model.file, type=found.settings.type))
     if found.decoding and not options.outputs:
         model = replace(model, hints=_with_meaning(model.hints, found.decoding))
@@ -121,7 +125,8 @@ def _refuse_code(folder: Path, own: Mapping[str, Any]) -> None:
 def _of_inputs(found: Manifest, folder: Path, given: Options, hears_dataset: bool) -> dict[str, object]:
     """The test vector, as far as it still applies. A picture or a sound takes its place at the same size."""
     if (
-        given.input
+        found.settings.context  # a language model, which has the check's own text
+        or given.input
         or given.batch
         or given.shape
         or given.dim

@@ -15,10 +15,11 @@ from pathlib import Path
 
 from armbench.formats import npy, torch
 from armbench.formats.format import Format
+from armbench.formats.hub.fetching import is_on_hub
 from armbench.formats.registry import format_of, model_in
 from armbench.frontend.stream import Stream
 from armbench.graph.model import Grid, Model
-from armbench.loading import bundles
+from armbench.loading import bundles, language
 from armbench.loading.user_code import running_user_code
 from armbench.models import ALIASES, BUILT_IN
 from armbench.options import ModelOptions, PictureOptions
@@ -44,6 +45,8 @@ def _load(source: PathLike | Stream, options: ModelOptions, more_formats: Iterab
         options.allow_only((), "a Stream that is already built")
         return source._model()
     found = locate(source)
+    if is_on_hub(found):
+        return language.open_on_hub(str(found), options, more_formats)
     if isinstance(found, str):
         module, function = BUILT_IN[found]
         build = getattr(importlib.import_module(f"armbench.models.{module}"), function)
@@ -54,7 +57,9 @@ def _load(source: PathLike | Stream, options: ModelOptions, more_formats: Iterab
     if bundles.is_bundle(found):
         return bundles.open_bundle(found, options, more_formats)
     if found.is_dir():
-        found = model_in(found, more_formats := list(more_formats))
+        if whole := language.open_folder(found, options, more_formats := list(more_formats)):
+            return whole
+        found = model_in(found, more_formats)
     if found.suffix.lower() == ".py":
         with running_user_code(found):
             build = runpy.run_path(str(found)).get("build")
@@ -67,10 +72,12 @@ def _load(source: PathLike | Stream, options: ModelOptions, more_formats: Iterab
 
 
 def locate(source: PathLike) -> str | Path:
-    """A built-in model's own name, or a file or a folder that exists."""
+    """A built-in model's own name, one on the hub, or a file or a folder that exists."""
     if not isinstance(source, str | os.PathLike):
         kinds = "a name, a path, a Stream, an onnx.ModelProto or a PyTorch module"
         raise UsageError(f"a model is {kinds}, not {type(source).__name__}")
+    if is_on_hub(source):
+        return str(source)
     name = str(source).strip().lower()
     if (name := ALIASES.get(name, name)) in BUILT_IN:
         return name

@@ -15,6 +15,7 @@ from armbench.formats.format import Format, Precision
 from armbench.formats.registry import WRITTEN
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
+from armbench.measure.language.fitting import context_for, least_bytes
 from armbench.measure.mixed import Mixed, mixed
 from armbench.measure.subject import Subject
 from armbench.options import ModelOptions
@@ -52,6 +53,8 @@ class Built:
     def given(self) -> Model:
         """The very model that the runtime gets. Where a vendor has chosen int8's scales, only the file has them."""
         model, artifact = self.source, self.artifact
+        if model.language:
+            return model if self.is_untouched else self.format.open(artifact.path, ModelOptions())
         is_vendors = self.subject.is_lowered and self.subject.type.startswith("int") and not self.mixed.graph
         is_simulated = self.subject.type == "int8-dynamic" and model.graph
         if not is_vendors or is_simulated or self.format.name not in (format.name for format in WRITTEN):
@@ -118,6 +121,7 @@ class Job(Built):
             fast_math=backend.fast_math,
             profile=profile,
             random=bool(self.subject.model.file and self.subject.model.file.random),
+            context=context_for(self.subject.model, options),
         )
         build_s = 0 if options.timeout else backend.runtime.build_seconds(backend.target)
         path = backend.machine.place(self._files_to_profile) if profile else self.path
@@ -182,6 +186,7 @@ def _on_backend(subject: Subject, backend: Backend) -> Identity:
     options, machine, system = subject.options, backend.machine, backend.machine.system
     method = options.convolution_method or subject.model.hints.convolution_method
     delegate_hash = options.delegate and machine.monitor.call("start", store.file_hash, options.delegate)
+    own_build = backend.runtime.own_build(options)
     return subject.identity.adding(
         runtime={
             "name": backend.runtime.name,
@@ -202,6 +207,7 @@ def _on_backend(subject: Subject, backend: Backend) -> Identity:
             "cpu_limit": system.cpu_limit,
             "memory_limit": system.memory_limit_bytes,
             "delegate": delegate_hash,
+            "own_build": own_build and machine.monitor.call("start", store.hash_of_libraries, own_build),
         },
     )
 
@@ -220,10 +226,12 @@ def _check_weights(subject: Subject) -> list[Notice]:
 def _check_memory(subject: Subject, backend: Backend) -> list[Notice]:
     """The weights alone are a sure lower bound on what any runtime needs."""
     needed = (subject.info.parameters or 0) * _BYTES_PER_VALUE.get(subject.type, 1)
-    available = backend.machine.available_bytes()
+    available, smaller = backend.machine.available_bytes(), "int8"
+    if subject.model.language:
+        needed, smaller = least_bytes(subject.model, subject.type, subject.options), "int4 or a smaller model"
     if available and needed > available:
         problem = f"{subject.model.name} needs at least {size(needed)}, and only {size(available)} of memory is free"
-        raise NoRoom(f"{problem}: the machine would swap. Try --type int8, or close other programs")
+        raise NoRoom(f"{problem}: the machine would swap. Try --type {smaller}, or close other programs")
     if available and 2 * needed > available:
         message = f"The weights are {size(needed)}, runtimes often copy them, and only {size(available)} is free."
         return [warning("low-memory", message)]

@@ -54,7 +54,7 @@ class Mixed:
 def mixed(subject: Subject, format: Format, precision: Precision, features: Collection[str] = ()) -> Mixed:
     """`features` are those of the CPU that is to run the file."""
     options, model = subject.options, subject.model
-    if not subject.is_lowered:
+    if not subject.is_lowered or model.language:
         return Mixed()
     if AUTO in (options.keep_float or ()) and options.quantiser == VENDOR:
         raise UsageError(f"--keep-float {AUTO} is armbench's own search, so it does not go with --quantiser {VENDOR}")

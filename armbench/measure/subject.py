@@ -21,7 +21,8 @@ from armbench.graph.reference import Arrays
 from armbench.loading.bundles import with_own_options
 from armbench.loading.models import Source, load_model
 from armbench.measure.feeding.fed import Fed, fed_to, neighbour_in, sounds_of, timed_samples
-from armbench.options import NO_PART, OUTCOME, READ, WRITTEN, Options, flag, part_of
+from armbench.measure.language.fitting import fitted, language_type
+from armbench.options import NO_PART, OF_TOKENS, OUTCOME, READ, WRITTEN, Options, flag, part_of
 from armbench.quantising.layers import AUTO
 from armbench.results.identity import HISTORY, Identity, Part
 from armbench.results.record import ModelInfo
@@ -33,6 +34,7 @@ from armbench.support.files import PathLike, file_hash
 from armbench.support.overwriting import note_inputs, sparing_inputs
 from armbench.support.privacy import anonymous
 from armbench.tasks.choosing import with_task
+from armbench.tasks.language import Continuing
 from armbench.tasks.sequences import Sequences
 from armbench.tasks.task import Task
 from armbench.workloads.registry import workload_for
@@ -90,6 +92,8 @@ class Subject:
     @property
     def has_quality(self) -> bool:
         """Whether it is lowered, and is meant for more than timing: by its weights, and by int8's samples."""
+        if self.model.language:
+            return self.is_lowered and bool(self.model.language.vocabulary())
         graph, file = self.model.graph, self.model.file
         is_for_timing = (graph and graph.is_synthetic) or (file and file.missing_weights)
         is_random = file and file.random
@@ -140,6 +144,12 @@ def load_subject(
 def _load(source: Source, options: Options, name: str | None, scored: Scored | None, is_neighbour: bool) -> Subject:
     start, dataset = time.perf_counter(), scored.path if scored else None
     model = load_model(source, sized_by(dataset, options), registry.own_formats())
+    if is_neighbour:
+        model.refuse_language("--beside")
+    if model.language:
+        return _of_language(_as_given(source, name, model), model, fitted(model, options), start)
+    if of_tokens := [option.name for option in options.changed() if option.name in OF_TOKENS]:
+        raise UsageError(f"{flag(of_tokens[0])} is for a language model, and {model.name} is not one")
     model, task = with_task(model, options, scored.implied_task if scored else None)
     options = calibrated_on(dataset, model, options)
     note_inputs(inputs_of(name or source, model, options))
@@ -159,7 +169,7 @@ def _load(source: Source, options: Options, name: str | None, scored: Scored | N
     calibration = batches if type == "int8" else None
     neighbours = [load_subject(*neighbour_in(line, options), is_neighbour=True) for line in options.beside or ()]
     identity = _identity(info, options, inputs, batches).adding(procedure=_procedure(options, fed, neighbours))
-    name = name or (os.fspath(source) if isinstance(source, str | os.PathLike) else model.name)
+    name = _as_given(source, name, model)
     subject = Subject(
         name, model, options, task, workload_for(options), type, inputs, given, calibration, info, identity, build_s
     )
@@ -167,6 +177,21 @@ def _load(source: Source, options: Options, name: str | None, scored: Scored | N
     if batches and batches.feeds:
         return replace(subject, more_samples=batches.some, calibrates_on_pictures=batches.holds_pictures)
     return subject
+
+
+def _of_language(name: str, model: Model, options: Options, start: float) -> Subject:
+    note_inputs(inputs_of(model, model, options))
+    type, inputs = model_type(model, options), with_defaults({}, model.inputs)
+    info = _model_info(model, type)
+    identity, workload = _identity(info, options, inputs, None), workload_for(options, is_language=True)
+    build_s = time.perf_counter() - start
+    return Subject(
+        name, model, options, Continuing(model), workload, type, inputs, frozenset(), None, info, identity, build_s
+    )
+
+
+def _as_given(source: Source, name: str | None, model: Model) -> str:
+    return name or (os.fspath(source) if isinstance(source, str | os.PathLike) else model.name)
 
 
 def _procedure(options: Options, fed: Fed, neighbours: Sequence[Subject]) -> Part:
@@ -184,6 +209,8 @@ def sized_by(dataset: PathLike | None, options: Options) -> Options:
 
 def calibrated_on(dataset: str | None, model: Model, options: Options) -> Options:
     """int8 takes its ranges from the dataset, or else from what is timed, unless it is given other samples."""
+    if model.language:
+        return options
     needs_samples = model_type(model, options) == "int8" and not (model.is_quantised or options.calibration)
     samples = needs_samples and (dataset or timed_samples(options))
     return replace(options, calibration=samples) if samples else options
@@ -196,6 +223,8 @@ def inputs_of(source: Source, model: Model, options: Options) -> list[PathLike]:
 
 
 def model_type(model: Model, options: Options) -> str:
+    if model.language:
+        return language_type(model, options)
     if model.is_quantised:
         if options.type not in (None, "int8"):
             problem = f"{model.name} is int8 and cannot be made {options.type}: its rounding is part of the model"

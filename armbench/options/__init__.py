@@ -24,7 +24,12 @@ OUTCOME, NO_PART = "outcome", "none"
 READ, WRITTEN = "read", "written"
 VENDOR = "vendor"
 OF_WORKLOADS = ("period", "frames", "streams", "beside")
-TYPE = choice("f32", "f16", "int8", "int8-dynamic", qasymm8="int8", qasymm8_signed="int8", fp32="f32", fp16="f16")
+OF_TOKENS = ("prompt_tokens", "generate", "depth")
+TYPE = values.Choice(
+    ("f32", "f16", "int8", "int8-dynamic", "int4"),
+    {"qasymm8": "int8", "qasymm8_signed": "int8", "fp32": "f32", "fp16": "f16"},
+    others=r"bf16|i?q\d_\w+|k_quant\w*",  # what the runtimes of language models call theirs
+)
 
 
 def amount(value: Any) -> float:
@@ -149,7 +154,8 @@ class TypeOptions(_Parsed):
     type: str | None = _option(
         "TYPE",
         TYPE,
-        "f32, f16, int8 or int8-dynamic. Default: the model's own.",
+        "f32, f16, int8 or int8-dynamic. A language model also takes int4, or a runtime's own name such as q4_k_m. "
+        "Default: the model's own.",
         part=OUTCOME,
     )
     calibration: str | None = _option(
@@ -346,6 +352,9 @@ class TimingOptions(_Parsed):
         repeated=True,
     )
     workload: str | None = _option("NAME", values.name, "A way to run the model that another package adds.")
+    prompt_tokens: int = _option("N", whole(), "The length of the prompt that a language model is timed on.", 512)
+    generate: int = _option("N", whole(), "How many tokens a language model is timed to generate.", 128)
+    depth: int = _option("N", whole(0), "How many tokens a language model has already read when it does.", 0)
 
     @property
     def seeks_capacity(self) -> bool:

@@ -33,12 +33,15 @@ def switch(value: Any) -> bool:
 
 @dataclass(frozen=True)
 class Choice:
+    """`others` is a regular expression for more names, which are for someone else to accept or refuse."""
+
     names: tuple[str, ...]
     aliases: Mapping[str, str]
+    others: str | None = None
 
     def __call__(self, value: Any) -> str:
         word = name(value)
-        if word not in (*self.names, *self.aliases):
+        if word not in (*self.names, *self.aliases) and not (self.others and re.fullmatch(self.others, word)):
             raise ValueError(f"one of {', '.join(self.names)}")
         return self.aliases.get(word, word)
 

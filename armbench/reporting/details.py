@@ -95,6 +95,7 @@ def _workload_of(result: Result, identity: Identity) -> str | None:
         *(f"{name} {procedure[name]}" for name in ("frames", "audio") if name in procedure),
         streams and ("the most streams" if result.capacity else f"{streams} streams" if paced else "streams"),
         paced,
+        product.tokens_in_words(result.tokens) if result.tokens else None,
         f"beside {', '.join(procedure['beside'])}" if "beside" in procedure else None,
     ]
     return ", ".join(filter(None, parts)) or None

@@ -6,16 +6,18 @@ from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy, Loss
 from armbench.tasks.fidelity import is_fidelity
 from armbench.tasks.intervals import losses
+from armbench.tasks.language import KL
 from armbench.tasks.registry import metric_named
+from armbench.tasks.verdict import samples_in
 
 
 def what_was_lost(own: Accuracy | None, f32: Accuracy | None) -> str:
     if not (own and own.metrics):
         return "Its quality was not scored."
     name, value = next(iter(own.metrics.items()))
-    metric, samples = metric_named(name), f"on {own.count:,} sample{'s' * (own.count != 1)}"
+    metric, samples = metric_named(name), f"on {samples_in(own)}"
     score = f"Its {metric.label} is {metric.shown(value)}"
-    if is_fidelity(name):
+    if is_fidelity(name) or name == KL:
         return f"{score}, measured against {own.reference or 'the float model'} {samples}."
     if not (f32 and name in f32.metrics):
         if name in own.loss:

@@ -1,12 +1,12 @@
-"""In words, what ran around the inferences: frames, a sound, streams and neighbours."""
+"""In words, what ran around the inferences: frames, a sound, tokens, streams and neighbours."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from armbench.reporting.run_lines import threads
 from armbench.reporting.table import Block, Table, Whole
-from armbench.results.record import Bottleneck, Capacity, Companion, Pace, Result
+from armbench.results.record import Bottleneck, Capacity, Companion, Pace, Result, Tokens
 from armbench.support.units import duration, factor
 
 _RAN_OUT: dict[Bottleneck, str] = {
@@ -56,8 +56,20 @@ def fed(result: Result) -> Iterator[tuple[str, str]]:
         pairs = [f"{output} feeds {name}" for output, name in sound.state.items()]
         state = ", ".join([*pairs, *["the runtime keeps state"] * sound.is_kept_by_runtime]) or "no state"
         yield "sound", f"{sound.rate} Hz, frames of {sound.hop} samples ({duration(sound.hop_s)}){overlap}; {state}"
+    if result.tokens:
+        yield "tokens", tokens_in_words(result.tokens)
     if result.config.streams:
         yield "streams", f"{result.config.streams} at once, each in its own process"
+
+
+def tokens_in_words(tokens: Tokens) -> str:
+    depth = f" after {tokens.depth:,} others" if tokens.depth else ""
+    return f"a prompt of {tokens.prompt:,}, and {tokens.generated:,} generated{depth}"
+
+
+def weight_types(shares: Mapping[str, float]) -> str:
+    """Norms and biases, which are always in floats, are too few to show."""
+    return ", ".join(f"{share:.0%} {type}" for type, share in shares.items() if share >= 0.005)
 
 
 def company_table(company: Sequence[Companion]) -> Table:

@@ -15,12 +15,24 @@ from armbench.reporting.rows import NOT_A_TIME
 from armbench.reporting.run_lines import labelled, search_choices, threads
 from armbench.reporting.table import Block, Cell, Note, Table, Whole
 from armbench.results.marks import doubts, marks
-from armbench.results.quantities import DETAILS, FRAME, INSTRUCTIONS, LATENCY, STANDARD, STREAMS, Quantity, quantity_in
+from armbench.results.quantities import (
+    DETAILS,
+    FIRST_TOKEN,
+    FRAME,
+    GENERATION_RATE,
+    INSTRUCTIONS,
+    LATENCY,
+    STANDARD,
+    STREAMS,
+    Quantity,
+    quantity_in,
+)
 from armbench.results.record import Estimate, Notice, Result
 from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
 from armbench.results.warnings import distinct, mark_of
 from armbench.support.units import duration, factor, size
 from armbench.tasks.registry import headline_metrics, metric_named
+from armbench.tasks.verdict import cost_in_words
 
 _VERDICT_STYLES: dict[str | None, str] = {
     "enough": "bold green",
@@ -116,6 +128,9 @@ class _Sweep:
     def _of_the_winner(self, winner: Entry) -> Iterator[str]:
         result, by = winner.alone or winner.result, self.report.by
         assert result and result.test_s
+        if result.tokens:
+            yield from self._of_a_language_model(winner, result)
+            return
         if by not in (LATENCY, FRAME, STREAMS):
             yield f"It has the best {self._quantity(by).label}, {self._shown(by, winner)}."
         waited = FRAME if FRAME in result.measurements else LATENCY
@@ -126,6 +141,12 @@ class _Sweep:
         takes, needs = f"takes {duration(seconds)} {how}", f"needs {size(result.peak_rss_bytes)}"
         yield f"A frame {takes}, and it {needs}." if waited == FRAME else f"It {takes}, and {needs}."
         yield from product.company_sentences(result.company)
+
+    def _of_a_language_model(self, winner: Entry, result: Result) -> Iterator[str]:
+        rate, wait = (self._shown(name, winner) for name in (GENERATION_RATE, FIRST_TOKEN))
+        yield f"It generates {rate}, gives its first token after {wait}, and needs {size(result.peak_rss_bytes)}."
+        holds = f"Its weights are {product.weight_types(result.model.weight_types or {})}"
+        yield f"{holds}, and {cost_in_words(winner.quality)}." if winner.quality else f"{holds}."
 
     def _rivals(self, winner: Entry) -> list[Rival]:
         """Those that only the race told from it. After --sustain, those are the others that ran hot."""
@@ -176,7 +197,8 @@ class _Sweep:
         columns["hot"] = lambda entry, _: entry.hot_s and duration(entry.hot_s)
         own = [name for result in self.results for name in result.measurements if name not in (*STANDARD, *DETAILS)]
         scored = headline_metrics(entry.accuracy.metrics for entry, _ in self.measured if entry.accuracy)
-        for name in (self.report.by, *own, LATENCY, "peak_rss_bytes", *scored):
+        step = [] if any(result.tokens for result in self.results) else [LATENCY]  # which the rate gives
+        for name in (self.report.by, *own, *step, "peak_rss_bytes", *scored):
             columns |= figure(name)
         cells = {title: [str(cell(*pair) or "") for pair in self.measured] for title, cell in columns.items()}
         filled = {title: column for title, column in cells.items() if any(column)}

@@ -61,6 +61,14 @@ class Decoding(Record, kw_only=True):
     classes: list[str | None]
 
 
+class Chat(Record, kw_only=True):
+    """What a language model's template puts `before` and `after` a prompt. It attends to at most `context` tokens."""
+
+    before: str
+    after: str
+    context: int
+
+
 class Settings(Record, kw_only=True):
     """What the runtime was told."""
 
@@ -74,6 +82,7 @@ class Settings(Record, kw_only=True):
     delegate: str | None = None
     device: str | None = None
     fast_math: bool = False
+    context: int = 0
 
 
 class Figures(Record, kw_only=True):
@@ -94,7 +103,7 @@ class Manifest(Record, kw_only=True):
 
     They differ only where what was timed is a plan for one device. `tolerance` is for the test vector, and a random
     model has none. Where there is no `decoding`, `no_decoding` says why. One that has a `sound` starts each from the
-    values in SILENCE.
+    values in SILENCE. A language model has a `chat`, if it has a tokenizer.
     """
 
     version: int
@@ -118,6 +127,7 @@ class Manifest(Record, kw_only=True):
     decoding: Decoding | None = None
     no_decoding: str | None = None
     sound: Sound | None = None
+    chat: Chat | None = None
     marks: list[str] = msgspec.field(default_factory=list)
     notes: list[str]
     figures: Figures

@@ -56,6 +56,7 @@ STANDARD = TIMED | {INSTRUCTIONS: Quantity("instructions", "{:,.0f}", better="lo
 # Those that are stored in `measurements` by the workloads of armbench itself.
 MISSED, HOT, THROUGHPUT, STREAMS, REAL_TIME = "missed", "hot_s", "throughput", "streams", "real_time_factor"
 FRAME, PREPARE, DECODE = "frame_s", "prepare_s", "decode_s"
+GENERATION_RATE, FIRST_TOKEN, PROMPT_RATE = "generation_rate", "first_token_s", "prompt_rate"
 OF_A_FRAME = {LATENCY: FRAME, "p90_s": "frame_p90_s", "p99_s": "frame_p99_s"}  # from the inference's own
 DETAILS = (PREPARE, DECODE, "frame_p90_s")  # which a table of many results has no room for
 KNOWN = STANDARD | {
@@ -69,6 +70,9 @@ KNOWN = STANDARD | {
     THROUGHPUT: Quantity("throughput", "{:,.1f}", unit="/s", per_process=True),
     STREAMS: Quantity("streams", "{:.0f}"),
     REAL_TIME: Quantity("real-time factor", "{:.3g}", better="lower", per_process=True),
+    GENERATION_RATE: Quantity("generation", "{:,.1f}", unit="tok/s", per_process=True),
+    FIRST_TOKEN: Quantity("first token", unit=SECONDS, better="lower", per_process=True),
+    PROMPT_RATE: Quantity("prompt", "{:,.1f}", unit="tok/s", per_process=True),
 }
 
 

@@ -47,6 +47,7 @@ class ModelInfo(Record, kw_only=True):
     """What was run. `parameters` counts every stored value; `macs` counts multiply-adds per sample.
 
     `artifact` says whether the runtime got the user's own file or a conversion of it. A stream has neither.
+    `weight_types` has the share of a language model's weights that the runtime's file holds in each type.
     """
 
     name: str
@@ -60,6 +61,7 @@ class ModelInfo(Record, kw_only=True):
     weights_sha256: str | None = None
     artifact_sha256: str | None = None
     artifact: Literal["original", "converted"] | None = None
+    weight_types: dict[str, float] | None = None
 
 
 class Config(Record, kw_only=True):
@@ -198,7 +200,8 @@ class Check(Record, kw_only=True):
 
     `by_hand` is "tolerance" or "no-check" where the user gave that option. A pass held on so many `samples`.
     Where so many `layers` were compared one by one, the error is a layer's. `layer` is the first that differs.
-    A sound was followed, with its state, for so many `frames`.
+    A sound was followed, with its state, for so many `frames`. A language model's error is a KL divergence, over so
+    many `tokens`.
     """
 
     passed: bool | None = None
@@ -211,10 +214,14 @@ class Check(Record, kw_only=True):
     layers: int | None = None
     layer: str | None = None
     frames: int | None = None
+    tokens: int | None = None
 
 
 class Quality(Record, kw_only=True):
-    """What a lower precision cost: a share of the float model's `metric`, or without labels the `drift` from it."""
+    """What a lower precision cost: a share of the float model's `metric`, or without labels the `drift` from it.
+
+    For a language model, it is the divergence `kl` itself, and the samples are tokens.
+    """
 
     passed: bool
     metric: str
@@ -249,6 +256,7 @@ class Counters(Record, kw_only=True):
     """For one warm inference on one thread. Only a real counter has `cycles`.
 
     `core` names the kind of core that they are for. Where a machine has several, `by_core` has the counts of each.
+    A language model's inference is one step, and `prompt_instructions` are for each token of a prompt.
     """
 
     instructions: int
@@ -256,6 +264,7 @@ class Counters(Record, kw_only=True):
     source: Literal["pmu", "emulator"]
     core: str | None = None
     by_core: dict[str, dict[str, int]] = {}
+    prompt_instructions: int | None = None
 
 
 class Estimate(Record, kw_only=True):
@@ -315,6 +324,14 @@ class Sound(Record, kw_only=True):
         return self.hop / self.rate
 
 
+class Tokens(Record, kw_only=True):
+    """A language model was timed on a `prompt` of so many tokens, and then `generated` so many after `depth` others."""
+
+    prompt: int
+    generated: int
+    depth: int
+
+
 class Trial(Record, kw_only=True):
     """So many streams ran for so long, and `missed` that share of their deadlines."""
 
@@ -363,7 +380,7 @@ class Redrawn(Record, kw_only=True):
 
 
 class Loss(Record, kw_only=True):
-    """A baseline's metric less this one's, on the same samples."""
+    """How much worse a metric is than a baseline's, on the same samples."""
 
     value: float
     ci95: Interval | None = None
@@ -543,6 +560,7 @@ class Result(Record, HasOutputs, kw_only=True, dict=True):
     sound: Sound | None = None
     capacity: Capacity | None = None
     company: list[Companion] = []
+    tokens: Tokens | None = None
 
     @property
     def is_exact(self) -> bool:

@@ -17,6 +17,7 @@ from armbench.results.meters import Meter
 from armbench.results.record import Notice
 from armbench.results.warnings import warning
 from armbench.runtimes import registry
+from armbench.runtimes.language import LanguageRuntime
 from armbench.runtimes.runtime import CPU_TARGETS, Backend, Device, Runtime
 from armbench.support import progress
 from armbench.support.errors import UnsupportedError, UsageError
@@ -155,8 +156,8 @@ class _Chooser:
             return
         file = self.model.file
         if file:
-            yield from (runtime for runtime in registry.runtimes() if runtime.reads(file.format))
-        yield from (runtime for runtime in registry.runtimes() if not file or not runtime.reads(file.format))
+            yield from (runtime for runtime in registry.runtimes_for(self.model) if runtime.reads(file.format))
+        yield from (one for one in registry.runtimes_for(self.model) if not file or not one.reads(file.format))
 
     def _suitable(self, target: str) -> Iterator[Runtime]:
         return (runtime for runtime in self._candidates() if not self._problem(runtime, target))
@@ -170,6 +171,8 @@ class _Chooser:
         return problem_of(runtime, target, self.model, self.type, self.options, self.machine)
 
     def _machine_with(self, runtime: Runtime) -> Machine | None:
+        if runtime.own_build(self.options):
+            return self.machine
         return machine_with(runtime, self.machine, self.options, self.closing)
 
     def _note_oddities(self, runtime: Runtime, machine: Machine) -> None:
@@ -197,6 +200,11 @@ def problem_of(
     runtime: Runtime, target: str, model: Model, type: str, options: Options, machine: Machine
 ) -> str | None:
     """Why it could not run the model so, even if it were installed."""
+    if runtime.for_language != bool(model.language):
+        able = " or ".join(other.name for other in registry.runtimes() if other.takes(model))
+        return f"{runtime.name} runs {'only' if runtime.for_language else 'no'} language models; use --runtime {able}"
+    if isinstance(runtime, LanguageRuntime):
+        return runtime.problem_with(model, type, target)
     if target not in runtime.targets and not (options.delegate and "delegate" in runtime.options):
         able = " or ".join(other.name for other in registry.runtimes() if target in other.targets)
         return f"{runtime.name} has no target {target}; use --runtime {able}"

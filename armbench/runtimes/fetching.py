@@ -154,7 +154,9 @@ class Fetching:
         """Returns those that pip found, each with the requirements that it met."""
         has_wheels_of_numpy, added = _add_numpy(pip, machine), {}
         for runtime in wanted:
-            candidates = runtime.wheels if has_wheels_of_numpy else tuple(filter(None, [runtime.wheels_32_bit]))
+            candidates = (
+                runtime.wheels_for(machine) if has_wheels_of_numpy else tuple(filter(None, [runtime.wheels_32_bit]))
+            )
             with_dependencies = has_wheels_of_numpy and runtime.wheels_with_dependencies
             found = (one for one in candidates if one not in self._unusable and pip.add(one, with_dependencies))
             if not candidates:

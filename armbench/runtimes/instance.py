@@ -145,7 +145,7 @@ class Instance:
         self, seconds: float, at_least: int, phase: str = "test", loop: Loop = _BACK_TO_BACK, turn: Turn = _ALONE
     ) -> Block:
         self.worker.send_module(loop.module)
-        expected_s = seconds + at_least * max(self.first_s, loop.rest_s)
+        expected_s = seconds + max(at_least, loop.inferences) * max(self.first_s, loop.rest_s)
         return self.worker.call(Phase(phase, expected_s), inference.time_block, loop, seconds, at_least, turn)
 
     def carry_on(self, inputs: Arrays) -> Arrays:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import importlib
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from armbench.formats.format import Format
+from armbench.graph.model import Model
 from armbench.options import Options, flag
 from armbench.runtimes.runtime import Runtime
 from armbench.support.errors import UsageError
@@ -21,6 +23,8 @@ BUILT_IN = (
     "ncnn",
     "mnn",
     "executorch",
+    "llama.cpp",
+    "onnxruntime-genai",
 )  # in order of preference
 ENTRY_POINTS = "armbench.runtimes"
 
@@ -31,8 +35,17 @@ def runtimes() -> Iterator[Runtime]:
     yield from added_by_packages(ENTRY_POINTS, _is_another_runtime).values()
 
 
+def runtimes_for(model: Model) -> Iterator[Runtime]:
+    """Those of its kind: for language models, or for all others."""
+    return (runtime for runtime in runtimes() if runtime.for_language == bool(model.language))
+
+
 def built_in() -> list[Runtime]:
-    return [importlib.import_module(f"armbench.runtimes.{name}").RUNTIME for name in BUILT_IN]
+    return [importlib.import_module(f"armbench.runtimes.{folder_of(name)}").RUNTIME for name in BUILT_IN]
+
+
+def folder_of(name: str) -> str:
+    return re.sub(r"\W", "_", name)
 
 
 def own_formats() -> Iterator[Format]:

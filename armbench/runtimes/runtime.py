@@ -56,6 +56,8 @@ class Runtime:
     install: str
     """How to get it, as a command."""
 
+    for_language: bool = False
+    """Whether it runs language models, and no others: see runtimes/language.py."""
     aliases: tuple[str, ...] = ()
     targets: tuple[str, ...] = CPU_TARGETS
     types: tuple[str, ...] = ("f32",)
@@ -116,6 +118,8 @@ class Runtime:
 
     def takes(self, model: Model) -> bool:
         """Whether a file for it can be had: from the graph, as it is, or through a converter."""
+        if model.language:
+            return False
         if model.graph or not model.file or self.reads(model.file.format):
             return True
         return model.file.format == self.format.made_from
@@ -135,6 +139,14 @@ class Runtime:
     def suits(self, machine: Machine) -> bool:
         """Whether `setup` should fetch it for this machine."""
         return True
+
+    def wheels_for(self, machine: Machine) -> tuple[tuple[str, ...], ...]:
+        """Its `wheels`, or the paths of those that armbench builds for it."""
+        return self.wheels
+
+    def own_build(self, options: Options) -> str | None:
+        """The folder on the worker's machine of a build that the user has named, in place of an installed one."""
+        return None
 
     def find_device(self, machine: Machine, target: str, options: Options) -> Device | None:
         """For a target other than the CPU. By default, the adapter finds out when it loads a model."""

@@ -83,6 +83,8 @@ def losses(baseline: Accuracy, other: Accuracy, metric_named: Callable[[str], Qu
             if metric_named(name).counts:  # the draws cannot show a disagreement that the samples happen to lack
                 reach = np.hypot(reach, Z * Z / (other.count + Z * Z)) * (-1, 1)
             value = baseline.metrics[name] - other.metrics[name]
+            if metric_named(name).better == "lower":
+                value, reach = -value, -reach[::-1]
             bounds = (value + float(reach[0]), value + float(reach[1]))
             found[name] = Loss(value=value, ci95=bounds if other.count > 1 else None)
     return found

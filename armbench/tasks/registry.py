@@ -11,13 +11,16 @@ from armbench.tasks.classify import Classify
 from armbench.tasks.detect import RtDetr, Ssd, SsdXy, Yolo, YoloV5, YoloX
 from armbench.tasks.detect.masks import SegmentYolo
 from armbench.tasks.detect.poses import PoseYolo
+from armbench.tasks.language import Continuing
 from armbench.tasks.segment import Segment
 from armbench.tasks.task import Task
 from armbench.tasks.unknown import Unknown
 
 _ALL = (Classify, Yolo, YoloV5, YoloX, RtDetr, Ssd, SsdXy, Segment, SegmentYolo, PoseYolo, Unknown)
 TASKS: dict[str, type[Task]] = {task.name: task for task in _ALL}
-METRICS = {name: metric for task in TASKS.values() for name, metric in task.metrics.items()} | dict(fidelity.METRICS)
+METRICS = {name: metric for task in (*_ALL, Continuing) for name, metric in task.metrics.items()} | dict(
+    fidelity.METRICS
+)
 DETECTORS = ", ".join(name for name, task in TASKS.items() if task.finds_boxes)
 CHOICES = f"{', '.join(TASKS)}, or a .py file"
 

@@ -68,19 +68,20 @@ def on_core(cpu: int) -> Counts | None:
     return counts if "instructions" in counts else None
 
 
-def one_inference(read: Callable[[], Counts]) -> Counts:
+def one_inference(read: Callable[[], Counts], infer: Callable[[], object] | None = None) -> Counts:
     """Less what reading takes, which is found by reading around nothing."""
 
     def around(work: Callable[[], object]) -> Counts:
         before, _, after = read(), work(), read()
         return {name: after[name] - before[name] for name in after}
 
+    infer = infer or inference.model.infer
     gc.disable()
     try:
         idle = [around(tuple) for _ in range(_IDLE_READINGS)]
-        busy = [around(inference.model.infer)]
+        busy = [around(infer)]
         if busy[0]["instructions"] < _SMALL_MODEL:
-            busy += [around(inference.model.infer) for _ in range(_SMALL_MODEL_RUNS)]
+            busy += [around(infer) for _ in range(_SMALL_MODEL_RUNS)]
     finally:
         gc.enable()
     return {name: min(counts[name] for counts in busy) - min(counts[name] for counts in idle) for name in busy[0]}

@@ -23,8 +23,8 @@ _COUNT, _CLOCK_COUNTS, _CLOCK_TELLS_TIME, _WATCH, _STOP_WATCHING, _BEGIN_TRACE, 
 _Value = TypeVar("_Value")
 
 
-def count() -> int:
-    """Of the loaded model, which has run before."""
+def count(work: Callable[[], object] | None = None) -> int:
+    """Of one inference of the loaded model, which has run before, or of other `work`."""
     with _replies() as ask:
 
         def read() -> counters.Counts:
@@ -33,7 +33,7 @@ def count() -> int:
                 raise Unavailable("this Python does not run under armbench's plugin. Run `armbench setup` again")
             return {"instructions": instructions}
 
-        return counters.one_inference(read)["instructions"]
+        return counters.one_inference(read, work)["instructions"]
 
 
 def trace(folder: str, warm_below_bytes: int, fresh_inputs: dict[str, np.ndarray] | None = None) -> bool:

@@ -93,9 +93,8 @@ def time_block(loop: Loop, seconds: float, at_least: int, turn: Turn) -> Block:
         gc.disable()
     run_back_to_back(Staged(model, stages) if stages else model, turn.lead_in_s, 0, Tally())
     staged, tally = stages and Staged(model, stages), Tally(_wait_for(turn.start_at))
-    cpu_before = time.process_time()
     figures = run(staged or model, seconds, at_least, tally, **loop.settings)
-    end, cpu_s = time.monotonic(), time.process_time() - cpu_before
+    end, cpu_s = time.monotonic(), time.process_time() - tally.cpu_before_s
     core = _current_core()
     gc.enable()
     if turn.settle:

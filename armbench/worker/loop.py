@@ -14,14 +14,18 @@ KEPT_SAMPLES = 5000  # of one block
 class Tally:
     """Keeps timings evenly spread and few, since they would otherwise count in the model's peak memory.
 
-    Its block was due to `start` then, on the monotonic clock.
+    Its block was due to `start` then, on the monotonic clock, and the process had used `cpu_before_s`.
     """
 
     def __init__(self, start: float = 0) -> None:
-        self.start, self.count = start, 0
+        self.start, self.cpu_before_s, self.count = start, time.process_time(), 0
         self.fastest = math.inf
         self.kept = array.array("d")
         self._stride = 1
+
+    def begin_now(self) -> None:
+        """What the loop has done so far is no part of its inferences' time, CPU time or energy."""
+        self.start, self.cpu_before_s = time.monotonic(), time.process_time()
 
     def add(self, seconds: float) -> None:
         if not self.count % self._stride:

@@ -44,7 +44,7 @@ class Settings:
     `shapes` are those of the inputs, by name and in the file's layout. `options` are the pairs of --runtime-option.
     `key` changes with the artifact's content, and `cache` is a folder on the worker's machine. A model that is
     `random` may give outputs of another size at every inference. In a bundle, `built` is the folder that holds the
-    adapter's `built_files`.
+    adapter's `built_files`. A language model needs room for `context` tokens.
     """
 
     target: str = "cpu"
@@ -62,6 +62,7 @@ class Settings:
     key: str = ""
     cache: str = ""
     built: str = ""
+    context: int = 0
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class Facts:
     device_type: str | None = None
     layer_methods: dict[str, str] | None = None
     tuned: bool | None = None
+    runtime_version: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,11 +100,15 @@ class Inference:
 
 @dataclass(frozen=True)
 class Loop:
-    """The module whose `run` times a block, and its further keywords. An inference may wait for `rest_s`."""
+    """The module whose `run` times a block, and its further keywords. An inference may wait for `rest_s`.
+
+    One that makes a block of fixed length says about how many `inferences` that is worth.
+    """
 
     module: str = "armbench.worker.loop"
     settings: dict[str, Any] = field(default_factory=dict)
     rest_s: float = 0
+    inferences: int = 0
 
 
 @dataclass(frozen=True)
@@ -152,6 +158,19 @@ class Block:
         import numpy as np
 
         return float(np.median(self.wholes))
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A language model's chances, with a row for each position. The first so many `words` are the `likeliest`.
+
+    The others are draws from the rest, whose total chance is in `log_rests`.
+    """
+
+    likeliest: int
+    words: np.ndarray
+    log_chances: np.ndarray
+    log_rests: np.ndarray
 
 
 @dataclass(frozen=True)

@@ -159,3 +159,14 @@ def file_hash(path: str) -> str | None:
         for chunk in iter(lambda: file.read(1 << 20), b""):
             digest.update(chunk)
     return digest.hexdigest()
+
+
+def hash_of_libraries(folder: str) -> str:
+    """It changes when one in the folder is built again."""
+    import glob
+    import hashlib
+
+    paths = sorted(filter(os.path.exists, glob.glob(os.path.join(glob.escape(os.path.expanduser(folder)), "*.so*"))))
+    return hashlib.sha256(
+        repr([(os.path.getsize(path), os.path.getmtime(path)) for path in paths]).encode()
+    ).hexdigest()

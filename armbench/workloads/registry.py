@@ -11,13 +11,16 @@ from armbench.workloads.frames import Frames, Whole
 from armbench.workloads.paced import Paced
 from armbench.workloads.streams import MostStreams, Streams
 from armbench.workloads.sustained import Sustained
+from armbench.workloads.tokens import Tokens
 from armbench.workloads.workload import Workload
 
 ENTRY_POINTS = "armbench.workloads"
 
 
-def workload_for(options: Options) -> Workload:
+def workload_for(options: Options, is_language: bool = False) -> Workload:
     """From the inside out: when a frame starts, what a frame is, how many run at once, and for how long."""
+    if is_language:
+        return Sustained(Tokens(options), options.sustain) if options.sustain else Tokens(options)
     if options.workload:
         workload = _added(options.workload)(options)
     else:

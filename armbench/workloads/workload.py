@@ -28,6 +28,8 @@ class Workload:
     """The measurement that ranks it, unless --by names another."""
     is_one_process = False
     """Whether it keeps one process running, in place of taking many."""
+    takes_whole_turns = False
+    """Whether one long block is all of a process's turn. Only one process is then in memory at a time."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -55,6 +57,7 @@ class Around(Workload):
     def __init__(self, inner: Workload, *names: str) -> None:
         super().__init__(inner.options)
         self._inner, self.loop, self.main, self.is_one_process = inner, inner.loop, inner.main, inner.is_one_process
+        self.takes_whole_turns = inner.takes_whole_turns
         self.quantities = {**inner.quantities, **{name: KNOWN[name] for name in names}}
 
     def fill(self, time: TimeBlock, typical_s: float, measures_power: bool) -> None:

@@ -20,6 +20,7 @@ from armbench.integrations.mlperf.tree import NOT_VERIFIED, Tree, slug
 from armbench.measure.quality.conventions import refuse_guessed_preprocessing
 from armbench.measure.quality.samples import Samples
 from armbench.measure.recording import Recording
+from armbench.measure.recording.answers import Answers
 from armbench.measure.subject import Subject
 from armbench.measure.timing.crew import Crew
 from armbench.measure.timing.series import Series
@@ -71,6 +72,7 @@ class Scenario:
         series = Series(recording)
         crew = Crew(recording)
         instance = crew.own.first
+        assert isinstance(recording.answers, Answers)
         if recording.answers.verdict_on([instance.first_outputs], result).passed is False:
             recording.witness(instance)  # the tolerance depends on what really ran
             if recording.answers.verdict(result).passed is False:

@@ -1,6 +1,7 @@
 """Runs the model as it was timed and scored, through the very code that did that, which is in loader/.
 
     python infer.py photo.jpg [--json]   gives the answer for a picture, or for a sound if that is what the model takes
+    python infer.py "a prompt" [--json]  answers it, if the model is a language model
     python infer.py                      checks the files and the test vector
 
 In your own program:
@@ -35,15 +36,20 @@ def predictor(pin: bool = True) -> Any:
     """A function from a picture to dicts, each with a class, name and score, and any box, keypoints or mask.
 
     For a model of sound, from a file or samples to a dict for each frame. Its `step` takes a live sound.
+    For a language model, from a prompt to the answer. Its `stream` gives that in pieces.
     """
     manifest = read_manifest()
     with importing_only_from(bundled("loader")):
         for_pictures = import_module("armbench.pipeline.predictor").Predictor
         for_sounds = import_module("armbench.pipeline.listener").Listener
+        for_prompts = import_module("armbench.pipeline.talker").Talker
+    if manifest["chat"]:
+        return for_prompts(manifest["chat"], load(pin))
     if manifest["sound"]:
         return for_sounds(manifest, dict(np.load(bundled("silence.npz"))), load(pin), lambda: load(pin))
     if not manifest["decoding"]:
-        raise ValueError(f"this bundle cannot answer for a picture: {manifest['no_decoding']}")
+        given = "prompt" if manifest["settings"]["context"] else "picture"
+        raise ValueError(f"this bundle cannot answer for a {given}: {manifest['no_decoding']}")
     means = {name: np.load(bundled(name)) for name in ["mean_image.npy"] if name in manifest["files"]}
     return for_pictures(manifest, {**np.load(bundled("input.npz")), **means}, load(pin))
 
@@ -115,8 +121,17 @@ def check_files() -> None:
     for name in sorted(digests.keys() - {"infer.py"}):
         if not bundled(name).is_file():
             sys.exit(f"FAILED: {name} is missing")
-        if hashlib.sha256(bundled(name).read_bytes()).hexdigest() != digests[name]:
+        if digest_of(bundled(name)) != digests[name]:
             sys.exit(f"FAILED: {name} is damaged, or has been changed")
+
+
+def digest_of(path: Path) -> str:
+    """A piece at a time, since a model may fill most of the memory."""
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while piece := file.read(1 << 20):
+            digest.update(piece)
+    return digest.hexdigest()
 
 
 def check_answer() -> None:
@@ -126,6 +141,8 @@ def check_answer() -> None:
         predictor()(np.zeros((48, 64, 3), np.uint8))
     if manifest["sound"]:
         predictor()(np.zeros(2 * manifest["sound"]["hop"], np.float32))
+    if manifest["chat"]:
+        predictor()("Hello", 2)
     if tolerance is None:
         print("the model ran. It is random, so its answer cannot be compared")
         return
@@ -151,13 +168,7 @@ def show(answer: Any, as_json: bool) -> None:
         print(json.dumps(answer))
         return
     if answer and "class" not in answer[0]:
-        for frame in answer:
-            values = (
-                f"{name} {np.array2string(np.ravel(x), 200, 4, True, threshold=8)}"
-                for name, x in frame.items()
-                if name != "time"
-            )
-            print(f"{frame['time']:.3f} s  {'  '.join(values)}")
+        show_frames(answer)
         return
     names = ["".join(filter(str.isprintable, found["name"] or f"class {found['class']}")) for found in answer]
     for name, found in zip(names, answer):
@@ -167,20 +178,40 @@ def show(answer: Any, as_json: bool) -> None:
         print("nothing was found")
 
 
+def show_frames(frames: Any) -> None:
+    for frame in frames:
+        seconds = frame.pop("time")
+        values = (f"{name} {np.array2string(np.ravel(x), 200, 4, True, threshold=8)}" for name, x in frame.items())
+        print(f"{seconds:.3f} s  {'  '.join(values)}")
+
+
+def talk(prompt: str, as_json: bool) -> None:
+    talker = predictor()
+    if as_json:
+        print(json.dumps({"text": talker(prompt), "cut_short": talker.was_cut_short}))
+        return
+    for piece in talker.stream(prompt):
+        print("".join(letter for letter in piece if letter.isprintable() or letter in "\n\t"), end="", flush=True)
+    print(" [cut short]" if talker.was_cut_short else "")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Give the model's answer for a file. With none, check the bundle.")
-    parser.add_argument("file", nargs="?", help="a picture, or a WAV or FLAC file")
+    parser.add_argument("file", nargs="?", help="a picture, a WAV or FLAC file, or a language model's prompt")
     parser.add_argument("--json", action="store_true", help="print the answer as JSON")
     arguments = parser.parse_args()
     if arguments.json and not arguments.file:
-        parser.error("--json needs a picture or a sound")
+        parser.error("--json needs a picture, a sound or a prompt")
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it quietly
     check_files()
     manifest = read_manifest()
-    if arguments.file and not (manifest["sound"] or find_spec("PIL")):
+    is_language = bool(manifest["settings"]["context"])
+    if arguments.file and not (is_language or manifest["sound"] or find_spec("PIL")):
         sys.exit(f"FAILED: reading a picture needs Pillow. Install it with: {sys.executable} -m pip install pillow")
     try:
-        if arguments.file:
+        if is_language and arguments.file is not None:
+            talk(arguments.file, arguments.json)
+        elif arguments.file:
             show(predictor()(arguments.file), arguments.json)
         else:
             check_answer()

@@ -18,11 +18,13 @@ from armbench.formats.registry import READ
 from armbench.graph.inputs import with_defaults
 from armbench.graph.reference import Arrays
 from armbench.loading.inputs import given_inputs
+from armbench.measure.bundle.chat import chat_of
 from armbench.measure.bundle.describing import NoDecoding, decoding_of, mean_image, own_grids, tensors_of
 from armbench.measure.bundle.placing import replacing
 from armbench.measure.bundle.script import script_files
 from armbench.measure.bundle.trying import try_bundle
 from armbench.measure.job import Job
+from armbench.measure.language.fitting import context_for
 from armbench.measure.quality.samples import Samples
 from armbench.measure.subject import Subject
 from armbench.options import TypeOptions
@@ -39,6 +41,7 @@ from armbench.worker import inference
 
 _SOURCE = "source.onnx"
 _LOOSEST = 0.25  # the check may allow more for one value or channel, but infer.py measures a whole output
+_OF_LOGITS = 0.1
 
 
 def write_bundle(
@@ -58,10 +61,14 @@ def _write(folder: Path, job: Job, entry: Entry, labels: str | None, samples: Sa
         answer = instance.first_outputs
         built = instance.worker.call("transfer", inference.built_files)
     inputs, outputs = artifact.to_file_layout(vector), artifact.to_file_layout(answer)
+    decoding = chat = no_decoding = None
     try:
-        decoding, no_decoding = decoding_of(job.subject, answer, labels, samples), None
+        if job.subject.model.language:
+            chat = chat_of(job.subject.model)
+        else:
+            decoding = decoding_of(job.subject, answer, labels, samples)
     except NoDecoding as why:
-        decoding, no_decoding = None, str(why)
+        no_decoding = str(why)
     listening = job.subject.listening
     tuner_file = job.backend.runtime.tuner_file(job.subject.options)
 
@@ -93,6 +100,7 @@ def _write(folder: Path, job: Job, entry: Entry, labels: str | None, samples: Sa
         decoding=decoding,
         no_decoding=no_decoding,
         sound=listening.sound(answer) if listening else None,
+        chat=chat,
         marks=entry_marks(entry),
         notes=[*notes(job, result), *_of_the_bundle(job, entry, bool(built or source), decoding)],
         figures=_figures(entry, result),
@@ -113,7 +121,7 @@ def notes(job: Job, result: Result) -> Iterator[str]:
     for name, grid in own_grids(job).items():
         steps = f"round(value / {grid.scale:.9g}) {'-' if grid.zero_point < 0 else '+'} {abs(grid.zero_point)}"
         yield f"The file takes '{name}' as {grid.dtype}: {steps}. A bundle's infer.py does that for you."
-    if job.subject.task.name not in TASKS:
+    if job.subject.task.name not in TASKS and not job.subject.model.language:
         yield "Its task is your own .py file, which a bundle leaves out: give it again with --task."
     if result.identity and result.identity.artifact.get("for_arm") is False:
         yield "Its int8 was made for x86's kernels, which need narrower ranges. Sweep on the board to get Arm's."
@@ -139,7 +147,9 @@ def _of_the_bundle(job: Job, entry: Entry, is_for_one_device: bool, decoding: De
         yield f"To read pictures it needs Pillow, which {machine.host or 'that Python'} lacks: pip install pillow."
     if job.subject.listening and not (machine.has("soundfile") and machine.has("soxr")):
         yield f"To read sounds it needs what {machine.host or 'that Python'} lacks: pip install soundfile soxr."
-    if is_for_one_device and entry.result:
+    if is_for_one_device and job.subject.model.language:
+        yield f"Its library is for Linux on {machine.system.arch}."
+    elif is_for_one_device and entry.result:
         device = entry.result.config.device or "this device"
         yield f"What was built for {device} suits only that device and its software."
 
@@ -185,6 +195,7 @@ def _settings(job: Job, inputs: Arrays) -> Settings:
         delegate=options.delegate,
         device=options.device,
         fast_math=backend.fast_math,
+        context=context_for(job.subject.model, options),
     )
 
 
@@ -192,6 +203,8 @@ def _tolerance(job: Job, result: Result) -> float | None:
     """Another core's kernels round in their own way. A random model has no one answer."""
     if job.subject.model.file and job.subject.model.file.random:
         return None
+    if job.subject.model.language:
+        return _OF_LOGITS
     usual = arithmetic_of(job.subject.type, is_fast=bool(result.config.tf32 or result.config.fast_math)).usual
     checked = (result.check and result.check.tolerance) or 0
     return max(usual, job.subject.options.tolerance or min(checked, _LOOSEST))

@@ -62,10 +62,13 @@ def in_simulated_f16(subject: Subject, kept: tuple[str, ...]) -> Quality | None:
     return quality
 
 
+def floor_of(subject: Subject, usual: float) -> float:
+    """A task's floor holds at the default --max-loss, and moves in step with it."""
+    return usual * subject.options.max_loss / TypeOptions().max_loss
+
+
 def of_drift(subject: Subject, drift: float, samples: int) -> Quality:
-    """The task's floor holds at the default --max-loss, and moves in step with it."""
-    floor = subject.task.most_drift * (1 if subject.given else ON_GENERATED)
-    limit = min(floor * subject.options.max_loss / TypeOptions().max_loss, 1)
+    limit = min(floor_of(subject, subject.task.most_drift * (1 if subject.given else ON_GENERATED)), 1)
     return Quality(
         passed=drift <= limit, metric=DRIFT, loss=drift, limit=limit, samples=samples, generated=not subject.given
     )

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from armbench.graph.reference import Arrays
 from armbench.machines.failures import WorkerFailure
 from armbench.machines.machine import Machine
 from armbench.measure.feeding.starting import decoding_of_frames
 from armbench.measure.job import Job, prepare
-from armbench.measure.recording.answers import CHECKED_FRAMES, Answers
+from armbench.measure.recording.answers import Answers
 from armbench.measure.recording.draft import Draft
 from armbench.measure.subject import Subject
 from armbench.results import store
@@ -19,6 +20,9 @@ from armbench.results.record import Result
 from armbench.runtimes.choosing import open_backend
 from armbench.runtimes.instance import Instance
 from armbench.runtimes.runtime import Backend
+
+if TYPE_CHECKING:
+    from armbench.measure.language.answers import LanguageAnswers
 
 Prepare = Callable[[Subject, Backend], Job]
 
@@ -29,7 +33,7 @@ class Recording:
 
     job: Job
     draft: Draft
-    answers: Answers
+    answers: Answers | LanguageAnswers
     neighbours: Sequence[Recording] = ()
     whole_sound: Arrays | None = None
 
@@ -46,11 +50,9 @@ class Recording:
     def witness(self, instance: Instance) -> None:
         """Keep its first answer and its last, which must be to the subject's own inputs. The first says what ran."""
         is_first = not self.answers.first
-        self.answers.keep(instance.first_outputs, instance.outputs())
+        self.answers.witness(instance)
         if listening := self.job.subject.listening:
             self.draft.result.sound = listening.sound(instance.first_outputs)
-            self.answers.keep_heard(listening.hear_start(instance, max(CHECKED_FRAMES) + 1))
-            instance.run(self.job.subject.inputs)
         if is_first:
             self.draft.enter_what_ran(instance, self.job.backend)
 
@@ -80,7 +82,15 @@ def open_recording(draft: Draft, machine: Machine | None = None, prepare: Prepar
         job = prepare(subject, backend)
         draft.enter_job(job)
         neighbours = [closing.enter_context(open_recording(Draft(one), backend.machine)) for one in subject.neighbours]
-        yield Recording(job, draft, Answers(job), neighbours)
+        yield Recording(job, draft, _answers_for(job), neighbours)
+
+
+def _answers_for(job: Job) -> Answers | LanguageAnswers:
+    if not job.subject.model.language:
+        return Answers(job)
+    from armbench.measure.language.answers import LanguageAnswers
+
+    return LanguageAnswers(job)
 
 
 def record(

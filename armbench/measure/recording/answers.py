@@ -19,6 +19,7 @@ from armbench.graph.reference import Arrays
 from armbench.measure.job import Job
 from armbench.results.record import Check, Config, Notice, Result
 from armbench.results.warnings import warning
+from armbench.runtimes.instance import Instance
 from armbench.support import progress
 from armbench.tasks.fidelity import agree
 
@@ -47,6 +48,13 @@ class Answers:
         elif not self._excuse and job.given.graph:
             references.of_graph(job.given.graph, job.subject.identity).answer(job.subject.inputs)
 
+    def witness(self, instance: Instance) -> None:
+        """Its last answer must be to the subject's own inputs, and is so again afterwards."""
+        self.keep(instance.first_outputs, instance.outputs())
+        if listening := self._subject.listening:
+            self._keep_heard(listening.hear_start(instance, max(CHECKED_FRAMES) + 1))
+            instance.run(self._subject.inputs)
+
     def keep(self, first: Arrays, last: Arrays) -> None:
         """Of one process. Those of a model that keeps state differ, and only the first is known."""
         self.first = self.first or first
@@ -54,7 +62,7 @@ class Answers:
             if (digest := arrays_hash(answer)) not in self._kept:
                 self._kept[digest], self._verdict = answer, None
 
-    def keep_heard(self, heard: Arrays) -> None:
+    def _keep_heard(self, heard: Arrays) -> None:
         """One process's outputs for the first frames of the subject's sound."""
         if not self._excuse and (digest := arrays_hash(heard)) not in self._heard:
             self._heard[digest], self._verdict = heard, None

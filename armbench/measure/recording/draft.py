@@ -84,6 +84,8 @@ class Draft:
         result.quantisation = job.mixed.record
         if model.file:
             result.model.artifact = "original" if job.is_untouched else "converted"
+        if model.language and job.given.language:
+            result.model.weight_types = dict(job.given.language.weight_types)
         self.warn(*job.notices, *input_notices(self.subject))
 
     def enter_versions(self, instance: Instance) -> None:

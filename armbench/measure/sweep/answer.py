@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from armbench.measure.bundle.writing import notes
@@ -128,8 +129,8 @@ def _mark_front(fastest_first: Sequence[Entry]) -> None:
     for entry in fastest_first:
         if entry.accuracy and entry.accuracy.metrics:
             name, value = next(iter(entry.accuracy.metrics.items()))
-            if name not in best_so_far or value > best_so_far[name]:
-                entry.front, best_so_far[name] = True, value
+            if (cost := metric_named(name).cost(value)) < best_so_far.get(name, math.inf):
+                entry.front, best_so_far[name] = True, cost
 
 
 def _outcome(

@@ -12,7 +12,7 @@ from typing import Any
 from armbench.machines.failures import WorkerFailure
 from armbench.measure.job import Job, NoRoom
 from armbench.measure.quality import loss
-from armbench.measure.quality.scoring import score
+from armbench.measure.quality.kinds import score_on
 from armbench.measure.recording import Recording, open_recording, record
 from armbench.measure.recording.draft import Draft
 from armbench.measure.sweep.combinations import Combination
@@ -198,7 +198,7 @@ class Executor:
             subject = samples.feeding(self._shared.subject(combination))
             draft = self._store.draft(subject, "eval", samples.words(subject), samples.identity(subject))
             machine = self._shared.machine(row.options)
-            result = self._store.reuse_or_record(draft, lambda recording: score(recording, samples), machine)
+            result = self._store.reuse_or_record(draft, lambda recording: score_on(recording, samples), machine)
         except UsageError as error:
             self._shared.note_trouble(str(error))
         else:

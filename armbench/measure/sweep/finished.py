@@ -32,7 +32,7 @@ class Finished:
     ) -> None:
         self._folder, self._key = asked[0].options.results, None
         with suppress(ArmbenchError):  # a machine is out of reach
-            if not any(one.options.delegate or one.options.enable_tuner for one in asked):  # no hash would cover these
+            if not any(_has_unhashed_parts(one.options) for one in asked):
                 places = {(one.options.host, one.options.python): one.options for one in asked}.values()
                 self._key = text_hash(
                     [[one.command for one in asked], repr(terms), os.getcwd(), os.path.abspath(self._folder)],
@@ -64,6 +64,11 @@ class Finished:
                 cache.remember(self._key, report.to_json())
         elif self._key:
             cache.forget(self._key)
+
+
+def _has_unhashed_parts(options: Options) -> bool:
+    has_own_build = any(runtime.own_build(options) for runtime in registry.built_in())
+    return bool(options.delegate or options.enable_tuner or has_own_build)
 
 
 def _of_subject(subject: Subject, shared: Shared) -> Iterator[object]:

@@ -28,15 +28,18 @@ PREPARING_S = 0.4
 SEARCH_RUNS_BY_LAYER, SEARCH_RUNS_BY_SAMPLE = 10, 30
 ENGINE_SHARE = 0.1  # of the time that a runtime is allowed for building
 BUNDLE_PROCESSES = 3
+TOKENS_A_STEP, TOKENS_IN_A_CHECK, CONVERTING_S = 6, 1000, 5
 
 
 @dataclass(frozen=True)
 class _Size:
-    """`run_s` is an inference on a PC."""
+    """`run_s` is an inference on a PC, and `sample_s` a sample that is scored. Converting takes `preparing_s`."""
 
     run_s: float = 0
     layers: int = 0
     slowdown: float = 1
+    sample_s: float = 0
+    preparing_s: float = PREPARING_S
 
     @property
     def process_s(self) -> float:
@@ -91,20 +94,21 @@ class Plan:
         fixed = first.once or first.processes or all(is_virtual(row.options.host) for row in self._rows)
         later_sets = 0 if fixed else min(len(self._rows), 3) * MIN_SETS * _process_s(first, self._quickest)
         scoring = (
-            min(len(self._rows), 3) * self._terms.samples * (self._quickest.slowdown * self._quickest.run_s + SAMPLE_S)
+            min(len(self._rows), 3)
+            * self._terms.samples
+            * (self._quickest.slowdown * self._quickest.sample_s + SAMPLE_S)
         )
-        by_model = {row.combination.model: self._search_s(row) for row in self._rows if searches(row.options)}
+        by_model = {
+            row.combination.model: self._search_s(row)
+            for row in self._rows
+            if searches(row.options) and self._sizes[row].layers
+        }
         return first_sets + later_sets + scoring + sum(by_model.values()) + self._hot_s
 
     def _first_set_s(self, row: Row, size: _Size) -> float:
         options = row.options
         build_s = registry.named(options.runtime).build_seconds(options.target or "") if options.runtime else 0
-        return (
-            PREPARING_S
-            + RUNS_IN_A_CHECK * size.run_s
-            + (options.processes or 1) * _process_s(options, size)
-            + ENGINE_SHARE * build_s
-        )
+        return size.preparing_s + (options.processes or 1) * _process_s(options, size) + ENGINE_SHARE * build_s
 
     def _search_s(self, row: Row) -> float:
         """It runs on this machine."""
@@ -115,9 +119,18 @@ class Plan:
     def _size_of(self, row: Row) -> _Size:
         with suppress(UsageError):  # its row will say what is wrong
             model, slowdown = self._shared.model(row.combination), _slowdown(self._shared.machine(row.options))
+            if model.language and model.file:
+                return _of_language((model.file.parameters or 0) / PC_MACS_PER_S, row.options, slowdown)
             macs = [node.macs for node in model.graph.nodes if node.macs] if model.graph else []
-            return _Size(sum(macs) / PC_MACS_PER_S, len(macs), slowdown)
+            run_s = sum(macs) / PC_MACS_PER_S
+            return _Size(run_s, len(macs), slowdown, run_s, PREPARING_S + RUNS_IN_A_CHECK * run_s)
         return _Size()
+
+
+def _of_language(token_s: float, options: Options, slowdown: float) -> _Size:
+    """`token_s` is for a token of a prompt. A process's one pass stands for all its runs."""
+    tokens = options.prompt_tokens + options.depth + TOKENS_A_STEP * options.generate
+    return _Size(tokens * token_s / RUNS_IN_A_PROCESS, 0, slowdown, token_s, CONVERTING_S + TOKENS_IN_A_CHECK * token_s)
 
 
 def _process_s(options: Options, size: _Size) -> float:

@@ -112,10 +112,12 @@ class Shared(ExitStack):
         backend = open_backend(subject.model, subject.type, subject.options, self.machine(subject.options))
         return prepare(subject, self.enter_context(backend))
 
-    def tells_speed(self, options: Options) -> bool:
+    def tells_speed(self, one: Combination) -> bool:
         with suppress(UsageError):
-            meter = self.machine(options).meter
-            return meter.is_real or (meter.counts and bool(board_named(str(options.host)).design.fit))
+            meter = self.machine(one.options).meter
+            has_estimates = meter.counts and board_named(str(one.options.host)).design.fit
+            return meter.is_real or bool(has_estimates and not self.model(one).language)
+
         return True
 
     def _open(self, options: Options) -> Machine | str:

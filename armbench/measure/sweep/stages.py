@@ -101,6 +101,6 @@ def _refuse_futile_bundle(rows: Sequence[Row], shared: Shared) -> None:
     if options[1:] and rows[0].combination.has_one_process:
         problem = f"-o is for the best row, and one process of each of {len(options)} rows cannot show which that is"
         raise UsageError(problem, "Leave out --once and --processes 1")
-    if not any(map(shared.tells_speed, options)):
+    if not any(shared.tells_speed(row.combination) for row in rows if row.listed):
         problem = "-o is for the best row, and these have neither a real time nor an estimate"
         raise UsageError(problem, "Sweep on a real board, or on a virtual one that has estimates")

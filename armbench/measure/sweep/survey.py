@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from armbench.graph.model import Model
 from armbench.machines.machine import Machine
 from armbench.measure.sweep.shared import Shared
 from armbench.measure.tryout import try_out
@@ -38,15 +39,16 @@ class Survey:
         self._offers: dict[tuple[str | None, ...], list[Offer]] = {}
         self.notices: list[Notice] = []
 
-    def offers_for(self, options: Options) -> list[Offer]:
-        """Of the runtime and the target that they name, or else of every one."""
-        question = options.host, options.python, options.runtime, options.target
+    def offers_for(self, options: Options, model: Model) -> list[Offer]:
+        """Of the runtime and the target that they name, or else of every one for such a model."""
+        runtimes = [one for one in registry.runtimes_for(model) if one.takes(model) or not model.language]
+        question = options.host, options.python, options.runtime, options.target, *(one.name for one in runtimes)
         if question not in self._offers:
-            self._offers[question] = list(self._survey(self._shared.machine(options), options))
+            self._offers[question] = list(self._survey(runtimes, self._shared.machine(options), options))
         return self._offers[question]
 
-    def _survey(self, machine: Machine, options: Options) -> Iterator[Offer]:
-        for runtime in self._installed(machine, options):
+    def _survey(self, runtimes: list[Runtime], machine: Machine, options: Options) -> Iterator[Offer]:
+        for runtime in self._installed(runtimes, machine, options):
             if options.target:
                 yield from [Offer(runtime, options.target)] if options.target in runtime.targets else []
                 continue
@@ -56,8 +58,10 @@ class Survey:
                 tried = (self._accelerator(runtime, one, machine, options) for one in _accelerators(runtime, machine))
                 yield from filter(None, tried)
 
-    def _installed(self, machine: Machine, options: Options) -> list[Runtime]:
+    def _installed(self, runtimes: list[Runtime], machine: Machine, options: Options) -> list[Runtime]:
         def is_there(runtime: Runtime) -> bool:
+            if runtime.own_build(options):
+                return True
             if not machine.is_arm:  # what a PC's distribution packages for Arm's sake has only reference kernels
                 return machine.has(*runtime.modules)
             with ExitStack() as closing:
@@ -65,12 +69,18 @@ class Survey:
 
         if options.runtime and options.runtime != ALL:
             return list(filter(is_there, [registry.named(options.runtime)]))
-        installed = list(filter(is_there, registry.runtimes()))
-        lacking = [one for one in registry.runtimes() if one not in installed and is_built_for(one, machine)]
+        if with_own_build := [one for one in runtimes if one.own_build(options)]:  # the others would refuse its option
+            return with_own_build
+        installed = list(filter(is_there, runtimes))
+        lacking = [one for one in runtimes if one not in installed and is_built_for(one, machine)]
         if names := [runtime.name for runtime in lacking if _can_be_fetched(runtime, machine)]:
             remedy = f"`{setup_command(ALL, machine)}` fetches what it can"
             self._left_out(", ".join(names), options, "not installed", remedy)
         for runtime in lacking:
+            if runtime.for_language:
+                self._left_out(
+                    runtime.name, options, "not installed", f"Install it with: {how_to_install(runtime, machine)}"
+                )
             targets = [target for target in _accelerators(runtime, machine) if _has_hardware(machine.system, target)]
             if targets and not _can_be_fetched(runtime, machine):
                 remedy = f"Install it with: {how_to_install(runtime, machine)}"

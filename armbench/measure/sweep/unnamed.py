@@ -24,6 +24,7 @@ from armbench.options.values import MOST_STREAMS
 from armbench.quantising.layers import NONE
 from armbench.runtimes import registry
 from armbench.runtimes.choosing import ALL, problem_of
+from armbench.runtimes.language import LanguageRuntime
 from armbench.runtimes.runtime import CPU_TARGETS
 from armbench.support.errors import UsageError
 
@@ -95,8 +96,8 @@ def _rows_of(typed: Typed, shared: Shared, survey: Survey) -> list[Row]:
     as_given = one.changed(runtime=None) if options.runtime == ALL else one
     try:
         model, machine = shared.model(as_given), shared.machine(options)
-        offers = [] if _has_own_settings(one) else survey.offers_for(options)
-        threads = _threads(one, machine)
+        offers = [] if _has_own_settings(one) and not model.language else survey.offers_for(options, model)
+        threads = _threads(one, model, machine)
     except UsageError:  # its row will say what is wrong
         return [] if typed.is_added else [Row(0, as_given)]
     if offers := [offer for offer in offers if _takes(offer, model, one, machine)]:
@@ -137,19 +138,26 @@ def _ways(
     way = typed.combination.changed(runtime=offer.runtime.name, target=None if goes_without_saying else offer.target)
     is_named = options.runtime == ALL or (options.runtime and (options.target or is_on_cpu))
     counts = threads if is_on_cpu else [options.threads if offer.uses_threads else None]
-    yield from ((way.changed(threads=count), typed.is_added or not is_named) for count in counts)
+    types = (
+        offer.runtime.swept_types(model, options.type) if isinstance(offer.runtime, LanguageRuntime) else [options.type]
+    )
+    for type in types:
+        is_added = typed.is_added or not is_named or type != options.type
+        yield from ((way.changed(type=type, threads=count), is_added) for count in counts)
 
 
 def _computes_in(type: str | None, is_on_cpu: bool, machine: Machine) -> bool:
     return type != "f16" or not is_on_cpu or bool(machine.system.fp16)
 
 
-def _threads(one: Combination, machine: Machine) -> list[int | None]:
+def _threads(one: Combination, model: Model, machine: Machine) -> list[int | None]:
     """One, half of the fast cores, and all of them. Estimates are proven only for the first and the last."""
     if one.options.threads:
         return [one.options.threads]
     most = _cores(one.options, machine)
     counts = {1, most} if machine.meter.counts else {1, max(most // 2, 1), most}
+    if model.language:  # one thread's turns would take longest, and a prompt keeps every core busy
+        counts = {most} if machine.meter.counts else {max(most // 2, 1), most}
     if one.options.stream_count > 1:  # streams that never rest gain nothing from more threads than their share
         share = math.ceil(most / one.options.stream_count)
         counts = {count for count in (*counts, share) if count <= share or one.options.period}

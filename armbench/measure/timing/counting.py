@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from armbench.machines.counters import counter_finding
 from armbench.machines.failures import WorkerFailure
+from armbench.machines.worker import Phase
 from armbench.measure.recording import Recording
 from armbench.measure.recording.draft import Draft
 from armbench.measure.timing.estimating import Estimator
@@ -22,6 +23,7 @@ from armbench.worker import counters
 
 SHARE_OF_A_RUN, ALWAYS_AFFORDABLE_S = 0.05, 0.1  # what counting may add to a timed run
 LITTLE_CORE_SLOWDOWN = 4
+COUNTED_PROMPT = 32  # tokens
 _NEED_A_CLOCK = ("sustain", "cooldown", "workload", *OF_WORKLOADS)
 
 
@@ -69,8 +71,16 @@ def count_instance(recording: Recording, instance: Instance) -> Counters:
     recording.draft.result.counters = counted = _counters_of(instance, backend)
     if not counted:
         raise UnsupportedError("the CPU's counters gave no whole count", "Stop whatever else uses them, such as perf")
+    if recording.job.subject.model.language and backend.machine.meter.counts:
+        counted.prompt_instructions = _for_a_token_of_a_prompt(instance)
     recording.witness(instance)
     return counted
+
+
+def _for_a_token_of_a_prompt(instance: Instance) -> int:
+    from armbench.workloads.tokens import loop
+
+    return instance.worker.call(Phase("count", COUNTED_PROMPT * instance.first_s), loop.count_prompt, COUNTED_PROMPT)
 
 
 def _check_can_count(backend: Backend) -> None:

@@ -50,6 +50,8 @@ class Estimator:
         host, design, backend = self._board.host, self._board.design, self._job.backend
         if not design.fit:
             return f"{host} stands for no board that has published times"
+        if self._job.subject.model.language:
+            return "none of the published times that estimates rest on is of a language model"
         if backend.threads > len(backend.cpus):
             return f"no published time is of more threads than cores, and this has {backend.threads}"
         return None

@@ -47,6 +47,9 @@ def _one_set(runners: Runners, seconds_each: float, fitted: list[bool]) -> None:
     if len(runners) == 1:
         Turns(runners, seconds_each).alone()
         return
+    if any(series.workload.takes_whole_turns for series in runners):
+        Turns(runners, seconds_each).one_by_one()
+        return
     free, heat = _free_memory(runners), list[Series]()
     for series in runners:
         larger = [*heat, series]

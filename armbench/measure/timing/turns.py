@@ -63,7 +63,7 @@ class Turns:
         self._level()
 
     def one_by_one(self) -> None:
-        """For those that do not fit in memory together. There is one round."""
+        """For those that do not fit in memory together, or that take whole turns. There is one round."""
         for series in _shuffled(self._everyone):
             self._start(series)
             if self._warm():

@@ -10,6 +10,7 @@ from armbench.results.quantities import Quantity
 from armbench.results.record import Accuracy, Interval, Loss, Result
 from armbench.support.units import duration
 from armbench.tasks.registry import metric_named
+from armbench.tasks.verdict import samples_in
 
 Fact = tuple[str, str | Text]
 
@@ -47,7 +48,7 @@ def _metrics(accuracy: Accuracy) -> Iterator[Fact]:
             by_output.setdefault(output, []).append(f"{metric_named(kind).label} {metric_named(kind).shown(value)}")
             continue
         metric = metric_named(name)
-        detail = f"{round(value * count):,} of {count:,}" if metric.counts else f"{count:,} sample{'s' * (count > 1)}"
+        detail = f"{round(value * count):,} of {count:,}" if metric.counts else samples_in(accuracy)
         if bounds := accuracy.ci95.get(name):
             detail += f"; 95% interval {_between(metric, bounds)}"
         yield metric.label, Text.assemble((metric.shown(value), "bold"), f" ({detail})")

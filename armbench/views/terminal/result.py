@@ -13,10 +13,13 @@ from armbench.reporting.table import Block, Cell, Table, Whole, facts
 from armbench.results.marks import doubts
 from armbench.results.quantities import (
     DECODE,
+    FIRST_TOKEN,
     FRAME,
+    GENERATION_RATE,
     MISSED,
     OF_A_FRAME,
     PREPARE,
+    PROMPT_RATE,
     REAL_TIME,
     STREAMS,
     THROUGHPUT,
@@ -73,7 +76,10 @@ def _figures(result: Result, all_layers: bool) -> Iterator[Block]:
             yield Text(ACL_NAMES, "dim")
     elif counters := result.counters:
         count = (f"{counters.instructions:,} instructions", "bold")
-        yield from ("", Text.assemble(count, f" in one warm inference on one thread of a {counters.core}"))
+        what = "step" if counters.prompt_instructions else "inference"
+        yield from ("", Text.assemble(count, f" in one warm {what} on one thread of a {counters.core}"))
+        if counters.prompt_instructions:
+            yield f"{counters.prompt_instructions:,} for each token of a prompt"
         yield from () if result.estimate else [Text(NOT_A_TIME, "dim")]
     if result.company:
         yield from ("", product.company_table(result.company))
@@ -106,7 +112,10 @@ def _joined(*parts: object) -> str:
 def _heading(result: Result) -> Iterator[tuple[str, Cell]]:
     model, config, system = result.model, result.config, result.system
     weights = Text("synthetic weights", "yellow") if model.weights == "synthetic" else _SOURCES[model.artifact]
-    yield "model", Text.assemble((model.name, "bold"), f", {model.type}, batch {model.batch}, ", weights)
+    batch = "" if model.weight_types else f"batch {model.batch}, "
+    yield "model", Text.assemble((model.name, "bold"), f", {model.type}, ", batch, weights)
+    if model.weight_types:
+        yield "weights", product.weight_types(model.weight_types)
     if (accuracy := result.accuracy) and accuracy.task:
         yield "task", f"{accuracy.task}, on {accuracy.dataset}"
     if config.target:
@@ -138,7 +147,9 @@ def _timings(result: Result) -> Table:
     latency = [*cells(test), *map(duration, (test.min, test.p90, test.p99))]
     own = {name: _measured(quantity, one) for name, quantity, one in own_measurements(result.measurements)}
     rows = _of_a_frame(own, latency) if FRAME in own else [["latency", *latency]]
-    if (main := next(iter(own), None)) in (THROUGHPUT, REAL_TIME):
+    if result.tokens:
+        rows = [*(own.pop(name) for name in (GENERATION_RATE, FIRST_TOKEN, PROMPT_RATE)), ["a step", *latency]]
+    elif (main := next(iter(own), None)) in (THROUGHPUT, REAL_TIME):
         rows.insert(0, own.pop(main))
     rows += [["setup, compiling", duration(result.cold_setup_s)]] if result.cold_setup_s else []
     rows += [["setup", *cells(result.setup_s)], ["first", *cells(result.first_s)]]
@@ -202,7 +213,11 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
     if test := result.test_s:
         processes = f"{len(result.processes)} process{'es' * (len(result.processes) > 1)}"
         busy = test.cpu and f"{duration(test.cpu)} of CPU time each"
-        runs = f"{test.count:,} runs in {processes}" if test.count and result.procedure == "warm" else ""
+        runs = (
+            f"{test.count:,} {'steps' if result.tokens else 'runs'} in {processes}"
+            if test.count and result.procedure == "warm"
+            else ""
+        )
         yield "cost", _joined(runs, busy, f"peak memory {size(result.peak_rss_bytes)}")
     if result.counters and result.counters.source == "pmu":
         yield "counters", _counts(result.counters)
@@ -210,7 +225,7 @@ def _facts(result: Result) -> Iterator[tuple[str, Cell]]:
         missed = Text(f"{pacing.missed} of {pacing.count} deadlines missed", "red" if pacing.missed else "green")
         yield "paced", Text.assemble(f"every {duration(pacing.period_s)}: ", missed)
     if result.sensors:
-        yield "board", _sensors(result.sensors)
+        yield "board", _sensors(result.sensors, "a token" if result.tokens else "an inference")
     if result.error:
         yield "status", Text.assemble(("FAILED ", "bold red"), result.error)
 
@@ -240,6 +255,8 @@ def _verdicts(check: Check | None, cost: Quality | None) -> Iterator[tuple[str, 
 def _check(check: Check) -> Text:
     if check.passed is None:
         return Text.assemble(("not checked", "yellow"), f": {check.detail}")
+    if not check.reference:
+        return Text.assemble(("WRONG", "bold red"), f" at {check.detail}")
     error, tolerance = told_apart(check.max_error, check.tolerance or 0)
     given = (" (set by --tolerance)", "yellow") if check.by_hand else ""
     verdict = ("passed", "green") if check.passed else ("WRONG", "bold red")
@@ -247,12 +264,13 @@ def _check(check: Check) -> Text:
         check.layers and "layer by layer",
         (check.samples or 0) > 1 and f"on {check.samples} samples",
         check.frames and f"through {check.frames} frames",
+        check.tokens and f"over a prompt and steps of {check.tokens} tokens",
     )
-    figures = f": error {error} against {check.reference}, tolerance {tolerance}"
+    figures = f": {'KL' if check.tokens else 'error'} {error} against {check.reference}, tolerance {tolerance}"
     return Text.assemble(verdict, figures, given, how and f", {how}")
 
 
-def _sensors(sensors: Sensors) -> str:
+def _sensors(sensors: Sensors, each: str) -> str:
     def clocks(*hertz: int | None) -> str:
         return " to ".join(dict.fromkeys(f"{hz / 1e6:.0f}" for hz in hertz if hz))
 
@@ -264,5 +282,5 @@ def _sensors(sensors: Sensors) -> str:
         sensors.max_celsius and f"{sensors.max_celsius:.0f} C at most",
         cpu and f"{cpu} MHz",
         gpu and f"the GPU at {gpu} MHz",
-        joules and f"{sensors.watts:.2f} W, {1000 * joules:.3g} mJ an inference ({', '.join(sensors.rails)})",
+        joules and f"{sensors.watts:.2f} W, {1000 * joules:.3g} mJ {each} ({', '.join(sensors.rails)})",
     )

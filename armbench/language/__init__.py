@@ -1,0 +1,1 @@
+"""What armbench knows of a language model, which never passes through the graph."""

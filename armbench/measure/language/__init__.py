@@ -1,0 +1,1 @@
+"""Checks and scores language models, whose answers are logits."""
