@@ -13,7 +13,7 @@ from armbench.worker import telemetry
 telemetry.switch_off()  # before any test module imports a runtime
 
 
-pytest_plugins = ["planted", "sshd"]
+pytest_plugins = ["planted", "sshd", "tiny_language"]
 
 
 @pytest.fixture(scope="session", autouse=True)

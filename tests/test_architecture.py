@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 
 import armbench
-from armbench.runtimes.registry import BUILT_IN
+from armbench.runtimes.registry import BUILT_IN, folder_of
 
 # Each folder may import only those in later rows.
 LAYERS = [
@@ -33,7 +33,7 @@ LAYERS = [
     {"frontend"},
     {"formats"},
     {"graph", "xopenme"},
-    {"results"},
+    {"results", "language"},
     {"options"},
     {"pipeline"},
     {"support"},
@@ -72,7 +72,7 @@ def dependencies(module):
     """`armbench` itself only holds the version and, late, the names of `commands`."""
     names = [name for name in imports_in(TREES[module], module) if name != "armbench.__version__"]
     names = ["armbench.commands" if name == "armbench" else name for name in names]
-    return {defining_module(name) for name in names if name.startswith("armbench")} - {module}
+    return {defining_module(name) for name in names if name.startswith("armbench.")} - {module}
 
 
 def test_imports_point_down():
@@ -109,9 +109,9 @@ def test_only_its_own_folder_names_or_imports_a_runtime():
             tests = [node for node in ast.walk(tree) if isinstance(node, ast.Compare | ast.Match | ast.Subscript)]
             assert not [name for node in tests for name in names_of_runtimes(node)], module
         else:
-            assert {node.value for node in names_of_runtimes(tree)} <= {own}, module
+            assert {folder_of(node.value) for node in names_of_runtimes(tree)} <= {own}, module
         folders = {name.split(".")[2] for name in dependencies(module) if name.startswith("armbench.runtimes.")}
-        assert folders & set(BUILT_IN) <= {own}, module
+        assert folders & set(map(folder_of, BUILT_IN)) <= {own}, module
 
 
 @pytest.mark.parametrize("module", [name for name in TREES if re.search(ON_BOARD, name)])
@@ -121,7 +121,7 @@ def test_what_runs_on_the_board_needs_only_the_worker_and_parses_as_python_38(mo
     own = ("armbench.worker", module.partition(".adapter")[0] + ".adapter")
     is_sent_the_pipeline = module.startswith(("armbench.integrations.", "armbench.workloads."))
     own += ("armbench.pipeline",) if is_sent_the_pipeline else ()
-    names = [name for node in running for name in imports_in(node, module) if name.startswith("armbench")]
+    names = [name for node in running for name in imports_in(node, module) if re.match(r"armbench\b", name)]
     assert [name for name in names if not name.startswith(own)] == []
 
 

@@ -15,7 +15,7 @@ from armbench.language.sketch import sketch_of
 from armbench.language.transformer import EMBEDDING, HEAD, Reading, Rounding, Transformer
 from armbench.support import cache, progress
 from armbench.support.files import text_hash
-from armbench.worker.language import compare
+from armbench.worker.language.comparing import compare
 from armbench.worker.messages import Sketch
 
 SLACK = 8  # times the divergence that simulated rounding causes. It goes as the square of the error

@@ -1,14 +1,14 @@
 """A reference's logits, cut down to a few words for each position, so that they can be sent to a board.
 
 The likeliest words are kept exactly. The rest are kept as their total, and as draws in proportion to their chances.
-`worker.language.compare` finds the KL divergence from those.
+`worker.language.comparing` finds the KL divergence from those.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from armbench.worker.language import log_of_rest, log_softmax
+from armbench.worker.language.comparing import log_of_rest, log_softmax
 from armbench.worker.messages import Sketch
 
 LIKELIEST, DRAWN = 192, 192

@@ -1,4 +1,4 @@
-"""The seam of a runtime for language models. Its adapter derives from armbench.worker.language.LanguageAdapter."""
+"""The seam of a runtime for language models. That of its adapter is in worker/language/base.py."""
 
 from __future__ import annotations
 

@@ -33,7 +33,7 @@ class Continuing(Task):
 
 
 def accuracy_from(tokens: Mapping[str, np.ndarray]) -> Accuracy:
-    """From the figures of each token, as `worker.language.compare` gives them."""
+    """From the figures of each token, as `worker.language.comparing` gives them."""
     count = len(tokens["surprise"])
     block_of = np.arange(count) // BLOCK
     draws = Draws(block_of[-1] + 1)

@@ -1,31 +1,16 @@
 """No runtime or converter reaches for the network. Each runs where there is no route out, under strace."""
 
 import json
-import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from network import internet_sockets
 from support import ROOT, missing
 
 from armbench.measure.subject import load_subject
 from armbench.options import Options
 from armbench.runtimes import registry
 from armbench.runtimes.choosing import NoDevice, NotInstalled, open_backend
-
-ISOLATED = ["unshare", "--map-root-user", "--net"]
-TRACED = ["strace", "--follow-forks", "--seccomp-bpf", "--trace=socket", "--output=calls.txt"]
-
-
-def internet_sockets(*arguments):
-    """The attempts to open one that Python makes with these arguments, or any process that it starts."""
-    if not shutil.which("strace") or subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
-        missing("strace, and the right to make a network namespace")
-    done = subprocess.run([*ISOLATED, *TRACED, sys.executable, *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return re.findall(r"socket\(AF_INET6?\b.*", Path("calls.txt").read_text())
 
 
 def test_the_trace_shows_a_socket_in_a_thread_of_a_child_process():
@@ -36,7 +21,9 @@ def test_the_trace_shows_a_socket_in_a_thread_of_a_child_process():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("runtime", registry.built_in(), ids=lambda runtime: runtime.name)
+@pytest.mark.parametrize(
+    "runtime", [one for one in registry.built_in() if not one.for_language], ids=lambda runtime: runtime.name
+)
 def test_a_runtime_and_its_converters_open_no_internet_socket(runtime, own_cache):
     model, options = "lenet", {}
     if runtime.name == "executorch":  # it runs only its own files

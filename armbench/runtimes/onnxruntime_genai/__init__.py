@@ -17,8 +17,9 @@ class Genai(LanguageRuntime):
     format = own_format = GENAI
     modules = ("onnxruntime_genai",)
     install = "pip install onnxruntime-genai (it needs a 64-bit OS, and Python 3.11)"
-    types = tuple(BUILDER_ARGUMENTS)
-    variants = MappingProxyType({"f16": ("f16",), "int8": ("int8",), "int4": ("k_quant_mixed", "int4")})
+    types = ("f16", *BUILDER_ARGUMENTS)
+    # Its builder's f16 fails on a CPU.
+    variants = MappingProxyType({"f16": ("f32",), "int8": ("int8",), "int4": ("int4", "k_quant_mixed")})
     follows_links = False
     packages = ("onnxruntime-genai",)
     least_versions = MappingProxyType({"onnxruntime-genai": "0.18"})

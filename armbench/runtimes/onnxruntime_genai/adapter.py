@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime_genai as genai
 
 from armbench.worker.adapter import Facts, Settings
-from armbench.worker.language import LanguageAdapter
+from armbench.worker.language.base import LanguageAdapter
 
 VERSION = genai.__version__
 

@@ -16,7 +16,7 @@ from armbench.support.errors import UnsupportedError
 CONFIG = "genai_config.json"
 BUILDER = Converter("onnxruntime-genai", (), f"pip install onnxruntime-genai {CONVERTING}", switches=OFFLINE)
 # Its precision, and then its extra options.
-BUILDER_ARGUMENTS = {"f32": ["fp32"], "f16": ["fp16"], "int8": ["int8"], "int4": ["int4"]}
+BUILDER_ARGUMENTS = {"f32": ["fp32"], "int8": ["int8"], "int4": ["int4"]}
 BUILDER_ARGUMENTS |= {name: ["int4", f"algo_config={name}"] for name in ("k_quant", "k_quant_last", "k_quant_mixed")}
 
 

@@ -7,8 +7,9 @@ from typing import cast
 
 import numpy as np
 
-from armbench.worker import emulator, inference, language
-from armbench.worker.language import LanguageAdapter
+from armbench.worker import emulator, inference
+from armbench.worker.language import comparing
+from armbench.worker.language.base import LanguageAdapter
 from armbench.worker.loop import Tally
 from armbench.worker.messages import Sketch
 
@@ -64,7 +65,7 @@ def _time_prompt(model: LanguageAdapter, tokens: list[int]) -> tuple[float, floa
 
 
 def read(tokens: list[int], steps: int, sketch: Sketch | None) -> dict[str, np.ndarray]:
-    return language.read(_model(), tokens, steps, sketch)
+    return comparing.read(_model(), tokens, steps, sketch)
 
 
 def encode(text: str) -> list[int]:

@@ -13,7 +13,7 @@ from typing import Sequence
 import numpy as np
 
 from armbench.worker.adapter import Facts, Settings, Unavailable
-from armbench.worker.language import LanguageAdapter
+from armbench.worker.language.base import LanguageAdapter
 
 from . import binding
 

@@ -1,4 +1,4 @@
-"""What the adapter of a runtime for language models provides, and the requests that compare its logits."""
+"""Reduces a language model's logits to a few figures for each token, where the model runs."""
 
 from __future__ import annotations
 
@@ -6,65 +6,11 @@ from typing import Sequence
 
 import numpy as np
 
-from .adapter import Adapter
-from .messages import Sketch
+from ..messages import Sketch
+from .base import LanguageAdapter
 
-TOKENS, LOGITS = "tokens", "logits"
 PIECE = 128  # tokens at a time, where each gives logits: with a large vocabulary they take much memory
-
-
-class LanguageAdapter(Adapter):
-    """Making one loads the weights, and reserves `settings.context`. Its inference is one step."""
-
-    context: int
-    vocabulary_size: int
-
-    def reserve(self, context: int) -> None:
-        """Start again, with room for so many tokens."""
-        raise NotImplementedError
-
-    def reset(self) -> bool:
-        """Forget every token."""
-        raise NotImplementedError
-
-    def length(self) -> int:
-        """How many tokens it has been given since then."""
-        raise NotImplementedError
-
-    def prompt(self, tokens: Sequence[int], every: bool = False) -> None:
-        """Take these all at once. With `every`, there are then logits for each, and not only for the last."""
-        raise NotImplementedError
-
-    def step(self, token: int) -> None:
-        raise NotImplementedError
-
-    def logits(self) -> np.ndarray:
-        """Of the last prompt or step, with a row for each token that has them."""
-        raise NotImplementedError
-
-    def encode(self, text: str, with_controls: bool = False) -> list[int]:
-        """No token is added at the start. `with_controls`, the names of special tokens stand for those."""
-        raise NotImplementedError
-
-    def decode(self, tokens: Sequence[int]) -> str:
-        raise NotImplementedError
-
-    def is_end(self, token: int) -> bool:
-        """Whether it ends an answer."""
-        raise NotImplementedError
-
-    def set_inputs(self, arrays: dict[str, np.ndarray]) -> None:
-        *earlier, self._token = arrays[TOKENS].tolist()
-        self.reset()
-        self.prompt(earlier)
-
-    def infer(self) -> None:
-        if self.length() >= self.context:
-            self.reset()
-        self.step(self._token)
-
-    def outputs(self) -> dict[str, np.ndarray]:
-        return {LOGITS: self.logits()[-1]}
+_STANDARD_ERRORS = 5
 
 
 def read(model: LanguageAdapter, tokens: list[int], steps: int, sketch: Sketch | None) -> dict[str, np.ndarray]:
@@ -72,6 +18,7 @@ def read(model: LanguageAdapter, tokens: list[int], steps: int, sketch: Sketch |
     given, prompt_end = len(tokens) - 1, len(tokens) - 1 - steps
     if given > model.context:
         model.reserve(given)
+        model.prompt(tokens[:0:-1][:8])  # so that there is something to forget, as there otherwise is
     model.reset()
     starts, parts = [*range(0, prompt_end, PIECE), *range(prompt_end, given)], []
     for start, end in zip(starts, [*starts[1:], given]):
@@ -103,13 +50,19 @@ def compare(
 
 def _divergence(logs: np.ndarray, sketch: Sketch, place: int) -> float:
     """By the chain rule: over the likeliest words with the rest as one, and then within the rest, from its draws."""
-    words, theirs, their_rest = sketch.words[place], sketch.log_chances[place].astype(float), sketch.log_rests[place]
-    gaps, exact = theirs - logs[words], sketch.likeliest
-    outer = np.sum(np.exp(theirs[:exact]) * gaps[:exact])
-    rest_gap = float(their_rest) - log_of_rest(logs, words[:exact])
-    drawn = gaps[exact:] - gaps[exact:].mean()
-    within = np.logaddexp.reduce(-drawn) - np.log(len(drawn))
-    return float(np.maximum(outer + np.exp(float(their_rest)) * (rest_gap + within), 0))
+    words, theirs, exact = sketch.words[place], sketch.log_chances[place].astype(float), sketch.likeliest
+    outer = np.append(theirs[:exact], sketch.log_rests[place])
+    outer -= np.logaddexp.reduce(outer)  # which takes out the rounding to 32 bits
+    gaps = outer - np.append(logs[words[:exact]], log_of_rest(logs, words[:exact]))
+    within = _within_the_rest(theirs[exact:] - logs[words[exact:]] - gaps[-1])
+    return float(np.maximum(np.sum(np.exp(outer) * gaps) + np.exp(outer[-1]) * within, 0))
+
+
+def _within_the_rest(gaps: np.ndarray) -> float:
+    """Their mean is right but noisy. Among the draws alone it is steady, but blind to a word that is not one of them."""
+    steady = np.logaddexp.reduce(gaps.mean() - gaps) - np.log(len(gaps))
+    has_missed_one = gaps.mean() - steady > _STANDARD_ERRORS * gaps.std() / np.sqrt(len(gaps))
+    return float(gaps.mean() if has_missed_one else steady)
 
 
 def log_softmax(row: np.ndarray) -> np.ndarray:
