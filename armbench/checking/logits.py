@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from armbench.formats.artifact import own_file
+from armbench.formats.language_files import HUB_FORMAT
 from armbench.graph.model import Model
 from armbench.language.facts import bits_of
 from armbench.language.sketch import sketch_of
@@ -54,6 +55,14 @@ class Reference:
     @property
     def name(self) -> str:
         return "NumPy" if self.transformer else "transformers"
+
+    def doubt(self, given: Model) -> str | None:
+        """Why a sound runtime might differ from it, on the model that it was `given`."""
+        assert self.model.file and given.language
+        if not self.transformer and self.model.file.format != HUB_FORMAT:
+            return "that misreads some GGUF files"
+        is_rounded = min(map(bits_of, given.language.weight_types)) < 16
+        return "that has the float model's weights" if is_rounded and self.model is not given else None
 
     def sketches(self, texts: Sequence[Sequence[int]]) -> list[Sketch]:
         """Of each text's tokens but the last."""

@@ -100,7 +100,8 @@ def _trials(runtime: Runtime, machine: Machine, options: MachineOptions, has_ope
 def _try(name: str, runtime: Runtime, target: str, machine: Machine, options: MachineOptions) -> Diagnostic:
     if not runtime.takes(load_model(TINY_MODEL, Options())):
         version = _imported_version(runtime, machine)
-        return Diagnostic(name, "ok", f"{version}, only imported: it runs its own files alone")
+        runs = "language models" if runtime.for_language else "its own files"
+        return Diagnostic(name, "ok", f"{version}, only imported: it runs {runs} alone")
     recording = try_out(runtime, target, options)
     config = recording.draft.result.config
     if recording.draft.finished().status == "wrong":
@@ -120,7 +121,7 @@ def _imported_version(runtime: Runtime, machine: Machine) -> str:
 def _converters(runtimes: list[Runtime]) -> Iterator[Diagnostic]:
     """They are this machine's, whichever is examined."""
     for converter in dict.fromkeys(converter for runtime in runtimes for converter in runtime.converters):
-        name = f"converter {converter.name}"
+        name = f"converter {converter.title}"
         users = " and ".join(runtime.name for runtime in runtimes if converter in runtime.converters)
         if converter.is_installed:
             yield Diagnostic(name, "ok", f"{converter.version}, on this machine, for {users}")

@@ -7,6 +7,7 @@ child process, on copies, with a time limit, and has succeeded only if its outpu
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 TIME_LIMIT_S = 900
 REASON = "armbench's reason: "  # a child that is armbench's own code prints this before its last words
 _FAULTS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGTRAP)
+_RAISED = re.compile(r"^Traceback .*\n(?: .*\n)+(\S.*)", re.MULTILINE)
 _REASON_LINES, _REASON_CHARACTERS = 3, 400
 
 
@@ -58,6 +60,11 @@ class Converter:
     remedy: str
     with_dependencies: bool = True
     switches: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def title(self) -> str:
+        """What messages call it."""
+        return self.name
 
     @property
     def folder(self) -> Path:
@@ -114,10 +121,10 @@ class Converter:
             status, printed = _call(command, folder, environment, time_limit_s)
             log.note(printed, self.name)
             if status and -status in _FAULTS:
-                problem = f"{self.name} could not {task}: it crashed ({signal.Signals(-status).name})"
+                problem = f"{self.title} could not {task}: it crashed ({signal.Signals(-status).name})"
                 raise ConverterCrashed(problem, "--verbose shows its log")
             if reason := _failure(status, printed, [folder / name for name in outputs], time_limit_s):
-                raise ConversionFailed(f"{self.name} could not {task}: {reason}")
+                raise ConversionFailed(f"{self.title} could not {task}: {reason}")
             for name, destination in outputs.items():
                 shutil.move(folder / name, destination)
         return printed
@@ -132,7 +139,7 @@ class Converter:
     def _distribution(self) -> Distribution:
         if found := self._here() or self._apart():
             return found
-        raise ConverterMissing(f"this machine has no {self.name} to convert with", f"Install it with: {self.remedy}")
+        raise ConverterMissing(f"this machine has no {self.title} to convert with", f"Install it with: {self.remedy}")
 
     def _here(self) -> Distribution | None:
         return _find(self.name, sys.path)
@@ -148,6 +155,9 @@ def with_companions(files: Sequence[Path], first_as: str) -> dict[str, Path]:
 
 
 def last_words(printed: str) -> str:
+    """Of a Python that raised an error, the start of its message."""
+    if REASON not in printed and (raised := _RAISED.findall(printed)):
+        return raised[-1][:_REASON_CHARACTERS].strip()
     lines = [line.strip() for line in printed.rpartition(REASON)[2].splitlines() if line.strip()]
     return " ".join(lines[-_REASON_LINES:])[-_REASON_CHARACTERS:]
 

@@ -11,7 +11,7 @@ from armbench.language.facts import Language
 HUB_FORMAT = "safetensors"
 READING, CONVERTING = (
     "gguf huggingface-hub jinja2 ml-dtypes safetensors tokenizers",
-    "torch transformers onnx-ir sentencepiece",
+    "torch transformers accelerate onnx-ir sentencepiece",
 )
 CONVERTING_S = 3600
 FIRST_TOKENS = 8  # that a process is given before its first step

@@ -113,8 +113,12 @@ def test_no_sound_quantisation_by_llama_cpp_is_wrong(kind, settings):
 
 @pytest.mark.usefixtures("built")
 def test_an_architecture_that_only_transformers_knows_is_checked_and_scored():
-    result = armbench.run("hf:distilbert/distilgpt2", **ONCE)
+    multipliers = {"embedding_multiplier": 3.0, "attention_multiplier": 0.1, "residual_multiplier": 0.5}
+    source = folder("tiny", "granite", real_tokenizer=True, logits_scaling=2.0, **multipliers)
+    result = armbench.run(source, **ONCE)
     assert (result.check.passed, result.check.reference, result.quality.passed) == (True, "transformers", True)
+    coarse = armbench.run(source, type="q4_0", **ONCE)
+    assert (coarse.status, coarse.check.passed) == ("ok", None)
 
 
 @pytest.mark.usefixtures("built")

@@ -91,9 +91,8 @@ class LanguageAnswers:
         tolerance = options.tolerance or self._tolerance
         if not math.isfinite(tolerance):
             return replace(check, detail="the reference's own logits are not all numbers")
-        if error > tolerance and self._reference.model is not self._job.given and not options.tolerance:
-            differs = f"it differs from the float model by a KL of {error:.2g}"
-            return replace(check, detail=f"{differs}, and no reference can read its own weights")
+        if error > tolerance and not options.tolerance and (doubt := self._reference.doubt(self._job.given)):
+            return replace(check, detail=f"it differs from {self._reference.name} by a KL of {error:.2g}, but {doubt}")
         check = replace(check, reference=self._reference.name, max_error=error, tolerance=tolerance)
         return replace(check, passed=error <= tolerance, detail=path, tokens=len(self._tokens) - 1)
 

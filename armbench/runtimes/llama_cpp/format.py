@@ -26,6 +26,10 @@ _MODEL = "model.gguf"
 class _Built(Converter):
     """Its wheel is built here, and never asked of an index."""
 
+    @property
+    def title(self) -> str:
+        return "llama.cpp"
+
     def install(self) -> None:
         from armbench.runtimes.llama_cpp.building import wheel_for
 

@@ -38,7 +38,10 @@ class Model(LanguageAdapter):
         self._generator, self.context = genai.Generator(self._model, parameters), context
 
     def reset(self) -> bool:
-        self._generator.rewind_to(0)
+        try:
+            self._generator.rewind_to(0)
+        except RuntimeError:  # a model with recurrent layers cannot go back
+            self.reserve(self.context)
         return True
 
     def length(self) -> int:

@@ -59,7 +59,7 @@ def _divergence(logs: np.ndarray, sketch: Sketch, place: int) -> float:
 
 
 def _within_the_rest(gaps: np.ndarray) -> float:
-    """Their mean is right but noisy. Among the draws alone it is steady, but blind to a word that is not one of them."""
+    """The gaps' mean is right but noisy. That among the draws alone is steady, but blind to every other word."""
     steady = np.logaddexp.reduce(gaps.mean() - gaps) - np.log(len(gaps))
     has_missed_one = gaps.mean() - steady > _STANDARD_ERRORS * gaps.std() / np.sqrt(len(gaps))
     return float(gaps.mean() if has_missed_one else steady)
