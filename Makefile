@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 ARGS ?= lenet --target neon
-BENCHMARKS := harness_overhead runtime_overhead memory precision_and_eval mixed_precision detection frames streams compare_rates bare_sweep conversions report_scaling opencl_speed loadgen_overhead
+BENCHMARKS := harness_overhead runtime_overhead memory precision_and_eval mixed_precision detection frames streams compare_rates bare_sweep conversions report_scaling opencl_speed loadgen_overhead language_rates
 # Tests start thousands of processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -29,6 +29,7 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 
 benchmarks: .venv/with-benchmarks
+	$(BIN)/armbench setup --runtime llama.cpp >/dev/null
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py; done
 
 image-pi image-pi32 image-jetson:

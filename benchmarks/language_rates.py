@@ -20,7 +20,7 @@ from armbench.runtimes.llama_cpp import building
 from armbench.support import cache
 from armbench.support.threads import CORES
 
-MODEL, PAIRS, WITHIN = "hf:HuggingFaceTB/SmolLM2-135M-Instruct", 12, 0.03
+MODEL, PAIRS, WITHIN = "hf:HuggingFaceTB/SmolLM2-135M-Instruct", 8, 0.03
 BARE_GENAI = """
 import json, sys, time
 import numpy as np, onnxruntime_genai as og

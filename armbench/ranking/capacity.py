@@ -17,7 +17,7 @@ def glimpse_s(period_s: float) -> float:
 
 def confirming_s(period_s: float) -> float:
     """Enough frames to tell 1%, and with a quick camera time enough for a hiccup to show."""
-    return max(min(CONFIRMING_PERIODS * period_s, 60), 10 * glimpse_s(period_s))
+    return max(min(CONFIRMING_PERIODS * period_s, 60), period_s / MOST_MISSED, 10 * glimpse_s(period_s))
 
 
 def most_streams(guess: int, seems_to_meet: Callable[[int], bool], is_confirmed: Callable[[int], bool]) -> int:

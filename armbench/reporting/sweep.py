@@ -31,6 +31,7 @@ from armbench.results.record import Estimate, Notice, Result
 from armbench.results.reports import Choice, ComparisonReport, Entry, SweepReport
 from armbench.results.warnings import distinct, mark_of
 from armbench.support.units import duration, factor, size
+from armbench.tasks.language import KL
 from armbench.tasks.registry import headline_metrics, metric_named
 from armbench.tasks.verdict import cost_in_words
 
@@ -115,7 +116,7 @@ class _Sweep:
             yield f"The tie went to {'the better quality' if best.tie_break == 'quality' else 'less memory'}."
         if best.default:
             yield self._of_default(best.default)
-        for name, loss in list(best.loss.items())[:1]:
+        for name, loss in [] if KL in best.loss else list(best.loss.items())[:1]:  # a divergence is a loss already
             metric = metric_named(name)
             yield f"Against f32's {metric.label}, the best has {loss_in_words(loss, metric)}."
 
@@ -145,8 +146,9 @@ class _Sweep:
     def _of_a_language_model(self, winner: Entry, result: Result) -> Iterator[str]:
         rate, wait = (self._shown(name, winner) for name in (GENERATION_RATE, FIRST_TOKEN))
         yield f"It generates {rate}, gives its first token after {wait}, and needs {size(result.peak_rss_bytes)}."
-        holds = f"Its weights are {product.weight_types(result.model.weight_types or {})}"
-        yield f"{holds}, and {cost_in_words(winner.quality)}." if winner.quality else f"{holds}."
+        yield f"Its weights are {product.weight_types(result.model.weight_types or {})}."
+        if winner.quality:
+            yield f"In {result.model.type}, {cost_in_words(winner.quality)}."
 
     def _rivals(self, winner: Entry) -> list[Rival]:
         """Those that only the race told from it. After --sustain, those are the others that ran hot."""

@@ -58,7 +58,7 @@ MISSED, HOT, THROUGHPUT, STREAMS, REAL_TIME = "missed", "hot_s", "throughput", "
 FRAME, PREPARE, DECODE = "frame_s", "prepare_s", "decode_s"
 GENERATION_RATE, FIRST_TOKEN, PROMPT_RATE = "generation_rate", "first_token_s", "prompt_rate"
 OF_A_FRAME = {LATENCY: FRAME, "p90_s": "frame_p90_s", "p99_s": "frame_p99_s"}  # from the inference's own
-DETAILS = (PREPARE, DECODE, "frame_p90_s")  # which a table of many results has no room for
+DETAILS = (PREPARE, DECODE, "frame_p90_s", PROMPT_RATE)  # which a table of many results has no room for
 KNOWN = STANDARD | {
     MISSED: Quantity("missed", "{:.1%}", (0, 1), better="lower"),
     HOT: Quantity("hot", unit=SECONDS, better="lower", per_batch=True),
@@ -70,9 +70,9 @@ KNOWN = STANDARD | {
     THROUGHPUT: Quantity("throughput", "{:,.1f}", unit="/s", per_process=True),
     STREAMS: Quantity("streams", "{:.0f}"),
     REAL_TIME: Quantity("real-time factor", "{:.3g}", better="lower", per_process=True),
-    GENERATION_RATE: Quantity("generation", "{:,.1f}", unit="tok/s", per_process=True),
+    GENERATION_RATE: Quantity("generation rate", "{:,.1f}", unit="tok/s", per_process=True),
     FIRST_TOKEN: Quantity("first token", unit=SECONDS, better="lower", per_process=True),
-    PROMPT_RATE: Quantity("prompt", "{:,.1f}", unit="tok/s", per_process=True),
+    PROMPT_RATE: Quantity("prompt rate", "{:,.1f}", unit="tok/s", per_process=True),
 }
 
 

@@ -27,7 +27,7 @@ FLAGS = ["--prompt-tokens", "16", "--generate", "4", "--threads", "1"]
 def test_a_run_leads_with_the_rates_and_says_what_the_file_holds():
     screen = cli("run", gguf_file("tiny.gguf", type="Q8_0"), *FLAGS, "--depth", "8", "--processes", "2").stdout
     rows = [line.split("  ")[0] for line in screen.splitlines()]
-    assert rows[rows.index("generation") :][:4] == ["generation", "first token", "prompt", "a step"]
+    assert rows[rows.index("generation rate") :][:4] == ["generation rate", "first token", "prompt rate", "a step"]
     for fact in "100% Q8_0", "a prompt of 16, and 4 generated after 8 others", "8 steps in 2 processes", "passed: KL":
         assert fact in screen
     assert "generation" in cli("report").stdout

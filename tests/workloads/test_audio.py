@@ -250,3 +250,9 @@ def test_a_virtual_board_follows_the_sound_and_holds_its_estimate_to_a_limit():
     result = armbench.run(recurrent(), audio=speech(), host=virtual("pi4"), threads=1, max_latency="4ms")
     assert (result.check.passed, result.check.frames, result.gate) == (True, 16, "passed")
     assert "real_time_factor" not in result.measurements
+
+
+def test_a_sweep_for_the_most_streams_refuses_models_whose_frames_differ_in_length():
+    models = recurrent(), real_models.silero_vad()
+    with pytest.raises(UsageError, match=r"one deadline, but voice takes a frame every 4.00 ms and .* every 32.0 ms"):
+        armbench.sweep(*models, audio=speech(), streams="max", type="f32")

@@ -216,3 +216,8 @@ def test_what_cannot_be_done_is_refused_before_any_work(options, cause):
     with pytest.raises(UsageError, match=cause):
         armbench.run("logreg", **options)
     assert not Path("results").exists()
+
+
+@pytest.mark.parametrize("period_s", [0.01, 0.5, 1, 10])
+def test_a_confirming_run_has_frames_enough_to_show_one_in_a_hundred(period_s):
+    assert capacity.confirming_s(period_s) / period_s >= 100

@@ -116,8 +116,8 @@ class Listening:
             npy.write_arrays(stacked(kept), folder / "steps.npz")
             return [folder / "steps.npz"]
 
-        how = [self.input, self.hop, dict(self.named_state), sorted(self.fixed), arrays_hash(self.silence)]
-        key = text_hash("steps", network, how, arrays_hash(starts), cache.code_hash())
+        how = [self.input, self.hop, dict(self.named_state), sorted(self.fixed), sorted(self.given)]
+        key = text_hash("steps", network, how, arrays_hash(self.silence), arrays_hash(starts), cache.code_hash())
         return Steps(self.model, unstacked(npy.read_archive(next(iter(cache.cached(key, write))))))
 
     def _steps(self, samples: np.ndarray, answer_to: Callable[[Arrays], Arrays]) -> Iterator[tuple[Arrays, Arrays]]:

@@ -8,6 +8,7 @@ from armbench.options.values import MOST_STREAMS
 from armbench.ranking.limits import LATENCIES, Limit, first_miss
 from armbench.results.quantities import BYTES, FRAME, HOT, LATENCY, OF_A_FRAME, STREAMS, THROUGHPUT
 from armbench.results.record import Result
+from armbench.tasks.language import KL
 from armbench.tasks.verdict import cost_in_words
 
 CLEARLY_PAST = 1.25  # times a limit. Nearer to it, only a run alone can tell
@@ -18,7 +19,8 @@ def of_answers(row: Row, terms: Terms, some_are_checked: bool) -> Reason | None:
     if row.is_probe:
         return None
     if row.quality and not row.quality.passed:
-        return Reason("degraded", cost_in_words(row.quality))
+        in_its_column = row.quality.metric == KL and f"KL over {row.quality.limit:.3g}"
+        return Reason("degraded", in_its_column or cost_in_words(row.quality))
     if row.scoring_was_tried and (miss := _quality_miss(terms, row)):
         return Reason("limit", miss)
     if not (row.is_real or (row.result and row.result.estimate)):

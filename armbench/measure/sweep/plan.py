@@ -28,7 +28,8 @@ PREPARING_S = 0.4
 SEARCH_RUNS_BY_LAYER, SEARCH_RUNS_BY_SAMPLE = 10, 30
 ENGINE_SHARE = 0.1  # of the time that a runtime is allowed for building
 BUNDLE_PROCESSES = 3
-TOKENS_A_STEP, TOKENS_IN_A_CHECK, CONVERTING_S = 6, 1000, 5
+TOKENS_A_STEP, CONVERTING_S = 6, 5
+TOKENS_IN_A_ROW = 6000  # for its check, its score and a second set
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,8 @@ class Plan:
 def _of_language(token_s: float, options: Options, slowdown: float) -> _Size:
     """`token_s` is for a token of a prompt. A process's one pass stands for all its runs."""
     tokens = options.prompt_tokens + options.depth + TOKENS_A_STEP * options.generate
-    return _Size(tokens * token_s / RUNS_IN_A_PROCESS, 0, slowdown, token_s, CONVERTING_S + TOKENS_IN_A_CHECK * token_s)
+    preparing_s = CONVERTING_S + slowdown * TOKENS_IN_A_ROW * token_s
+    return _Size(tokens * token_s / RUNS_IN_A_PROCESS, 0, slowdown, token_s, preparing_s)
 
 
 def _process_s(options: Options, size: _Size) -> float:

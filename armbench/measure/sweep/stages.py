@@ -26,6 +26,7 @@ from armbench.measure.sweep.unnamed import in_each_type, rows_for
 from armbench.results.reports import SweepReport
 from armbench.support import deadline
 from armbench.support.errors import UnsupportedError, UsageError
+from armbench.support.units import duration
 
 
 def answer(
@@ -37,8 +38,8 @@ def answer(
     typed = in_each_type(given, shared, is_open)
     subjects = _checked_subjects([one.combination for one in typed], shared)
     terms = _with_samples(terms, subjects, shared)
-    if terms.seeks_capacity and subjects:  # a sound has a period of its own
-        terms = replace(terms, period_s=subjects[0].options.period or 0)
+    if terms.seeks_capacity and subjects:
+        terms = replace(terms, period_s=_one_period(subjects))
     finished = Finished(given, subjects, (terms, is_open), shared)
     if not fresh and (report := finished.report()):
         return report, None
@@ -77,6 +78,15 @@ def _checked_subjects(asked: Sequence[Combination], shared: Shared) -> list[Subj
             shared.samples.check(subjects[-1])
         refuse_guessed_preprocessing(subjects[-1], shared.samples)
     return subjects
+
+
+def _one_period(subjects: Sequence[Subject]) -> float:
+    """A model of sound has a period of its own, which is the length of its hop."""
+    names = {subject.options.period or 0: subject.model.name for subject in subjects}
+    if len(names) > 1:
+        periods = " and ".join(f"{name} takes a frame every {duration(period)}" for period, name in names.items())
+        raise UsageError(f"--streams max needs one deadline, but {periods}", "Sweep each model by itself")
+    return next(iter(names))
 
 
 def _with_samples(terms: Terms, subjects: Sequence[Subject], shared: Shared) -> Terms:
