@@ -21,6 +21,16 @@ from armbench.support import cache
 from armbench.support.threads import CORES
 
 MODEL, PAIRS, WITHIN = "hf:HuggingFaceTB/SmolLM2-135M-Instruct", 8, 0.03
+# Zig gives each library a C++ runtime of its own, and they crash if they share symbols. So each is loaded apart, and
+# then llama-bench's own main function is called.
+LLAMA_BENCH = """
+import ctypes, os, sys
+
+os.chdir(sys.argv[1])
+*_, program = (ctypes.CDLL(f"./lib{name}.so") for name in ("llama", "llama-common", "llama-bench-impl"))
+words = [word.encode() for word in sys.argv[1:]]
+sys.exit(program._Z11llama_benchiPPc(len(words), (ctypes.c_char_p * len(words))(*words)))
+"""
 BARE_GENAI = """
 import json, sys, time
 import numpy as np, onnxruntime_genai as og
@@ -47,7 +57,7 @@ print(json.dumps([prompt_rate, 128 / (time.perf_counter() - start)]))
 
 
 def llama_bench():
-    """Its program, beside links to the very libraries that armbench runs."""
+    """The folder of its libraries, with links to the very libraries that armbench runs."""
     import armbench_llama_cpp
 
     folder = cache.folder() / "builds" / "llama-bench"
@@ -59,7 +69,7 @@ def llama_bench():
     for library in Path(armbench_llama_cpp.__file__).parent.glob("*.so"):
         (folder / library.name).unlink(missing_ok=True)
         (folder / library.name).symlink_to(library)
-    return folder / "llama-bench"
+    return folder
 
 
 def printed_by(*command):
@@ -85,12 +95,12 @@ def over(peer_name, peer, **options):
 
 
 def main():
-    program = llama_bench()
+    program = sys.executable, "-c", LLAMA_BENCH, llama_bench()
     with scratch_folder():
         for threads in sorted({1, CORES}):
 
             def by_llama_bench(path, threads=threads):
-                return [one["avg_ts"] for one in printed_by(program, "-m", path, "-t", threads, "-r", 1, "-o", "json")]
+                return [one["avg_ts"] for one in printed_by(*program, "-m", path, "-t", threads, "-r", 1, "-o", "json")]
 
             def by_a_bare_loop(path, threads=threads):
                 return printed_by(sys.executable, "-c", BARE_GENAI, path.parent, threads)

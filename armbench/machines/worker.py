@@ -91,6 +91,10 @@ class Worker:
             self._unsent |= shipping.sources_of(name)
             self._sent |= self._unsent.keys()
 
+    def send_pipeline(self) -> None:
+        for module in shipping.PIPELINE:
+            self.send_module(module)
+
     def call(
         self,
         phase: str | Phase,

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import real_models
 import sounds
+import tiny_language
 from data_files import DATA
 from PIL import Image
 from support import ROOT
@@ -128,6 +129,8 @@ MAKERS = {
     "even.json": half_of_coco,
     "examples": example_programs,
     "camera": camera_frames,
+    "model.gguf": lambda path: tiny_language.gguf_file(path, type="Q8_0"),
+    "notes.txt": lambda path: shutil.copyfile(tiny_language.BUILT_IN_TEXT, path),
     "talk.wav": sounds.speech,
     "sounds": sounds.spoken_cards,
     "silero_vad.onnx": lambda path: shutil.copyfile(real_models.silero_vad(), path),

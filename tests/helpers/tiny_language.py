@@ -28,6 +28,7 @@ def llama(monkeypatch):
     needs("gguf")
     if not importlib.util.find_spec("armbench_llama_cpp"):
         monkeypatch.setenv("PYTHONPATH", str(Path(own_build()).parent / "site"))
+        monkeypatch.setenv("LD_LIBRARY_PATH", own_build())  # for a bundle's copy, which needs conda-forge's BLAS
 
 
 def own_build():

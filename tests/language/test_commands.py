@@ -58,14 +58,16 @@ def test_the_perplexity_is_that_of_the_whole_text_in_passages():
         surprises += list(np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(logits)), passage[1:]])
     result = armbench.evaluate(gguf_file("tiny.gguf"), limit=700, threads=1)
     assert result.accuracy.count == 698
-    assert result.accuracy.metrics == {"perplexity": pytest.approx(np.exp(np.mean(surprises)), rel=2e-3)}
-    assert "only-perplexity" in codes(result)
+    assert result.accuracy.metrics["perplexity"] == pytest.approx(np.exp(np.mean(surprises)), rel=2e-3)
+    assert result.accuracy.metrics["kl"] < 1e-4
 
 
 def test_a_lone_file_gets_a_divergence_from_the_float_model_that_is_named():
     def scored(type, **more):
         return armbench.evaluate(gguf_file(f"{type}.gguf", type=type, **more), reference="tiny", limit=200, threads=1)
 
+    alone = armbench.evaluate(gguf_file("alone.gguf", type="Q8_0"), limit=50, threads=1)
+    assert (list(alone.accuracy.metrics), "only-perplexity" in codes(alone)) == (["perplexity"], True)
     folder("tiny")
     fine, coarse, other = scored("Q8_0"), scored("Q4_0"), scored("F16", seed=1)
     assert 0 < 30 * fine.accuracy.metrics["kl"] < coarse.accuracy.metrics["kl"] < 1 < other.accuracy.metrics["kl"]
@@ -215,7 +217,7 @@ def test_a_damaged_header_never_gives_a_traceback():
     for place in [*random.integers(4, 600, 100), *random.integers(end - 1300, end, 100)]:
         Path(f"{place}.gguf").write_bytes(whole[:place] + random.bytes(1) + whole[place + 1 :])
         try:
-            language = open_gguf(Path(f"{place}.gguf")).language
+            language = open_gguf(Path(f"{place}.gguf"), "gguf").language
             language.transformer(), language.vocabulary()
         except armbench.UsageError:
             refused += 1
@@ -229,3 +231,10 @@ def test_a_genai_folder_that_names_a_library_is_refused():
     Path("theirs/genai_config.json").write_text(json.dumps(config))
     with pytest.raises(armbench.UsageError, match="runs no code that comes with a model"):
         armbench.run("theirs")
+
+
+def test_a_gguf_file_on_the_hub_is_fetched_by_its_name(monkeypatch):
+    asked = []
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *name: asked.append(name) or gguf_file("tiny.gguf"))
+    assert armbench.run("hf:owner/name/small/tiny.gguf", **ONCE).status == "ok"
+    assert asked == [("owner/name", "small/tiny.gguf")]

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny_language
-from support import job_for, needs, virtual
+from network import internet_sockets
+from support import PYTHONS, cli, job_for, missing, needs, virtual
 from tiny_language import ONCE, SMOL, folder
 
 import armbench
@@ -21,6 +22,7 @@ pytestmark = pytest.mark.slow
 
 LLAMA_3 = {"rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4}
 LLAMA_3 |= {"original_max_position_embeddings": 128}
+RUNTIMES = [pytest.param("llama.cpp", marks=pytest.mark.builds), "onnxruntime-genai"]
 KINDS = [("llama", {"rope_scaling": LLAMA_3}), ("qwen2", {}), ("qwen3", {})]
 
 
@@ -29,10 +31,10 @@ def with_torch():
     needs("torch", "transformers", "onnxruntime_genai")
 
 
-@pytest.fixture
-def built():
-    if not importlib.util.find_spec("armbench_llama_cpp"):
-        pytest.skip("needs armbench's own build of llama.cpp: armbench setup --runtime llama.cpp")
+@pytest.fixture(autouse=True)
+def with_armbenchs_own_build(request):
+    if request.node.get_closest_marker("builds") and not importlib.util.find_spec("armbench_llama_cpp"):
+        missing("armbench's own build of llama.cpp: armbench setup --runtime llama.cpp")
 
 
 def logits_by_transformers(model, tokens):
@@ -80,11 +82,8 @@ def test_a_folder_that_genais_builder_silently_gets_wrong_is_not_passed():
     assert armbench.run(source, runtime="onnxruntime-genai", type="f32", **ONCE).status != "ok"
 
 
-@pytest.mark.parametrize("runtime", ["llama.cpp", "onnxruntime-genai"])
-def test_code_in_a_models_folder_never_runs_and_no_socket_is_opened(runtime, request, own_cache):
-    from network import internet_sockets
-
-    request.getfixturevalue("built") if runtime == "llama.cpp" else None
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_code_in_a_models_folder_never_runs_and_no_socket_is_opened(runtime, own_cache):
     own_code = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model", "AutoTokenizer": ["own.Words", None]}
     source = folder("tiny", real_tokenizer=True, auto_map=own_code)
     Path(source, "own.py").write_text(f"open({str(Path('ran').absolute())!r}, 'w')")
@@ -93,16 +92,15 @@ def test_code_in_a_models_folder_never_runs_and_no_socket_is_opened(runtime, req
     assert not Path("ran").exists()
 
 
-@pytest.mark.parametrize("runtime", ["llama.cpp", "onnxruntime-genai"])
-def test_an_unknown_architecture_gets_one_message(runtime, request):
-    request.getfixturevalue("built") if runtime == "llama.cpp" else None
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_an_unknown_architecture_gets_one_message(runtime):
     source = folder("tiny", architectures=["WarpForCausalLM"], model_type="warp")
     with pytest.raises(armbench.UsageError, match=r"could not convert tiny: .*[wW]arp") as refusal:
         armbench.run(source, runtime=runtime, **ONCE)
     assert "Traceback" not in str(refusal.value)
 
 
-@pytest.mark.usefixtures("built")
+@pytest.mark.builds
 @pytest.mark.parametrize(("kind", "settings"), KINDS)
 def test_no_sound_quantisation_by_llama_cpp_is_wrong(kind, settings):
     source = folder("tiny", kind, real_tokenizer=True, **settings)
@@ -111,7 +109,7 @@ def test_no_sound_quantisation_by_llama_cpp_is_wrong(kind, settings):
         assert (type, result.status, result.check.passed) == (type, "ok", True)
 
 
-@pytest.mark.usefixtures("built")
+@pytest.mark.builds
 def test_an_architecture_that_only_transformers_knows_is_checked_and_scored():
     multipliers = {"embedding_multiplier": 3.0, "attention_multiplier": 0.1, "residual_multiplier": 0.5}
     source = folder("tiny", "granite", real_tokenizer=True, logits_scaling=2.0, **multipliers)
@@ -121,7 +119,7 @@ def test_an_architecture_that_only_transformers_knows_is_checked_and_scored():
     assert (coarse.status, coarse.check.passed) == ("ok", None)
 
 
-@pytest.mark.usefixtures("built")
+@pytest.mark.builds
 @pytest.mark.parametrize(
     ("runtime", "type"), [("llama.cpp", "q8_0"), ("llama.cpp", "q4_0"), ("onnxruntime-genai", "int4")]
 )
@@ -153,11 +151,10 @@ def test_smollm2s_divergence_and_perplexity_are_within_a_percent_of_those_from_w
 KERNELS = {"pi4": "NEON", "pi5": "NEON FP16_VA DOTPROD", "armv9": "NEON FP16_VA DOTPROD MATMUL_INT8 SVE"}
 
 
+@pytest.mark.builds
 @pytest.mark.parametrize("board", KERNELS)
 @pytest.mark.parametrize("kind", ["llama", "qwen3"])
 def test_virtual_boards_give_answers_and_counts_with_their_own_kernels(board, kind):
-    from support import PYTHONS, cli
-
     host = virtual(board)
     cli("setup", "--host", host, "--runtime", "llama.cpp,onnxruntime-genai", env={"ARMBENCH_CACHE": str(PYTHONS)})
     for type in "F16", "Q4_0":

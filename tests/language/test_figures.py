@@ -6,13 +6,15 @@ from scipy.special import log_softmax
 from scipy.stats import entropy
 
 from armbench.language.sketch import sketch_of
+from armbench.options import Options
 from armbench.tasks.intervals import losses
 from armbench.tasks.language import accuracy_from
 from armbench.tasks.registry import metric_named
 from armbench.worker.language.base import LanguageAdapter
 from armbench.worker.language.comparing import compare
 from armbench.worker.loop import Tally
-from armbench.workloads.tokens import loop
+from armbench.worker.messages import Block
+from armbench.workloads.tokens import Tokens, loop
 
 
 def logits_like_a_models(rows=200, words=30_000):
@@ -90,3 +92,15 @@ def test_a_pass_times_the_prompt_from_nothing_and_the_steps_from_their_depth(dep
     figures = loop.run(model, 0, 1, tally, prompt=50, steps=5, depth=depth, warms_up=True)
     assert figures == pytest.approx({"prompt_rate": 1000, "first_token_s": 0.055, "generation_rate": 1 / step_s})
     assert (tally.count, model.now - tally.start) == (5, pytest.approx(5 * step_s))  # over which a token's energy is
+
+
+@pytest.mark.parametrize(("measures_power", "passes"), [(False, 1), (True, 3)])
+def test_where_power_is_read_a_process_generates_for_long_enough_to_read_it(measures_power, passes):
+    made = []
+
+    def one_pass(seconds, at_least):
+        made.append(Block(start=0, end=0.8, count=1, cpu_s=0, fastest=0, samples=np.zeros(1)))
+        return made[-1]
+
+    Tokens(Options()).fill(one_pass, 0.01, measures_power)
+    assert len(made) == passes

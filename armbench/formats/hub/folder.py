@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from armbench.formats.hub import fetching
-from armbench.formats.hub.vocabulary import read_json, vocabulary_in
+from armbench.formats.hub.vocabulary import PATTERNS, files_in, read_json, vocabulary_in
 from armbench.formats.language_files import HUB_FORMAT, language_model
 from armbench.formats.weight_files import Safetensors
 from armbench.graph.model import Hints, Model, ModelFile
@@ -26,7 +26,7 @@ from armbench.support.files import writing_temporary_files
 
 CONFIG, INDEX = "config.json", "model.safetensors.index.json"
 _WEIGHTS = "model*.safetensors"
-_OTHERS = ("generation_config.json", INDEX, "*token*.json", "*.model", "vocab.json", "merges.txt", "*.jinja")
+_OTHERS = ("generation_config.json", INDEX, *PATTERNS)
 _CAUSAL = ("ForCausalLM", "LMHeadModel")
 _ALIASES = {"n_layer": "num_hidden_layers", "n_head": "num_attention_heads", "n_embd": "hidden_size"}
 _ALIASES |= {"n_positions": "max_position_embeddings", "rope_scaling": "rope_parameters"}
@@ -64,8 +64,7 @@ def fetched(name: str) -> Path:
 def open_folder(folder: Path, name: str) -> Model:
     config, shards = _config_of(folder / CONFIG, name), [Safetensors(str(path)) for path in _shards_in(folder, name)]
     contents = {tensor: about for shard in shards for tensor, about in shard.contents().items()}
-    others = sorted({path for pattern in _OTHERS for path in folder.glob(pattern) if path.is_file()})
-    paths = (folder / CONFIG, *(Path(shard.data) for shard in shards), *others)
+    paths = (folder / CONFIG, *(Path(shard.data) for shard in shards), *files_in(folder, _OTHERS))
     language = Language(
         architecture=config.model_type,
         vocabulary_size=config.vocab_size,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from armbench.language.facts import Template, Vocabulary
 from armbench.support.errors import UsageError, require
 from armbench.support.files import read_text
 
+PATTERNS = ("*token*.json", "*.model", "vocab.json", "merges.txt", "*.jinja")
 _FILE, _SETTINGS, _TEMPLATE = "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"
 
 
@@ -22,6 +24,10 @@ def read_json(path: Path) -> dict[str, Any]:
         return msgspec.json.decode(read_text(path), type=dict)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"cannot read {path}: {error}") from None
+
+
+def files_in(folder: Path, patterns: Iterable[str] = PATTERNS) -> list[Path]:
+    return sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
 
 
 def vocabulary_in(folder: Path) -> Vocabulary | None:

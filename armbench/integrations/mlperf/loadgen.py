@@ -16,7 +16,7 @@ from armbench.datasets.opening import Dataset
 from armbench.integrations.mlperf.answers import answers_of
 from armbench.integrations.mlperf.submission import ACCURACY_LOG, DETAIL, facts_in
 from armbench.machines.machine import CHUNK_BYTES
-from armbench.machines.shipping import PIPELINE, OnBoard
+from armbench.machines.shipping import OnBoard
 from armbench.machines.worker import Phase
 from armbench.measure.job import Job
 from armbench.runtimes.instance import Instance
@@ -58,8 +58,7 @@ class LoadGen:
         self.answers = answers_of(job, instance.first_outputs, dataset, label_offset)
         self.total = len(dataset) if dataset else 1
         self.sample_bytes = math.prod(self._spec.shape[1:]) * np.dtype(self._spec.dtype).itemsize
-        for module in PIPELINE:
-            self._worker.send_module(module)
+        self._worker.send_pipeline()
 
     def built_in(self, model: str, scenario: str) -> dict[str, int]:
         return self._worker.call("import LoadGen", on_board.built_in, model, scenario)

@@ -19,7 +19,6 @@ from armbench.formats import npy, voice
 from armbench.graph.inputs import arrays_hash, from_array
 from armbench.graph.model import Model
 from armbench.graph.reference import Arrays
-from armbench.machines.shipping import PIPELINE
 from armbench.machines.worker import Phase
 from armbench.measure.feeding.state import sound_input, state_pairs
 from armbench.options import Options
@@ -138,8 +137,7 @@ class Listening:
 
     def _told(self, instance: Instance) -> tuple[dict[str, Any], Arrays]:
         """As a bundle's manifest would say it."""
-        for module in PIPELINE:
-            instance.worker.send_module(module)
+        instance.worker.send_pipeline()
         orders, outputs = instance.artifact.orders, instance.first_outputs
         about: dict[str, Any] = {"sound": self.sound(outputs).to_dict(), "output_order": list(outputs)}
         for side, names in (("inputs", self.silence), ("outputs", outputs)):

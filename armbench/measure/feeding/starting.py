@@ -9,7 +9,6 @@ import numpy as np
 
 from armbench.graph.reference import Arrays
 from armbench.machines.machine import Machine
-from armbench.machines.shipping import PIPELINE
 from armbench.measure.bundle.describing import NoDecoding, decoding_of, mean_image, tensors_of
 from armbench.measure.job import Job
 from armbench.measure.subject import Subject
@@ -86,8 +85,7 @@ def _begin_pictures(job: Job, instance: Instance, footage: Footage) -> None:
     inputs, outputs = job.artifact.to_file_layout(subject.inputs), job.artifact.to_file_layout(instance.first_outputs)
     about = {**tensors_of(job, inputs, outputs), "decoding": decoding_of_frames(subject, instance.first_outputs)}
     arrays = {name: x for name, x in inputs.items() if name != subject.model.first_input[0]} | mean_image(subject)
-    for module in PIPELINE:
-        instance.worker.send_module(module)
+    instance.worker.send_pipeline()
     file, shapes = footage.in_one_file(), [part.shape for part in footage.parts]
     instance.worker.call("start", loop.begin, machine.place(file), shapes, msgspec.to_builtins(about), arrays)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import fields, replace
 
+from armbench.formats.language_files import HUB_FORMAT
 from armbench.graph.model import Model
 from armbench.language.facts import FLOATS, TYPES, bits_of
 from armbench.options import OF_TOKENS, MachineOptions, Options, StoreOptions, flag
@@ -49,7 +50,7 @@ def language_type(model: Model, options: Options) -> str:
 def least_bytes(model: Model, type: str, options: Options) -> int:
     """Of its weights and its cache, known before it is converted or loaded."""
     assert model.language and model.file
-    if type == model.file.type and not model.hints.type:
+    if type == model.file.type and model.file.format != HUB_FORMAT:
         weights = sum(path.stat().st_size for path in model.file.paths)
     else:
         weights = (model.file.parameters or 0) * (2 * bits_of(type) + (type not in FLOATS)) // 16  # with the scales

@@ -11,6 +11,7 @@ from typing import NoReturn
 import numpy as np
 
 from armbench.graph.model import Model
+from armbench.language.facts import FLOATS
 from armbench.loading.models import load_model
 from armbench.measure.language.tokens import BUILT_IN_TEXT
 from armbench.measure.quality.samples import Samples
@@ -67,7 +68,7 @@ class Text(Samples):
         """What it is held against. A file that is quantised already has none, unless that is named."""
         if self.reference:
             return self._reference
-        return subject.model if subject.model.hints.type or subject.is_lowered else None
+        return subject.model if subject.model.file and subject.model.file.type in FLOATS else None
 
     @cached_property
     def _reference(self) -> Model:

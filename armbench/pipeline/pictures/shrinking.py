@@ -1,4 +1,4 @@
-"""Shrinks a camera's large frame in a third of the time that Pillow's own filter takes.
+"""Shrinks a camera's large frame in about half the time that Pillow's own filter takes.
 
 Blocks of pixels are averaged first, which a JPEG's decoder does for nothing. Less than a halving is then left, so a
 blend of the two nearest pixels each way misses none of them.

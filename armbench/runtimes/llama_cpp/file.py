@@ -19,13 +19,12 @@ from armbench.runtimes.llama_cpp.header import Header, Tensor, read_header
 from armbench.runtimes.llama_cpp.release import FILE_TYPES
 from armbench.support.errors import UnsupportedError, UsageError
 
-NAME = "gguf"
 _PART = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)")
 _EMBEDDING, _ROPE_FACTORS = "token_embd.weight", "rope_freqs.weight"
 _ADD_A_START = ("llama", "llama3", "llama-v3", "llama-bpe")  # tokenizers that do so where an old file does not say
 
 
-def open_gguf(path: Path) -> Model:
+def open_gguf(path: Path, format: str) -> Model:
     paths = _parts_of(path)
     headers = list(map(read_header, paths))
     whole = Header(headers[0].values, {name: one for header in headers for name, one in header.tensors.items()})
@@ -45,7 +44,7 @@ def open_gguf(path: Path) -> Model:
         vocabulary=cache(partial(_vocabulary, whole.values)),
     )
     stated = {number: name for name, number in FILE_TYPES.items()}.get(whole.values.get("general.file_type", -1))
-    file = ModelFile(NAME, paths, stated or next(iter(weight_types)).lower(), parameters=sum(n for _, n in sizes))
+    file = ModelFile(format, paths, stated or next(iter(weight_types)).lower(), parameters=sum(n for _, n in sizes))
     return language_model(_PART.sub("", path.name).rpartition(".")[0], file, language)
 
 

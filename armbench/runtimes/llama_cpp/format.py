@@ -50,7 +50,7 @@ class Gguf(Format):
     def open(self, path: Path, options: ModelOptions) -> Model:
         from armbench.runtimes.llama_cpp.file import open_gguf
 
-        return open_gguf(path)
+        return open_gguf(path, self.name)
 
     def shaped_by(self, model: Model, precision: Precision) -> Part:
         return {"build": WHEEL_VERSION}
@@ -81,23 +81,14 @@ def _converted(model: Model, file: ModelFile) -> cache.CachedFiles:
             CONVERTER.run(command, {}, {_MODEL: folder / _MODEL}, f"convert {model.name}", CONVERTING_S)
         return [folder / _MODEL]
 
-    return cache.cached(
-        text_hash("gguf", own_file(file).hash, model.name, WHEEL_VERSION, cache.code_hash(Path(__file__).parent)),
-        convert,
-    )
+    code = cache.code_hash(Path(__file__).parent)
+    return cache.cached(text_hash(own_file(file).hash, model.name, code), convert)
 
 
 def _quantised(name: str, source: Path, type: str, path: Path) -> list[Path]:
     script, library = Path(__file__).with_name("quantise.py"), CONVERTER.file(f"{PACKAGE}/libllama.so")
-    command: list[str | Path] = [
-        sys.executable,
-        "-I",
-        script,
-        library,
-        os.path.abspath(source),
-        _MODEL,
-        str(FILE_TYPES[type]),
-    ]
+    arguments = [os.path.abspath(source), _MODEL, str(FILE_TYPES[type])]
+    command: list[str | Path] = [sys.executable, "-I", script, library, *arguments]
     CONVERTER.run(command, {}, {_MODEL: path}, f"make {name} {type}", CONVERTING_S)
     return [path]
 

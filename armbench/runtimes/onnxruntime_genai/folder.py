@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from armbench.formats.hub.vocabulary import read_json, vocabulary_in
+from armbench.formats.hub.vocabulary import files_in, read_json, vocabulary_in
 from armbench.formats.language_files import language_model
 from armbench.graph.model import Model, ModelFile
 from armbench.language.facts import Language, shares_of
@@ -20,7 +20,6 @@ from armbench.language.transformer import ARCHITECTURES, EMBEDDING, FINAL_NORM, 
 from armbench.support.errors import UnsupportedError, UsageError, require
 from armbench.support.files import reading
 
-_TOKENIZER_FILES = ("*token*.json", "*.model", "vocab.json", "merges.txt", "*.jinja")
 _FLOATS = {1: "f32", 10: "f16", 16: "bf16"}  # by ONNX's numbers
 _PACKED, _ATTENTION = "MatMulNBits", "GroupQueryAttention"
 
@@ -43,7 +42,6 @@ class _Stated(msgspec.Struct):
 def open_folder(config: Path, format: str) -> Model:
     stated, folder = _stated_in(config), config.parent
     decoder, weights = stated.decoder, _Weights(_inside(folder, stated.decoder.filename, config))
-    others = sorted({path for pattern in _TOKENIZER_FILES for path in folder.glob(pattern) if path.is_file()})
     sizes = weights.sizes()
     language = Language(
         architecture=stated.type,
@@ -55,7 +53,7 @@ def open_folder(config: Path, format: str) -> Model:
         vocabulary=cache(partial(vocabulary_in, folder)),
     )
     type, parameters = next(iter(language.weight_types), "f32"), sum(size for _, size in sizes)
-    file = ModelFile(format, (config, *weights.files(), *others), type, parameters=parameters)
+    file = ModelFile(format, (config, *weights.files(), *files_in(folder)), type, parameters=parameters)
     return language_model(folder.absolute().name, file, language)
 
 

@@ -29,9 +29,10 @@ class Tokens(Workload):
         self.loop = Loop(f"{__name__}.loop", settings, inferences=sum(lengths.values()))
 
     def fill(self, time: TimeBlock, typical_s: float, measures_power: bool) -> None:
-        for _ in range(MOST_PASSES):
+        generating_s = 0.0
+        for _ in range(MOST_PASSES if measures_power else 1):
             block = time(0, 1)
-            if not measures_power or block.end - block.start > POWER_BLOCK_S:
+            if (generating_s := generating_s + block.end - block.start) > POWER_BLOCK_S:
                 return
 
     def conclude(self, result: Result, blocks: Sequence[Block]) -> None:
