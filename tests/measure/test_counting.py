@@ -39,6 +39,7 @@ def test_a_run_gives_a_checked_count_and_no_time_anywhere():
         "source": "emulator",
         "core": "Cortex-A76",
         "by_core": {},
+        "prompt_instructions": None,
     }
     assert result["check"]["passed"] and (result["procedure"], result["config"]["threads"]) == ("warm", 4)
     system = result["system"]

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from PIL import Image
 from sounds import recurrent, speech
 from support import ROOT, job_for, missing, needs_pocl, write_model
+from tiny_language import gguf_file
 
 import armbench
 from armbench.commands.report import summarise_files
@@ -92,6 +93,9 @@ CHANGES = {
     "sample_rate": ("voice.onnx", {"audio": "talk.wav"}, 8000),
     "hop": ("voice.onnx", {"audio": "talk.wav"}, 32),
     "workload": ("logreg", {}, "rate"),
+    "prompt_tokens": ("tiny.gguf", {}, 64),
+    "generate": ("tiny.gguf", {}, 64),
+    "depth": ("tiny.gguf", {}, 64),
 }
 
 
@@ -131,6 +135,8 @@ def test_an_option_changes_the_identity(name, request, monkeypatch):
     write_files()
     if model == "voice.onnx":
         recurrent(), speech()
+    if model == "tiny.gguf":
+        request.getfixturevalue("llama"), gguf_file(model)
     if name == "host":
         request.getfixturevalue("board")
     if name == "workload":
