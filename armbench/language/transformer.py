@@ -13,6 +13,7 @@ from armbench.support import progress
 EMBEDDING, FINAL_NORM, HEAD = "model.embed_tokens.weight", "model.norm.weight", "lm_head.weight"
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 LONGEST_TEXT = 512  # in tokens. A window that slides beyond it changes nothing
+WHOLE_ROW = -1  # as a Rounding's block. Its steps then span just the row's own range
 
 _MATRICES = (*(f"self_attn.{x}_proj" for x in "qkvo"), *(f"mlp.{x}_proj" for x in ("gate", "up", "down")))
 _NORMS = ("input_layernorm", "post_attention_layernorm", "self_attn.q_norm", "self_attn.k_norm")
@@ -27,8 +28,12 @@ class Rounding(NamedTuple):
     def __call__(self, x: np.ndarray) -> np.ndarray:
         if not self.block:
             return ((np.ascontiguousarray(x).view(np.uint32) + 0x8000) & np.uint32(0xFFFF0000)).view(np.float32)
-        blocks = x.reshape(-1, np.gcd(self.block, x.shape[-1]))
-        step = np.maximum(np.abs(blocks).max(axis=1, keepdims=True) / 127, 1e-30)
+        if self.block == WHOLE_ROW:
+            blocks, spans = x, np.ptp(x, axis=-1, keepdims=True)
+        else:
+            blocks = x.reshape(-1, np.gcd(self.block, x.shape[-1]))
+            spans = 2 * np.abs(blocks).max(axis=1, keepdims=True)
+        step = np.maximum(spans / 254, 1e-30)
         return (np.round(blocks / step) * step).reshape(x.shape)
 
 

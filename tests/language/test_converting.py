@@ -165,3 +165,20 @@ def test_virtual_boards_give_answers_and_counts_with_their_own_kernels(board, ki
         assert 0 < result.counters.prompt_instructions < result.counters.instructions
     result = armbench.run(folder("tiny", kind), host=host, runtime="onnxruntime-genai", type="int4", threads=2)
     assert (result.status, result.check.passed) == ("ok", True)
+
+
+def test_a_genai_bundle_answers_a_prompt():
+    limits = {"runtime": "onnxruntime-genai", "type": "int8", "limit": 50, "processes": 2}
+    assert armbench.sweep(folder("tiny"), output="ship", **limits, **tiny_language.SHORT).status == "ok"
+    answer = subprocess.run([sys.executable, "ship/infer.py", "Who is Alice?"], capture_output=True, check=True)
+    assert answer.stdout.strip()
+    assert armbench.run("ship", **ONCE).check.passed
+
+
+@pytest.mark.builds
+def test_smollm2s_int4_is_well_within_the_tolerance_on_arms_coarser_kernels():
+    cli("setup", "--host", virtual("pi5"), "--runtime", "onnxruntime-genai", env={"ARMBENCH_CACHE": str(PYTHONS)})
+    result = armbench.evaluate(
+        f"hf:{SMOL}", limit=12, host="virtual:pi5", runtime="onnxruntime-genai", type="int4", threads=1
+    )
+    assert result.check.tolerance / 20 < result.check.max_error < result.check.tolerance / 3

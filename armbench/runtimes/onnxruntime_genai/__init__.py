@@ -5,6 +5,7 @@ from __future__ import annotations
 from types import MappingProxyType
 
 from armbench.language.facts import Language, bits_of
+from armbench.language.transformer import WHOLE_ROW
 from armbench.machines.machine import Machine
 from armbench.runtimes.language import LanguageRuntime
 from armbench.runtimes.onnxruntime_genai.format import BUILDER_ARGUMENTS, GENAI
@@ -30,6 +31,9 @@ class Genai(LanguageRuntime):
         return not machine.system.jetson_release
 
     def rounded_block(self, language: Language, machine: Machine) -> int | None:
+        """With Arm's dot product, KleidiAI's kernels for int4 give all of a token's values one scale."""
+        if machine.system.dot_product and "int4" in language.weight_types:
+            return WHOLE_ROW
         return 32 if any(bits_of(type) <= 8 for type in language.weight_types) else None
 
 
