@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from armbench.results.identity import Identity
-from armbench.results.marks import doubts, marks
+from armbench.results.marks import doubts, in_order, marks
 from armbench.results.record import Accuracy, Estimate, Latency, Measurement, Notice, Result, Sensors
 
 NOT_A_TIME = (
@@ -75,6 +75,8 @@ class FlatRow(msgspec.Struct, kw_only=True):
         """A figure that is borrowed from an `eval` is no better than it was there."""
         if {"doubtful-quality", "doubtful-input"} & {*scored.marks} and "doubtful-quality" not in self.marks:
             self.marks, self.doubtful = [*self.marks, "doubtful-quality"], True
+        if "degraded" in scored.marks:
+            self.marks, self.doubtful = in_order([*self.marks, "degraded"]), True
 
     @property
     def machine(self) -> str | None:

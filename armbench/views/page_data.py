@@ -160,4 +160,4 @@ def _metric(name: str) -> dict[str, Any]:
     metric = metric_named(name)
     form = re.fullmatch(r"\{:\.(\d+)([%fg])\}(.*)", metric.form)
     digits, style, unit = form.groups() if form else ("4", "g", "")
-    return {"label": metric.label, "digits": int(digits), "style": style, "unit": unit}
+    return {"label": metric.label, "digits": int(digits), "style": style, "unit": unit, "better": metric.better}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny_language
-from support import cli, codes
+from support import cli, cli_json, codes
 from tiny_language import ONCE, SHORT, converts_to, folder, gguf_file, own_build
 
 import armbench
@@ -94,6 +94,10 @@ def test_a_sweep_tries_each_variant_and_ships_one_that_answers_through_its_templ
     assert (report.status, report.by) == ("ok", "generation_rate")
     assert report.best.command in (by_type["f16"].command, by_type["q8_0"].command)
     assert by_type["f16"].front
+    assert (by_type["q4_0"].out, by_type["q8_0"].quality.passed) == ("degraded", True)
+    assert {
+        row["type"] for row in cli_json("report")["results"] if row["kind"] == "run" and "degraded" in row["marks"]
+    } >= {"q4_0"}
 
     chat = json.loads(Path("ship/manifest.json").read_text())["chat"]
     assert (chat["before"], chat["after"]) == ("<|start|>user\n", "<|end|>\n<|start|>assistant\n")

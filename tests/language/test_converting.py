@@ -103,7 +103,9 @@ def test_an_unknown_architecture_gets_one_message(runtime):
 @pytest.mark.builds
 @pytest.mark.parametrize(("kind", "settings"), KINDS)
 def test_no_sound_quantisation_by_llama_cpp_is_wrong(kind, settings):
-    source = folder("tiny", kind, real_tokenizer=True, **settings)
+    """transformers puts Qwen2's own rules in place of any other tokenizer's, so that one starts as a GGUF file."""
+    is_file = kind == "qwen2"
+    source = tiny_language.gguf_file("tiny.gguf", kind, "F32") if is_file else folder("tiny", kind, True, **settings)
     for type in "f16", "q8_0", "q6_k", "q4_k_m", "iq4_xs", "q3_k_s", "q2_k":
         result = armbench.run(source, type=type, **ONCE)
         assert (type, result.status, result.check.passed) == (type, "ok", True)

@@ -145,6 +145,16 @@ def test_f32_is_joined_to_its_int8_and_the_front_is_drawn_for_any_metric(show):
     assert best.startswith("small litert · int8") and best.endswith("own 8")
 
 
+def test_the_front_of_a_divergence_has_the_lowest(show):
+    def scored(name, milliseconds, minute, kl):
+        return result(
+            name, milliseconds / 1000, minute, accuracy={"count": 511, "dataset": "text", "metrics": {"kl": kl}}
+        )
+
+    page = show([scored("coarse", 1, 1, 0.2), scored("worse", 2, 2, 0.4), scored("fine", 3, 3, 0.004)])
+    assert [text.split()[0] for text in words(page, "#quality ol li")] == ["coarse", "fine"]
+
+
 def test_a_filter_never_drops_the_setting_that_tells_two_runs_apart(show):
     paced = result(median=0.011, minute=1, pacing={"period_s": 0.1, "count": 5, "missed": 0})
     page = show([result(), paced, result(minute=2, config={"runtime": "onnxruntime"})])

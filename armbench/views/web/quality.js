@@ -37,7 +37,7 @@ function qualityChoices(runs) {
 
 function qualityChart({ name, cost, title, rows: all }, runs) {
   const [metric, quality] = [metrics.get(name), (row) => row.score.metrics[name]];
-  const front = frontOf(all, cost.of, quality);
+  const front = frontOf(all, cost.of, (row) => (metric.better === "lower" ? -quality(row) : quality(row)));
   const everyPoint = distinct([...front, ...all]);
   const rows = everyPoint.slice(0, MOST_POINTS);
   const drawn = new Set(rows);
