@@ -48,9 +48,13 @@ class LanguageRuntime(Runtime):
         return None if type in self.types else f"{self.name} does not run {type}; it has {', '.join(self.types)}"
 
     def swept_types(self, model: Model, named: str | None) -> list[str | None]:
+        """A file of its own is tried as it is, too."""
+        assert model.file
         if not self.can_vary(model):
             return [named]
-        return [own for type in ([named] if named else self.variants) for own in self.variants.get(type, (type,))]
+        as_it_is = [model.file.type] if model.file.format == self.format.name and not named else []
+        made = [own for type in ([named] if named else self.variants) for own in self.variants.get(type, (type,))]
+        return list(dict.fromkeys([*as_it_is, *made]))
 
     def rounded_block(self, language: Language, machine: Machine) -> int | None:
         """How many values share a scale, where its kernels for these weights round their inputs to int8."""

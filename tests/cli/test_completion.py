@@ -22,14 +22,14 @@ COMPLETED = {
     "run det": "run detector.onnx",
     "run mobilenet_v1_": "run mobilenet_v1_mine.tflite",
     "profile lenet --all": "profile lenet --all-layers",
-    "run lenet --runtime onn": "run lenet --runtime onnxruntime",
+    "run lenet --runtime openv": "run lenet --runtime openvino",
     "run lenet --resize let": "run lenet --resize letterbox",
     "run lenet --image ca": "run lenet --image cat.png",
     "run lenet --host virtual:pi5 --task detect:r": "run lenet --host virtual:pi5 --task detect:rtdetr",
     "report --no-mark thr": "report --no-mark throttled",
 }
 NOT_IN_FISH = {  # click's script for it cuts a value at a comma
-    "sweep lenet --runtime litert,onn": "sweep lenet --runtime litert,onnxruntime",
+    "sweep lenet --runtime litert,openv": "sweep lenet --runtime litert,openvino",
 }
 
 

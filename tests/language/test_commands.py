@@ -111,7 +111,10 @@ def infer(*arguments, **settings):
 @pytest.mark.long
 def test_a_bundle_says_what_the_reference_would():
     assert (
-        armbench.sweep(gguf_file("tiny.gguf", type="F32"), output="ship", limit=50, processes=2, **SHORT).status == "ok"
+        armbench.sweep(
+            gguf_file("tiny.gguf", type="F32"), type="f32", output="ship", limit=50, processes=2, **SHORT
+        ).status
+        == "ok"
     )
     assert list(Path("ship/library").glob("libllama.so*"))
     transformer, words = open_folder(Path(folder("tiny")), "tiny").language.transformer(), tiny_language.tokenizer()
@@ -242,3 +245,9 @@ def test_a_gguf_file_on_the_hub_is_fetched_by_its_name(monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *name: asked.append(name) or gguf_file("tiny.gguf"))
     assert armbench.run("hf:owner/name/small/tiny.gguf", **ONCE).status == "ok"
     assert asked == [("owner/name", "small/tiny.gguf")]
+
+
+def test_a_sweep_of_a_file_in_floats_tries_the_file_itself_too():
+    runtime = registry.named("llama.cpp")
+    model = runtime.format.open(Path(gguf_file("tiny.gguf", type="F32")), None)
+    assert runtime.swept_types(model, None) == ["f32", "f16", "q8_0", "q4_k_m", "q4_0"]

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.long
 LEAST = [
     (runtime.name, package, version)
     for runtime in registry.built_in()
+    if not runtime.for_language  # tests/language runs those, whose least versions are their newest
     for package, version in runtime.least_versions.items()
 ]
 

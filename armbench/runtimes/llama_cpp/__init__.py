@@ -44,8 +44,6 @@ class LlamaCpp(LanguageRuntime):
 
     def rounded_block(self, language: Language, machine: Machine) -> int | None:
         """The K and I types have blocks of 256 weights, and their kernels round as many values to one scale."""
-        if machine.system.fp16 and next(iter(language.weight_types)) == "F16":
-            return 32  # Arm's kernels also add in 16 bits, which over a long row costs about as much
         packed = [type for type in language.weight_types if bits_of(type) <= 8]
         return max((32 if type[-1].isdigit() or type == "IQ4_NL" else 256 for type in packed), default=None)
 
