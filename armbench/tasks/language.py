@@ -15,7 +15,8 @@ from armbench.tasks.intervals import Draws, accuracy_of
 from armbench.tasks.task import Task
 
 KL, AGREEMENT, PERPLEXITY = "kl", "agreement", "perplexity"
-BLOCK = 32  # neighbouring tokens are alike, so so many are drawn together
+BLOCK = 32  # tokens that are drawn together, since neighbours are alike
+RUINED = 100.0  # stands for a divergence without end, which JSON cannot hold
 
 
 class Continuing(Task):

@@ -85,3 +85,9 @@ def test_a_file_with_no_tokenizer_is_timed_and_checked_but_not_scored():
     assert armbench.run(model, **ONCE).check.passed
     with pytest.raises(armbench.UsageError, match="bare has no tokenizer"):
         armbench.evaluate(model)
+
+
+def test_a_runtime_that_rules_out_a_word_of_the_vocabulary_is_wrong(monkeypatch):
+    """The text has no such word, so only the divergence shows it, as an infinity or a NaN."""
+    with_adapter_changed(monkeypatch, ").copy()", ") + np.where(np.arange(self.vocabulary_size) < 2, -np.inf, 0)")
+    assert armbench.run(gguf_file("tiny.gguf"), **ONCE).status == "wrong"

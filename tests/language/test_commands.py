@@ -251,3 +251,11 @@ def test_a_sweep_of_a_file_in_floats_tries_the_file_itself_too():
     runtime = registry.named("llama.cpp")
     model = runtime.format.open(Path(gguf_file("tiny.gguf", type="F32")), None)
     assert runtime.swept_types(model, None) == ["f32", "f16", "q8_0", "q4_k_m", "q4_0"]
+
+
+def test_a_password_that_lies_beside_a_tokenizer_is_no_part_of_the_model():
+    source = Path(folder("tiny"))
+    for name in "token.json", "hf_token.json":
+        (source / name).write_text('{"secret": 1}')
+    names = {path.name for path in open_folder(source, "tiny").file.paths}
+    assert names == {"config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}

@@ -15,7 +15,11 @@ from armbench.language.facts import Template, Vocabulary
 from armbench.support.errors import UsageError, require
 from armbench.support.files import read_text
 
-PATTERNS = ("*token*.json", "*.model", "vocab.json", "merges.txt", "*.jinja")
+# By their own names, since these go to the board and into a bundle, and a token.json may hold a password.
+PATTERNS = (
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("tokenizer.model", "spiece.model", "vocab.json", "merges.txt", "chat_template.jinja"),
+)
 _FILE, _SETTINGS, _TEMPLATE = "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"
 
 

@@ -20,6 +20,7 @@ from armbench.results.warnings import warning
 from armbench.runtimes.instance import Instance
 from armbench.runtimes.language import LanguageRuntime
 from armbench.support.files import read_text
+from armbench.tasks.language import RUINED
 from armbench.worker.messages import Sketch
 
 PROMPT, STEPS = 96, 24  # kernels for long prompts begin at 64 tokens
@@ -73,7 +74,8 @@ class LanguageAnswers:
             self._fault = self._fault or "its logits, which are not all numbers"
         elif self._sketch:
             for path, part in zip(self._errors, np.split(found["kl"], [-steps]), strict=True):
-                self._errors[path] = max(self._errors[path], typical(part))
+                error = typical(part) if np.isfinite(part).all() else RUINED  # `max` would pass over a NaN
+                self._errors[path] = max(self._errors[path], error)
         if not (self._fault or self._splits_text_rightly(instance)):
             self._fault = "its tokenizer, which splits text otherwise than the model's own tokenizer.json"
 

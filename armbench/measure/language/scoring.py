@@ -17,9 +17,8 @@ from armbench.runtimes.instance import Instance
 from armbench.support import progress
 from armbench.support.errors import UsageError
 from armbench.support.privacy import anonymous
-from armbench.tasks.language import KL, Continuing, accuracy_from
+from armbench.tasks.language import KL, RUINED, Continuing, accuracy_from
 
-RUINED = 100.0  # stands for a divergence without end, which JSON cannot hold
 BUILT_IN_NAME = "Alice's Adventures in Wonderland"
 
 
